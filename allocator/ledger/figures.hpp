@@ -1,0 +1,44 @@
+// What the allocator knows about one kind of memory on one GPU, at one moment.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "allocator/upstream/address.hpp"
+
+namespace cudapool {
+
+struct Fragmentation {
+  Bytes idle_bytes = 0;
+  Bytes stranded_bytes = 0;
+  std::uint64_t holes = 0;
+  Bytes largest_hole_bytes = 0;
+  // The chunks end to end, in about 64 cells: '#' live, '+' partly live, '.' idle, and '|' between
+  // chunks that are wide enough to tell apart.
+  std::string map;
+
+  [[nodiscard]] double fragmentation() const {
+    if (idle_bytes == 0) return 0;
+    return 1 - static_cast<double>(largest_hole_bytes) / static_cast<double>(idle_bytes);
+  }
+};
+
+struct Figures {
+  Kind kind = Kind::device;
+  std::uint64_t allocations = 0;  // those that succeeded
+  std::uint64_t frees = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t driver_allocations = 0;
+  std::uint64_t driver_frees = 0;
+  // Live figures include the blocks that a reset or a context's end took away unfreed.
+  Bytes live_bytes = 0;
+  std::uint64_t live_blocks = 0;
+  Bytes peak_live_bytes = 0;
+  Bytes reserved_bytes = 0;
+  Bytes peak_reserved_bytes = 0;
+  Fragmentation at_peak;
+  Fragmentation at_exit;      // or now, while the program runs
+  double driver_seconds = 0;  // spent in the driver's allocations and frees
+};
+
+}  // namespace cudapool

@@ -1,0 +1,53 @@
+// The settings in force.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "allocator/options/bytes.hpp"
+
+namespace cudapool {
+
+// A size that may depend on the card: `1G`, `50%` or `free-512M`.
+struct Amount {
+  enum class Basis { bytes, share_of_total, free_less_bytes };
+
+  Basis basis = Basis::bytes;
+  Bytes bytes = 0;
+  double share = 0;
+
+  [[nodiscard]] Bytes resolve(Bytes total, Bytes free) const {
+    if (basis == Basis::share_of_total)
+      return static_cast<Bytes>(static_cast<double>(total) * share);
+    return basis == Basis::free_less_bytes ? minus_or_zero(free, bytes) : bytes;
+  }
+};
+
+struct PooledKinds {
+  bool device = true;
+  bool async = true;
+  bool pinned = true;
+};
+
+enum class FreeMode { wait, fence };
+enum class Fill { none, zero, poison };
+enum class Stacks { automatic, all, off };
+
+struct Options {
+  Amount size;
+  std::optional<Amount> limit;
+  std::optional<Amount> cache;                                               // empty: auto
+  std::optional<Amount> pinned_cache;                                        // empty: auto
+  std::optional<std::chrono::milliseconds> decay = std::chrono::seconds{5};  // empty: off
+  Bytes alignment = 512;
+  PooledKinds pools;
+  FreeMode free = FreeMode::wait;
+  Fill fill = Fill::none;
+  Stacks stacks = Stacks::automatic;
+  std::vector<std::string> report = {"stderr"};
+  bool verbose = false;
+};
+
+}  // namespace cudapool
