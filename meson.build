@@ -1,6 +1,6 @@
 project('cudapool', 'c', 'cpp',
   version: '0.1.0',
-  meson_version: '>=0.61',
+  meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64'])
 
 cpp = meson.get_compiler('cpp')
@@ -10,13 +10,23 @@ dl = cpp.find_library('dl', required: false)
 
 cuda_include = get_option('toolkit_include')
 if cuda_include.length() == 0
-  cuda_include = ['/usr/local/cuda/include']
+  header_search = run_command('scripts/find-cuda-headers', check: false)
+  if header_search.returncode() != 0
+    error('No CUDA 13 headers found through nvcc, CUDA_HOME, /usr/local/cuda or /usr/include. ' +
+          'Run scripts/build, which fetches them, or name their folder with -Dtoolkit_include.')
+  endif
+  cuda_include = [header_search.stdout().strip()]
 endif
 cuda_flags = []
 foreach folder : cuda_include
-  cuda_flags += ['-isystem', folder]
+  # Naming /usr/include again would break the standard library's #include_next.
+  if folder != '/usr/include'
+    cuda_flags += '-isystem' + folder
+  endif
 endforeach
 cuda_headers = declare_dependency(compile_args: cuda_flags)
+nvcc_search = run_command('scripts/find-nvcc', check: false)
+nvcc = find_program(nvcc_search.returncode() == 0 ? nvcc_search.stdout().strip() : 'nvcc', required: false)
 
 # Header-only use keeps all of these out of the library's run-time needs.
 boost = dependency('boost', include_type: 'system')
@@ -25,9 +35,23 @@ fmt = declare_dependency(
   dependencies: dependency('fmt', include_type: 'system').partial_dependency(includes: true, compile_args: true))
 json = dependency('nlohmann_json', include_type: 'system')
 
+# Debian's GCC ships libbacktrace. Other builds of GCC 14 and later have it only inside libstdc++exp,
+# under prefixed names and with no header.
+libbacktrace = cpp.find_library('backtrace', static: true, required: false)
+if not libbacktrace.found()
+  libbacktrace = cpp.find_library('stdc++exp', static: true, required: false)
+  if libbacktrace.found()
+    renames = []
+    foreach name : ['create_state', 'full', 'simple', 'pcinfo', 'syminfo']
+      renames += '-Dbacktrace_@0@=__glibcxx_backtrace_@0@'.format(name)
+    endforeach
+    libbacktrace = declare_dependency(compile_args: renames, dependencies: libbacktrace)
+  endif
+endif
+
 subdir('allocator')
 subdir('shim')
 subdir('tools')
-if get_option('tests')
+if get_option('simulator') or get_option('tests')
   subdir('test')
 endif
