@@ -30,10 +30,12 @@ struct Figures {
   std::uint64_t failures = 0;
   std::uint64_t driver_allocations = 0;
   std::uint64_t driver_frees = 0;
-  // Live figures include the blocks that a reset or a context's end took away unfreed.
   Bytes live_bytes = 0;
   std::uint64_t live_blocks = 0;
   Bytes peak_live_bytes = 0;
+  // Taken away unfreed by a reset or a context's end: no longer live, yet never freed.
+  Bytes dropped_bytes = 0;
+  std::uint64_t dropped_blocks = 0;
   Bytes reserved_bytes = 0;
   Bytes peak_reserved_bytes = 0;
   Fragmentation at_peak;
