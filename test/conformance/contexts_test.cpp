@@ -1,0 +1,238 @@
+// Memory belongs to a context: the program's own, green ones, and the primary one as it is reset.
+#include "test/conformance/rig/child.hpp"
+#include "test/conformance/rig/streams.hpp"
+
+// The one form that every driver has. The header of CUDA 13 no longer declares it.
+extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device);
+
+namespace conformance {
+namespace {
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  MUST(cuCtxGetCurrent(&context));
+  return context;
+}
+
+// A second context on GPU 0. It is not left current.
+class OwnContext {
+ public:
+  OwnContext() {
+    MUST(cuCtxCreate_v2(&context_, 0, 0));
+    MUST(cuCtxPopCurrent(nullptr));
+  }
+  ~OwnContext() { SUCCEEDS(cuCtxDestroy(context_)); }
+  OwnContext(const OwnContext&) = delete;
+  OwnContext& operator=(const OwnContext&) = delete;
+
+  operator CUcontext() const { return context_; }
+
+ private:
+  CUcontext context_ = nullptr;
+};
+
+class Current {
+ public:
+  explicit Current(CUcontext context) { MUST(cuCtxPushCurrent(context)); }
+  ~Current() { cuCtxPopCurrent(nullptr); }
+  Current(const Current&) = delete;
+  Current& operator=(const Current&) = delete;
+};
+
+void* allocate_in(CUcontext context, Kind kind, std::size_t size) {
+  const Current current(context);
+  return allocate(kind, size);
+}
+
+CUcontext owner(const void* block) {
+  return attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, block);
+}
+
+}  // namespace
+
+GPU_CASE("a thread's first allocation makes the primary context current", "[contexts]") {
+  const Kind kind = GENERATE(Kind::plain, Kind::async, Kind::pinned);
+  CAPTURE(kind);
+  warm_up(kind, KiB);
+  CUcontext primary = current_context();
+  on_another_thread([&] {
+    CUdeviceptr refused = 0;
+    CHECK(cuMemAlloc(&refused, KiB) == CUDA_ERROR_INVALID_CONTEXT);
+    void* block = nullptr;
+    MUST(try_allocate(kind, &block, KiB));
+    CHECK(current_context() == primary);
+    SUCCEEDS(release(kind, block));
+  });
+}
+
+GPU_CASE("a block belongs to its context, and a free waits for that one", "[contexts]") {
+  CUcontext primary = current_context();
+  const OwnContext own;
+  for (const Kind kind : {Kind::plain, Kind::pinned}) {
+    CAPTURE(kind);
+    warm_up(kind, KiB);
+    void* theirs = allocate_in(own, kind, KiB);
+    CHECK(owner(theirs) == own);
+    SUCCEEDS(release(kind, theirs));
+    void* block = allocate(kind, KiB);
+    CHECK(owner(block) == primary);
+
+    const Stream stream;
+    const Hold hold(stream, Hold::brief);
+    MUST(cudaMemsetAsync(block, 1, KiB, stream));
+    const Current current(own);
+    SUCCEEDS(release(kind, block));
+    CHECK(hold.over());
+    CHECK(current_context() == own);
+  }
+}
+
+GPU_CASE("cudaFreeHost doesn't wait for another context", "[contexts]") {
+  const OwnContext own;
+  CUcontext primary = current_context();
+  void* block = allocate(Kind::pinned, KiB);
+  const Current busy(own);
+  const Stream stream;
+  const Hold hold(stream, Hold::lasting);
+  const Current idle(primary);
+  SUCCEEDS(cudaFreeHost(block));
+  CHECK_FALSE(hold.over());
+}
+
+GPU_CASE("destroying a context takes its memory and spares the rest", "[contexts]") {
+  const Blocks kept(Kind::plain, 2, KiB);
+  kept.mark();
+  // The second context is likely to get the first one's handle.
+  for (int round = 0; round < 2; ++round) {
+    void* plain = nullptr;
+    void* pinned = nullptr;
+    void* async = nullptr;
+    {
+      const OwnContext own;
+      const Current current(own);
+      for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
+        check_new_blocks_work(kind, KiB);
+      }
+      plain = allocate(Kind::plain, KiB);
+      pinned = allocate(Kind::pinned, KiB);
+      async = allocate(Kind::async, KiB);
+      fill(async, 8, KiB);
+    }
+    REFUSED(cudaFree(plain), cudaErrorInvalidValue);
+    REFUSED(cudaFreeHost(pinned), cudaErrorInvalidValue);
+    CHECK(contents(async, KiB) == 8);
+    SUCCEEDS(cudaFreeAsync(async, nullptr));
+  }
+  kept.check_marks();
+}
+
+GPU_CASE("a green context shares the primary context's memory and waits", "[contexts]") {
+#if CUDA_VERSION >= 12040
+  if (!needs_driver(12040)) return;
+#define LOOKED_UP(name) driver_function<decltype(name)>(#name)
+  CUdevResource processors{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUcontext context = nullptr;
+  MUST(LOOKED_UP(cuDeviceGetDevResource)(0, &processors, CU_DEV_RESOURCE_TYPE_SM));
+  MUST(LOOKED_UP(cuDevResourceGenerateDesc)(&description, &processors, 1));
+  MUST(LOOKED_UP(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  MUST(LOOKED_UP(cuCtxFromGreenCtx)(&context, green));
+  CUcontext primary = current_context();
+  void* survivor = allocate_in(context, Kind::plain, KiB);
+  fill(survivor, 250, KiB);
+
+  for (CUcontext maker : {primary, context}) {
+    for (CUcontext user : {primary, context}) {
+      for (CUcontext freer : {primary, context}) {
+        CAPTURE(maker == primary, user == primary, freer == primary);
+        void* block = allocate_in(maker, Kind::plain, KiB);
+        const Current using_it(user);
+        const Stream stream;
+        const Hold hold(stream, Hold::brief);
+        MUST(cudaMemsetAsync(block, 1, KiB, stream));
+        const Current freeing_it(freer);
+        SUCCEEDS(cudaFree(block));
+        CHECK(hold.over());
+      }
+    }
+  }
+
+  SUCCEEDS(LOOKED_UP(cuGreenCtxDestroy)(green));
+#undef LOOKED_UP
+  check_new_blocks_work(Kind::plain, KiB);
+  CHECK(contents(survivor, KiB) == 250);
+  SUCCEEDS(cudaFree(survivor));
+#else
+  skip("needs the headers of CUDA 12.4");
+#endif
+}
+
+TEST_CASE("a reset takes plain and pinned memory, and async memory lives on", "[reset]") {
+  if (!in_own_process()) return;
+  const Gpu gpu;
+  for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) warm_up(kind, KiB);
+  void* plain = allocate(Kind::plain, KiB);
+  void* pinned = allocate(Kind::pinned, KiB);
+  void* async = allocate(Kind::async, KiB);
+  fill(async, 250, KiB);
+  // Left pending on a stream that the reset destroys.
+  cudaStream_t stream = nullptr;
+  MUST(cudaStreamCreate(&stream));
+  MUST(cudaFreeAsync(allocate_on(stream, KiB), stream));
+
+  MUST(cudaDeviceReset());
+  REFUSED(cudaFree(plain), cudaErrorInvalidValue);
+  REFUSED(cudaFreeHost(pinned), cudaErrorInvalidValue);
+  for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) check_new_blocks_work(kind, KiB);
+  CHECK(contents(async, KiB) == 250);
+  SUCCEEDS(cudaFreeAsync(async, nullptr));
+
+  // This time an allocation is the first call afterwards.
+  MUST(cudaDeviceReset());
+  check_new_blocks_work(Kind::plain, KiB);
+}
+
+TEST_CASE("a reset keeps the context's handle and changes its id", "[reset]") {
+  if (!in_own_process()) return;
+  const Gpu gpu;
+  if (!needs_driver(12000)) return;
+  auto* get_id = driver_function<CUresult(CUcontext, unsigned long long*)>("cuCtxGetId");
+  CUcontext handle = current_context();
+  unsigned long long before = 0;
+  unsigned long long after = 0;
+  MUST(get_id(handle, &before));
+  warm_up(Kind::plain, KiB);
+  on_another_thread([] {
+    MUST(cudaSetDevice(0));
+    MUST(cudaDeviceReset());
+  });
+  check_new_blocks_work(Kind::plain, KiB);
+  CHECK(current_context() == handle);
+  MUST(get_id(handle, &after));
+  CHECK(after != before);
+}
+
+TEST_CASE("the primary context's memory goes with its last release", "[reset]") {
+  if (!in_own_process()) return;
+  CUcontext primary = nullptr;
+  CUdeviceptr block = 0;
+  MUST(cuInit(0));
+  MUST(cuDevicePrimaryCtxRetain(&primary, 0));
+  MUST(cuDevicePrimaryCtxRetain(&primary, 0));
+  MUST(cuCtxSetCurrent(primary));
+  MUST(cuMemAlloc(&block, KiB));
+  MUST(cuDevicePrimaryCtxRelease(0));
+  SUCCEEDS(cuMemFree(block));
+  MUST(cuMemAlloc(&block, KiB));
+
+  MUST(cuDevicePrimaryCtxRelease(0));
+  CUdeviceptr refused = 0;
+  CHECK(cuMemAlloc(&refused, KiB) == CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  MUST(cuDevicePrimaryCtxRetain(&primary, 0));
+  MUST(cuCtxSetCurrent(primary));
+  CHECK(cuMemFree(block) == CUDA_ERROR_INVALID_VALUE);
+  check_new_blocks_work(Kind::plain, KiB);
+}
+
+}  // namespace conformance

@@ -1,0 +1,133 @@
+// The driver's memory pools: the default one stays truthful, and a program's own is its own.
+#include <cstdint>
+
+#include "test/conformance/rig/streams.hpp"
+
+namespace conformance {
+namespace {
+
+cudaMemPool_t default_pool() {
+  cudaMemPool_t pool = nullptr;
+  MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+  return pool;
+}
+
+std::uint64_t counter(cudaMemPool_t pool, cudaMemPoolAttr which) {
+  std::uint64_t value = 0;
+  MUST(cudaMemPoolGetAttribute(pool, which, &value));
+  return value;
+}
+
+void set_counter(cudaMemPool_t pool, cudaMemPoolAttr which, std::uint64_t value) {
+  MUST(cudaMemPoolSetAttribute(pool, which, &value));
+}
+
+}  // namespace
+
+GPU_CASE("the default pool counts the bytes in use", "[pools]") {
+  cudaMemPool_t pool = default_pool();
+  const std::size_t size = GENERATE(4 * KiB, 6 * MiB);
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrUsedMemCurrent);
+  {
+    const Blocks blocks(Kind::async, 3, size);
+    const Blocks not_from_the_pool(Kind::plain, 1, size);
+    CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before + 3 * size);
+    CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) >= before + 3 * size);
+    CHECK(attribute<cudaMemPool_t>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, blocks[1]) == pool);
+    CHECK(attribute<cudaMemPool_t>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, not_from_the_pool[0]) ==
+          nullptr);
+  }
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before);
+}
+
+GPU_CASE("the default pool's peak follows use, and can be reset", "[pools]") {
+  cudaMemPool_t pool = default_pool();
+  warm_up(Kind::async, 20 * MiB);
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrUsedMemCurrent);
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemHigh) >= before + 40 * MiB);
+  set_counter(pool, cudaMemPoolAttrUsedMemHigh, 0);
+  warm_up(Kind::async, 3 * MiB);
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemHigh) == before + 6 * MiB);
+}
+
+GPU_CASE("the default pool keeps its threshold, and trimming empties it", "[pools]") {
+  cudaMemPool_t pool = default_pool();
+  MUST(cudaMemPoolTrimTo(pool, 0));
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrReservedMemCurrent);
+  CHECK(counter(pool, cudaMemPoolAttrReleaseThreshold) == 0);
+  set_counter(pool, cudaMemPoolAttrReleaseThreshold, UINT64_MAX);
+  warm_up(Kind::async, 100 * MiB);
+  CHECK(counter(pool, cudaMemPoolAttrReleaseThreshold) == UINT64_MAX);
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) >= 200 * MiB);
+  MUST(cudaMemPoolTrimTo(pool, 0));
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) == before);
+  set_counter(pool, cudaMemPoolAttrReleaseThreshold, 0);
+}
+
+GPU_CASE("trimming spares live blocks and those that a stream still uses", "[pools]") {
+  const Stream stream;
+  const Blocks live(Kind::async, 2, 64 * KiB);
+  live.mark();
+  const LateWrites late(Kind::async, 2 * MiB, stream);
+  late.free_all(Kind::async, stream);
+  MUST(cudaMemPoolTrimTo(default_pool(), 0));
+  late.check_new_blocks_are_safe(Kind::async);
+  live.check_marks();
+}
+
+GPU_CASE("a program's own pool serves the calls aimed at it", "[pools]") {
+  warm_up(Kind::async, MiB);
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, 0};
+  cudaMemPool_t own = nullptr;
+  MUST(cudaMemPoolCreate(&own, &properties));
+
+  void* named = nullptr;
+  void* implied = nullptr;
+  MUST(cudaMallocFromPoolAsync(&named, MiB, own, nullptr));
+  MUST(cudaDeviceSetMemPool(0, own));
+  SUCCEEDS(cudaMallocAsync(&implied, MiB, nullptr));
+  MUST(cudaDeviceSetMemPool(0, default_pool()));
+  const Blocks ordinary(Kind::async, 1, MiB);
+  CHECK(counter(own, cudaMemPoolAttrUsedMemCurrent) == 2 * MiB);
+  CHECK(attribute<cudaMemPool_t>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, implied) == own);
+
+  SUCCEEDS(cudaFreeAsync(named, nullptr));
+  SUCCEEDS(cudaFree(implied));
+  MUST(cudaDeviceSynchronize());
+  CHECK(counter(own, cudaMemPoolAttrUsedMemCurrent) == 0);
+  SUCCEEDS(cudaMemPoolDestroy(own));
+}
+
+GPU_CASE("naming the default pool is the same as leaving it out", "[pools]") {
+  cudaMemPool_t pool = default_pool();
+  const Blocks implied(Kind::async, 1, MiB);
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrUsedMemCurrent);
+  void* named = nullptr;
+  MUST(cudaMallocFromPoolAsync(&named, MiB, pool, nullptr));
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before + MiB);
+  SUCCEEDS(cudaFreeAsync(named, nullptr));
+  MUST(cudaDeviceSynchronize());
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before);
+}
+
+GPU_CASE("the default pool's access can be read and granted", "[pools]") {
+  const Blocks blocks(Kind::async, 2, KiB);
+  cudaMemAccessDesc access{{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtNone};
+  MUST(cudaMemPoolGetAccess(&access.flags, default_pool(), &access.location));
+  CHECK(access.flags == cudaMemAccessFlagsProtReadWrite);
+  if (!needs_peer_gpus()) return;
+
+  access.location.id = 1;
+  MUST(cudaMemPoolSetAccess(default_pool(), &access, 1));
+  access.flags = cudaMemAccessFlagsProtNone;
+  MUST(cudaMemPoolGetAccess(&access.flags, default_pool(), &access.location));
+  CHECK(access.flags == cudaMemAccessFlagsProtReadWrite);
+  MUST(cudaSetDevice(1));
+  blocks.mark();
+  MUST(cudaSetDevice(0));
+  blocks.check_marks();
+}
+
+}  // namespace conformance

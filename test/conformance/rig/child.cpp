@@ -1,0 +1,103 @@
+#include "test/conformance/rig/child.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "test/conformance/rig/gpu.hpp"
+
+namespace conformance {
+namespace {
+
+// Catch2 reads a comma in a name as a list of two.
+std::string as_filter(const std::string& name) {
+  std::string filter;
+  for (const char letter : name) {
+    if (letter == ',') filter += '\\';
+    filter += letter;
+  }
+  return filter;
+}
+
+std::vector<char*> with_inherited(std::vector<std::string>& settings) {
+  std::vector<char*> all(settings.size());
+  std::transform(settings.begin(), settings.end(), all.begin(), [](auto& s) { return s.data(); });
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const auto replaces = [name = text.substr(0, text.find('=') + 1)](const std::string& setting) {
+      return setting.starts_with(name);
+    };
+    if (std::none_of(settings.begin(), settings.end(), replaces)) all.push_back(*entry);
+  }
+  all.push_back(nullptr);
+  return all;
+}
+
+// Passes on the lines that tell of skipped cases.
+std::string read_output(std::FILE* file) {
+  std::rewind(file);
+  std::string output;
+  std::array<char, 1024> line{};
+  while (std::fgets(line.data(), line.size(), file) != nullptr) {
+    if (std::string_view(line.data()).starts_with("SKIPPED:")) std::fputs(line.data(), stdout);
+    output += line.data();
+  }
+  std::fclose(file);
+  return output;
+}
+
+}  // namespace
+
+int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return -1;
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void run_in_child(const std::string& name, std::vector<std::string> environment,
+                  int expected_status) {
+  environment.push_back(std::string(child_variable) + "=" + name);
+  std::string program = "/proc/self/exe";
+  std::string filter = as_filter(name);
+  const std::array<char*, 3> arguments{program.data(), filter.data(), nullptr};
+
+  std::FILE* log = std::tmpfile();
+  REQUIRE(log != nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, fileno(log), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, fileno(log), STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(),
+                                with_inherited(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  REQUIRE(error == 0);
+
+  alarm(0);  // The child has its own watchdog.
+  const int status = wait_for(child);
+  start_watchdog();
+  const std::string output = read_output(log);
+  INFO("the child printed:\n" << output);
+  CHECK(status == expected_status);
+  CHECK(output.find("No test cases matched") == std::string::npos);
+}
+
+bool in_own_process(int expected_status) {
+  if (std::getenv(child_variable) != nullptr) {
+    start_watchdog();
+    return true;
+  }
+  run_in_child(Catch::getResultCapture().getCurrentTestName(), {}, expected_status);
+  return false;
+}
+
+}  // namespace conformance
