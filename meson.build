@@ -29,7 +29,11 @@ nvcc_search = run_command('scripts/find-nvcc', check: false)
 nvcc = find_program(nvcc_search.returncode() == 0 ? nvcc_search.stdout().strip() : 'nvcc', required: false)
 
 # Header-only use keeps all of these out of the library's run-time needs.
-boost = dependency('boost', include_type: 'system')
+# Meson's search for Boost overlooks an installation that has headers and no libraries.
+boost = declare_dependency()
+if not cpp.has_header('boost/intrusive/set.hpp')
+  boost = dependency('boost', include_type: 'system')
+endif
 fmt = declare_dependency(
   compile_args: '-DFMT_HEADER_ONLY',
   dependencies: dependency('fmt', include_type: 'system').partial_dependency(includes: true, compile_args: true))

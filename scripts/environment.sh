@@ -47,7 +47,7 @@ use_local_dependencies() {
   done
   hash -r
   if [[ -x $deps/conda/bin/g++ ]]; then
-    export CC=$deps/conda/bin/gcc CXX=$deps/conda/bin/g++ BOOST_ROOT=$deps/conda
+    export CC=$deps/conda/bin/gcc CXX=$deps/conda/bin/g++
   fi
 }
 
