@@ -26,3 +26,4 @@ endif
 subdir('unit')
 subdir('conformance')
 subdir('cli')
+subdir('bench')

@@ -1,0 +1,1 @@
+"""Builds and runs the benchmark programs, judges their figures and writes them up."""
