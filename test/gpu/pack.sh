@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds all that run.sh needs into one folder that can be copied to a machine with a GPU.
 #   usage: test/gpu/pack.sh DIR
-# BUILD names a configured build folder (default: build).
+# BUILD names a configured build folder (default: build), and ARCH the GPU (default: sm_90).
 set -euo pipefail
 
 if [[ $# -ne 1 ]]; then
@@ -23,6 +23,18 @@ for door in shared static; do
   strip -o "$pack/conformance_$door" "$build/test/conformance/conformance_gpu_$door"
 done
 cp -L "$toolkit"/lib64/libcudart.so.?? "$pack/lib/"
+
+# compile NAME SOURCE FLAG...
+compile() {
+  local program=$pack/$1 source=$root/test/gpu/programs/$2
+  if [[ $program -nt $source && $program -nt $0 ]]; then return; fi
+  "$nvcc" -std=c++17 -O2 -arch="${ARCH:-sm_90}" -Xlinker -s -o "$program" "$source" "${@:3}"
+}
+compile frames_static frames.cu
+compile frames_shared frames.cu -cudart shared
+compile frames_per_thread frames.cu --default-stream per-thread
+compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
+for name in overrun stress tenant; do compile "$name" "$name.cu"; done
 
 if [[ -f $build/shim/libcudapool.so ]]; then
   ninja -C "$build" shim/libcudapool.so

@@ -1,7 +1,16 @@
 #!/usr/bin/env bash
 # Runs checks on a real GPU from a folder that pack.sh made, and writes one log for each part.
 #   usage: test/gpu/run.sh DIR [PART...]
-# Parts: bare, pooled (the conformance suite). LOGS names the folder for logs (default: DIR/logs).
+# LOGS names the folder for logs (default: DIR/logs). With no part named, all run:
+#   bare, pooled  the conformance suite, on the shared and the static runtime
+#   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
+#   programs      nvcc's three ways to build, and the driver API
+#   frameworks    PyTorch, CuPy, Numba and JAX, each with and without its own cache
+#   sharing       tensors handed to a spawned PyTorch process
+#   sanitizer     compute-sanitizer still finds an overrun
+#   resnet        ResNet-18's training time
+#   stress        32 threads, 10 million operations, canaries written by kernels
+#   decay         a sleeping process leaves room for another
 set -uo pipefail
 
 if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
@@ -10,6 +19,14 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
+parts=(bare pooled older programs frameworks sharing sanitizer resnet stress decay)
+[[ $# -gt 0 ]] || set -- "${parts[@]}"
+for part in "$@"; do
+  if [[ " ${parts[*]} " != *" $part "* ]]; then
+    echo "$0: no part is named '$part'; there are: ${parts[*]}" >&2
+    exit 2
+  fi
+done
 logs=${LOGS:-$pack/logs}
 mkdir -p "$logs"
 scratch=$(mktemp -d)
@@ -27,10 +44,12 @@ conformance_group() {
 }
 
 # Each group is a process of its own, so a crash hides little. Those that fill the card run alone.
+# conformance "DOOR..." [VARIABLE=VALUE...]
 conformance() {
-  local door filter
+  local doors=$1 door filter
+  shift
   rm -f "$scratch"/*.out
-  for door in shared static; do
+  for door in $doors; do
     for filter in '[allocation],[driver],[errors],[pointers]' '[waiting],[streams],[pools]' \
       '[graphs],[faults]' '[contexts],[devices]' '[sharing]' '[reset]' '[process]' '[exit]'; do
       conformance_group "$door" "$filter" "$@" &
@@ -43,21 +62,39 @@ conformance() {
 }
 
 run_part() {
+  local preloaded=(LD_PRELOAD="$pack/libcudapool.so" CUDAPOOL_REPORT=off)
   case $1 in
-    bare) conformance ;;
-    pooled) conformance LD_PRELOAD="$pack/libcudapool.so" CUDAPOOL_REPORT=off ;;
-    *) echo "FAILED: no part is named $1" && return 1 ;;
+    bare) conformance 'shared static' ;;
+    pooled) conformance 'shared static' "${preloaded[@]}" ;;
+    older)
+      if [[ -x $pack/conformance_cu11 ]]; then
+        conformance 'cu11 cu12' && conformance 'cu11 cu12' "${preloaded[@]}"
+      else
+        echo "SKIPPED: older runtimes (pack-older.sh adds them)"
+      fi
+      ;;
+    *) TMPDIR=$scratch timeout 180 python3 -B -u "$(dirname "$0")/checks.py" "$pack" "$1" ;;
   esac
 }
 
-[[ $# -gt 0 ]] || set -- bare pooled
-failed=0
+report_part() {
+  local start=$SECONDS verdict=passed log=$logs/$1.log
+  run_part "$1" >"$log" 2>&1 || verdict=FAILED
+  [[ $verdict == passed ]] || touch "$scratch/failed"
+  printf '== %s: %s in %d s\n%s\n' "$1" "$verdict" $((SECONDS - start)) \
+    "$(grep -E '^(ok|SKIPPED):|FAILED:|^  (bare|pooled|uncached|fence|own cache)' "$log" |
+      awk '!seen[$0]++' | cut -c 1-250 | head -n 30)"
+}
+
+# These need neither the whole card nor a quiet one, so they run together, after the others.
+together=()
 for part in "$@"; do
-  start=$SECONDS
-  verdict=passed
-  run_part "$part" >"$logs/$part.log" 2>&1 || verdict=FAILED failed=1
-  echo "== $part: $verdict in $((SECONDS - start)) s"
-  grep -E 'FAILED:|^SKIPPED:' "$logs/$part.log" | sort -u | head -n 40
+  case $part in
+    programs | frameworks | sharing | sanitizer) together+=("$part") ;;
+    *) report_part "$part" ;;
+  esac
 done
+for part in "${together[@]}"; do report_part "$part" & done
+wait
 echo "Logs: $logs"
-exit "$failed"
+[[ ! -e $scratch/failed ]]

@@ -1,0 +1,182 @@
+"""Real programs on a real GPU, bare and preloaded. run.sh calls this: checks.py DIR PART."""
+
+import math
+import os
+import statistics
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from process import Failure, Process, require
+
+PACK = Path(sys.argv[1])
+LIBRARY = PACK / "libcudapool.so"
+MIB = 1 << 20
+UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+
+
+def workload(name, *arguments):
+    return [sys.executable, Path(__file__).parent / "workloads" / f"{name}.py", *arguments]
+
+
+def same_results(command, settings=None, least=1, cached_share=0.0):
+    bare, pooled = Process(command, None, settings), Process(command, LIBRARY, settings)
+    expected, actual = bare.result(), pooled.result()
+    require(actual == expected, f"bare gave {expected}, pooled gave {actual}")
+    return f"same results; {pooled.require_served(least, cached_share)}"
+
+
+def programs():
+    pack_runtime = {"LD_LIBRARY_PATH": f"{PACK / 'lib'}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    return {
+        name: partial(same_results, [PACK / f"frames_{name}"], pack_runtime, 540, 0.8)
+        for name in ("static", "shared", "per_thread", "driver")
+    }
+
+
+def frameworks():
+    eager, graphed = workload("torch_job", "eager"), workload("torch_job", "graphed")
+    torch_async = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    jax = workload("jax_job")
+    jax_shares = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.1"}
+    jax_uncached = jax_shares | {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    return {
+        "PyTorch": partial(same_results, eager),
+        "PyTorch, uncached": partial(same_results, eager, UNCACHED, 500, 0.8),
+        "PyTorch, async backend": partial(same_results, eager, torch_async, 500, 0.5),
+        "PyTorch, CUDA graph": partial(same_results, graphed),
+        "CuPy": partial(same_results, workload("cupy_job", "own")),
+        "CuPy, no pool": partial(same_results, workload("cupy_job", "none"), None, 300, 0.8),
+        "CuPy, async pool": partial(same_results, workload("cupy_job", "async"), None, 300, 0.5),
+        "Numba": partial(same_results, workload("numba_job"), None, 300, 0.8),
+        "JAX": partial(same_results, jax, jax_shares),
+        "JAX, uncached": partial(same_results, jax, jax_uncached),
+    }
+
+
+def sharing():
+    return {
+        f"tensors to a spawned process, {child}": partial(
+            same_results, workload("torch_sharing", child), None, 10
+        )
+        for child in ("pooled-child", "bare-child")
+    }
+
+
+def sanitizer():
+    def finds_overrun(library):
+        run = Process(["compute-sanitizer", "--error-exitcode", "9", PACK / "overrun"], library)
+        run.finish(expected_status=9)
+        require("Invalid __global__ write" in run.output(), f"no overrun found\n{run.output()}")
+        if not library:
+            return "the overrun is found"
+        lines = [line for line in run.output().splitlines() if line.startswith("cudapool")]
+        notices = [line for line in lines if "sanitizer" in line]
+        require(notices, f"the pool did not say that it stepped aside\n{run.output()}")
+        return f"the overrun is found; {notices[0]}"
+
+    return {
+        "compute-sanitizer, bare": partial(finds_overrun, None),
+        "compute-sanitizer, pooled": partial(finds_overrun, LIBRARY),
+    }
+
+
+def resnet():
+    command = workload("resnet")
+    runs = {
+        "bare, uncached": Process(command, None, UNCACHED),
+        "pooled, uncached": Process(command, LIBRARY, UNCACHED),
+        "pooled, uncached, fence": Process(command, LIBRARY, UNCACHED | {"CUDAPOOL_FREE": "fence"}),
+        "bare, own cache": Process(command),
+        "pooled, own cache": Process(command, LIBRARY),
+    }
+    losses = {name: run.next_result() for name, run in runs.items()}
+    # They take turns, so that each has the GPU to itself and drift falls on all alike.
+    times = {name: [] for name in runs}
+    for _ in range(5):
+        for name, run in runs.items():
+            run.send_line()
+            times[name] += run.next_result()
+    median = {name: statistics.median(values) for name, values in times.items()}
+    for name, values in times.items():
+        print(
+            f"  {name}: {median[name]:.1f} ms for 10 steps ({min(values):.1f} to {max(values):.1f})"
+        )
+    own_cache = median["bare, own cache"]
+    print(f"  uncached speed-up: {median['bare, uncached'] / median['pooled, uncached']:.2f}x")
+    print(f"  fence against own cache: {median['pooled, uncached, fence'] / own_cache - 1:+.1%}")
+    print(f"  own cache, pooled against bare: {median['pooled, own cache'] / own_cache - 1:+.1%}")
+
+    for name, run in runs.items():
+        run.finish()
+        uncached = "uncached" in name
+        expected = losses["bare, uncached" if uncached else "bare, own cache"]
+        require(all(map(math.isfinite, expected)), f"training diverged: {expected}")
+        require(losses[name] == expected, f"{name} gave {losses[name]}, not {expected}")
+        if name.startswith("pooled"):
+            served = run.require_served(10_000, 0.95) if uncached else run.require_served(1)
+            print(f"  {name}: {served}")
+    return "same losses"
+
+
+def stress():
+    def churn(library, operations):
+        run = Process([PACK / "stress", str(operations), "60"], library, time_limit=80)
+        outcome = run.result()
+        print(f"  {run.name}: {outcome | {'resident': [n // MIB for n in outcome['resident']]}}")
+        require(outcome["damaged"] == 0, f"{run.name}: canaries were damaged")
+        require(
+            outcome["checked"] * 2 == outcome["operations"], f"{run.name}: blocks went unchecked"
+        )
+        require(outcome["operations"] >= operations, f"{run.name}: time ran out")
+        return run, outcome["resident"]
+
+    # The driver would take many minutes for the whole count.
+    churn(None, 100_000)
+    pooled, resident = churn(LIBRARY, 10_000_000)
+    growth = resident[-1] - resident[2]
+    require(growth < 16 * MIB, f"host memory grew by {growth // MIB} MiB after warm-up")
+    return f"no damage, host memory flat; {pooled.require_served(5_000_000, 0.9)}"
+
+
+def decay():
+    def seconds_until_room(library):
+        second = Process([PACK / "tenant", "take"], time_limit=40)
+        second.next_result()
+        first = Process([PACK / "tenant", "churn"], library, time_limit=40)
+        first.next_result()
+        second.send_line()
+        seconds = second.result()
+        first.finish()
+        return first, seconds
+
+    _, bare = seconds_until_room(None)
+    first, pooled = seconds_until_room(LIBRARY)
+    # Giving tens of GiB back to the driver takes a moment too.
+    require(pooled <= 5 + 1, f"room came after {pooled} s, with a decay time of 5 s")
+    return f"room after {pooled} s (bare: {bare} s); {first.require_served(60)}"
+
+
+def passes(name, check):
+    try:
+        verdict = f"ok: {name}: {check()}"
+    except (Failure, OSError) as error:
+        verdict = f"FAILED: {name}: {error}"
+    print(f"{verdict}\n", end="", flush=True)
+    return verdict.startswith("ok")
+
+
+PARTS = {
+    "programs": programs,
+    "frameworks": frameworks,
+    "sharing": sharing,
+    "sanitizer": sanitizer,
+    "resnet": lambda: {"ResNet-18": resnet},
+    "stress": lambda: {"32 threads": stress},
+    "decay": lambda: {"a second process": decay},
+}
+
+checks = PARTS[sys.argv[2]]()
+with ThreadPoolExecutor(len(checks)) as threads:
+    sys.exit(0 if all(list(threads.map(passes, checks, checks.values()))) else 1)

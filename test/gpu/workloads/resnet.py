@@ -1,0 +1,44 @@
+"""Trains ResNet-18: prints reproducible losses, then times some steps for each line on stdin."""
+
+import json
+import sys
+import time
+
+import torch
+import torchvision
+
+torch.manual_seed(0)
+model = torchvision.models.resnet18().cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+images = torch.randn(32, 3, 224, 224, device="cuda")
+labels = torch.randint(1000, (32,), device="cuda")
+
+
+def step():
+    optimizer.zero_grad()
+    loss = torch.nn.functional.cross_entropy(model(images), labels)
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
+def milliseconds_for_ten_steps():
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(10):
+        step()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) * 1000
+
+
+torch.backends.cudnn.deterministic = True
+losses = [step() for _ in range(8)]
+torch.backends.cudnn.deterministic = False
+milliseconds_for_ten_steps()
+print("RESULT", json.dumps([loss.item() for loss in losses]), flush=True)
+
+while sys.stdin.readline():
+    # Clocks and caches have cooled while the other processes took their turns.
+    for _ in range(3):
+        step()
+    print("RESULT", json.dumps([milliseconds_for_ten_steps() for _ in range(2)]), flush=True)
