@@ -1,5 +1,6 @@
 """Real programs on a real GPU, bare and preloaded. run.sh calls this: checks.py DIR PART."""
 
+import json
 import math
 import os
 import statistics
@@ -12,6 +13,7 @@ from process import Failure, Process, require
 
 PACK = Path(sys.argv[1])
 LIBRARY = PACK / "libcudapool.so"
+LOGS = Path(os.environ.get("LOGS", PACK / "logs"))
 MIB = 1 << 20
 UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
@@ -98,6 +100,7 @@ def resnet():
         for name, run in runs.items():
             run.send_line()
             times[name] += run.next_result()
+    (LOGS / "resnet.json").write_text(json.dumps(times))
     median = {name: statistics.median(values) for name, values in times.items()}
     for name, values in times.items():
         print(
