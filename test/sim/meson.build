@@ -1,0 +1,81 @@
+# -Bsymbolic: like the real libraries, these never call or hand out a preloaded library's hook.
+sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete']
+sim_options = ['unity=on', 'optimization=1']
+
+sim_driver = shared_library('cuda',
+  files(
+    'driver/async_memory.cpp',
+    'driver/calls.cpp',
+    'driver/capture.cpp',
+    'driver/context_properties.cpp',
+    'driver/contexts.cpp',
+    'driver/devices.cpp',
+    'driver/events.cpp',
+    'driver/graphs.cpp',
+    'driver/green_contexts.cpp',
+    'driver/ipc.cpp',
+    'driver/lookup.cpp',
+    'driver/machine.cpp',
+    'driver/memory.cpp',
+    'driver/pointers.cpp',
+    'driver/pool.cpp',
+    'driver/queue.cpp',
+    'driver/resources.cpp',
+    'driver/settings.cpp',
+    'driver/space.cpp',
+    'driver/streams.cpp',
+    'driver/transfers.cpp',
+    'driver/virtual_memory.cpp',
+  ),
+  soversion: '1',
+  include_directories: root_include,
+  dependencies: [cuda_headers, threads],
+  cpp_args: '-fno-semantic-interposition',
+  link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'driver/exports.map'],
+  link_depends: 'driver/exports.map',
+  override_options: sim_options)
+
+sim_runtime_static = static_library('cudart_static',
+  files(
+    'runtime/devices.cpp',
+    'runtime/door.cpp',
+    'runtime/errors.cpp',
+    'runtime/graphs.cpp',
+    'runtime/kernels.cpp',
+    'runtime/memory.cpp',
+    'runtime/per_thread_forms.cpp',
+    'runtime/pools.cpp',
+    'runtime/streams.cpp',
+    'runtime/transfers.cpp',
+  ),
+  pic: true,
+  include_directories: root_include,
+  dependencies: [cuda_headers, threads, dl],
+  cpp_args: '-fno-semantic-interposition',
+  override_options: sim_options)
+
+# The same code under the name and the symbol version of each major release.
+sim_runtimes = []
+foreach version : ['13', '12', '11.0']
+  soname = 'libcudart.so.' + version
+  exports = configure_file(input: 'runtime/exports.map.in', output: soname + '.map',
+    configuration: {'SONAME': soname})
+  naming = {'soversion': version}
+  name = 'cudart'
+  if version != '13'
+    name = version == '12' ? 'cudart.so' : 'cudart.so.11'
+    naming = {'name_suffix': version.split('.')[-1]}
+  endif
+  sim_runtimes += shared_library(name,
+    kwargs: naming,
+    link_whole: sim_runtime_static,
+    dependencies: [threads, dl],
+    link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_build_dir() / soname + '.map'],
+    link_depends: exports,
+    build_rpath: '$ORIGIN')
+endforeach
+sim_runtime = sim_runtimes[0]
+
+# The runtimes load the driver with dlopen, so a test needs this folder in LD_LIBRARY_PATH.
+sim_folder = meson.current_build_dir()
+alias_target('sim', sim_driver, sim_runtimes)

@@ -1,0 +1,195 @@
+// Copies and fills. Bounds are checked when the call is made; bytes move when the stream runs.
+#include <cstring>
+
+#include "test/sim/driver/capture.hpp"
+#include "test/sim/driver/memory.hpp"
+#include "test/sim/driver/streams.hpp"
+
+namespace cudapool::sim {
+namespace {
+
+enum class Timing { sync, async };
+enum class Place { pageable, pinned, card };
+
+// One end of a transfer.
+struct Side {
+  CUdeviceptr address;
+  bool must_be_known;  // The caller said that it is device memory.
+  std::size_t pitch = 0;
+};
+
+struct Shape {
+  std::size_t width;
+  std::size_t rows = 1;
+};
+
+Side device_side(CUdeviceptr address) { return {address, true}; }
+Side any_side(CUdeviceptr address) { return {address, false}; }
+
+Side side_of(CUmemorytype type, const void* host, CUdeviceptr device, std::size_t pitch,
+             std::size_t x, std::size_t y) {
+  require(type != CU_MEMORYTYPE_ARRAY, CUDA_ERROR_NOT_SUPPORTED);
+  const CUdeviceptr start = type == CU_MEMORYTYPE_HOST ? address_of(host) : device;
+  return {start + y * pitch + x, type == CU_MEMORYTYPE_DEVICE, pitch};
+}
+
+bool is_freed_card_memory(CUdeviceptr address) {
+  const auto& devices = machine().devices;
+  return machine().foreign.contains(address) ||
+         std::any_of(devices.begin(), devices.end(), [&](const Device& device) {
+           return device.card.contains(address) || device.pool_addresses.contains(address);
+         });
+}
+
+Place check_side(const Side& side, const Shape& shape) {
+  require(side.address != 0 && (shape.rows == 1 || side.pitch >= shape.width));
+  const Allocation* allocation = allocation_holding(side.address);
+  if (allocation == nullptr) {
+    require(!side.must_be_known && !is_freed_card_memory(side.address));
+    return Place::pageable;
+  }
+  CUdeviceptr end = allocation->base + allocation->bytes;
+  // Neighbouring pieces of a reserved range read as one.
+  for (auto* next = allocation; next != nullptr && next->kind == Kind::mapped;
+       next = allocation_holding(end)) {
+    end = next->base + next->bytes;
+  }
+  const std::size_t room = end - side.address;
+  require(shape.width <= room);
+  require(shape.rows == 1 || shape.rows - 1 <= (room - shape.width) / side.pitch);
+  return allocation->on_host() || allocation->kind == Kind::managed ? Place::pinned : Place::card;
+}
+
+void move_rows(const Side& to, const Side& from, const Shape& shape) {
+  for (std::size_t row = 0; row < shape.rows; ++row) {
+    std::memmove(pointer_to(to.address + row * to.pitch),
+                 pointer_to(from.address + row * from.pitch), shape.width);
+  }
+}
+
+void copy(const Side& to, const Side& from, const Shape& shape, Timing timing,
+          CUstream handle = nullptr) {
+  const auto stream = working_stream(handle);
+  if (timing == Timing::sync) forbid_in_capture(*stream);
+  if (shape.width == 0 || shape.rows == 0) return;
+  const Place target = check_side(to, shape);
+  const Place source = check_side(from, shape);
+  const bool within_card = target == Place::card && source == Place::card;
+  const bool waits =
+      !stream->capture && !within_card && (timing == Timing::sync || target == Place::pageable);
+  Step step{Work::device, [=] { move_rows(to, from, shape); }};
+  if (source == Place::pageable && !waits && !stream->capture) {
+    // The caller may reuse pageable memory as soon as the call returns.
+    const auto staged = std::make_shared<std::vector<char>>(shape.width * shape.rows);
+    const Side stage{address_of(staged->data()), false, shape.width};
+    move_rows(stage, from, shape);
+    step.action = [to, stage, shape, staged] { move_rows(to, stage, shape); };
+  }
+  submit(*stream, {CU_GRAPH_NODE_TYPE_MEMCPY, std::move(step)});
+  if (waits) finish_stream(*stream);
+}
+
+void copy_2d(const CUDA_MEMCPY2D& c, Timing timing, CUstream stream) {
+  copy(side_of(c.dstMemoryType, c.dstHost, c.dstDevice, c.dstPitch, c.dstXInBytes, c.dstY),
+       side_of(c.srcMemoryType, c.srcHost, c.srcDevice, c.srcPitch, c.srcXInBytes, c.srcY),
+       {c.WidthInBytes, c.Height}, timing, stream);
+}
+
+template <class Element>
+void fill(const Side& to, Element value, const Shape& elements, Timing timing,
+          CUstream handle = nullptr) {
+  const auto stream = working_stream(handle);
+  if (elements.width == 0 || elements.rows == 0) return;
+  require(to.address % sizeof value == 0 && elements.width <= SIZE_MAX / sizeof value);
+  const Place target = check_side(to, {elements.width * sizeof value, elements.rows});
+  const auto write = [=] {
+    for (std::size_t row = 0; row < elements.rows; ++row) {
+      std::fill_n(reinterpret_cast<Element*>(to.address + row * to.pitch), elements.width, value);
+    }
+  };
+  submit(*stream, {CU_GRAPH_NODE_TYPE_MEMSET, {Work::device, write}});
+  if (timing == Timing::sync && target != Place::card && !stream->capture) finish_stream(*stream);
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  return enter(__func__, [&] { copy(any_side(to), any_side(from), {bytes}, Timing::sync); });
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return enter(__func__,
+               [&] { copy(any_side(to), any_side(from), {bytes}, Timing::async, stream); });
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) {
+  return enter(__func__,
+               [&] { copy(device_side(to), any_side(address_of(from)), {bytes}, Timing::sync); });
+}
+
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
+  return enter(__func__,
+               [&] { copy(any_side(address_of(to)), device_side(from), {bytes}, Timing::sync); });
+}
+
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  return enter(__func__, [&] { copy(device_side(to), device_side(from), {bytes}, Timing::sync); });
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return enter(__func__, [&] {
+    copy(device_side(to), any_side(address_of(from)), {bytes}, Timing::async, stream);
+  });
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return enter(__func__, [&] {
+    copy(any_side(address_of(to)), device_side(from), {bytes}, Timing::async, stream);
+  });
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return enter(__func__,
+               [&] { copy(device_side(to), device_side(from), {bytes}, Timing::async, stream); });
+}
+
+CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D* request) {
+  return enter(__func__, [&] { copy_2d(out(request), Timing::sync, nullptr); });
+}
+
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* request, CUstream stream) {
+  return enter(__func__, [&] { copy_2d(out(request), Timing::async, stream); });
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
+  return enter(__func__, [&] { fill(device_side(to), value, {count}, Timing::sync); });
+}
+
+CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
+  return enter(__func__, [&] { fill(device_side(to), value, {count}, Timing::sync); });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return enter(__func__, [&] { fill(device_side(to), value, {count}, Timing::async, stream); });
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return enter(__func__, [&] { fill(device_side(to), value, {count}, Timing::async, stream); });
+}
+
+CUresult cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char value, size_t width,
+                         size_t rows) {
+  return enter(__func__, [&] { fill({to, true, pitch}, value, {width, rows}, Timing::sync); });
+}
+
+CUresult cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char value, size_t width,
+                           size_t rows, CUstream stream) {
+  return enter(__func__, [&] {
+    fill({to, true, pitch}, value, {width, rows}, Timing::async, stream);
+  });
+}
+
+}  // extern "C"
+}  // namespace cudapool::sim
