@@ -33,6 +33,7 @@ Samples gather(double budget, Sample sample, Warm warm) {
 
 Samples sample_batches(double budget, std::size_t warm_up,
                        const std::function<void(std::size_t)>& operate) {
+  operate(1);  // may set up a pool, which must not use up the time for warming up
   std::size_t batch = 1;
   std::size_t done = 0;
   const auto sample = [&] {

@@ -8,7 +8,7 @@
 namespace cudapool::bench {
 
 // Gives every buffer its own contents, has the GPU add them all up, and knows what the sum must
-// be. An allocator that hands out memory still in use gets it wrong. Any thread may fill and add.
+// be. A block that is overwritten while in use spoils it. Any thread may fill and add.
 class Checksum {
  public:
   Checksum() {
