@@ -1,0 +1,13 @@
+allocator_sources = []
+subdir('options')
+subdir('report')
+
+allocator = declare_dependency(
+  include_directories: root_include,
+  dependencies: [boost, fmt, json, threads],
+  link_with: static_library('allocator', allocator_sources,
+    include_directories: root_include,
+    dependencies: [boost, fmt, json, threads],
+    cpp_args: ['-ffunction-sections', '-fdata-sections'],
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true))

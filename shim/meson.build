@@ -1,0 +1,2 @@
+shim_sources = []
+subdir('reporting')

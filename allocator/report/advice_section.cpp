@@ -1,0 +1,10 @@
+// What to change.
+#include "allocator/report/sections.hpp"
+
+namespace cudapool {
+
+void show_advice(const Report& report, Screen& screen) {
+  for (const std::string& advice : report.advice) screen.line("  " + advice);
+}
+
+}  // namespace cudapool

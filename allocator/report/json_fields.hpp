@@ -1,0 +1,78 @@
+// The JSON report's keys. One list for each type drives both the writer and the reader:
+//   field(key, member)           read if present, so that older reports stay readable
+//   field.required(key, member)  a report without it is refused
+//   field.derived(key, value)    written only
+// A member is a number, bool, string, Kind, optional, vector, or a type with a list of its own.
+#pragma once
+
+#include "allocator/report/totals.hpp"
+
+namespace cudapool {
+
+inline constexpr int report_format = 1;
+
+void json_fields(auto& field, Fragmentation& moment) {
+  field("idle_bytes", moment.idle_bytes);
+  field("stranded_bytes", moment.stranded_bytes);
+  field("holes", moment.holes);
+  field("largest_hole_bytes", moment.largest_hole_bytes);
+  field.derived("fragmentation", moment.fragmentation());
+  field("map", moment.map);
+}
+
+void json_fields(auto& field, PoolReport& pool) {
+  Figures& figures = pool.figures;
+  field("device", pool.device);
+  field("gpu_name", pool.gpu_name);
+  field("gpu_uuid", pool.gpu_uuid);
+  field.required("kind", figures.kind);
+  field.required("allocations", figures.allocations);
+  field("frees", figures.frees);
+  field("failures", figures.failures);
+  field("driver_allocations", figures.driver_allocations);
+  field("driver_frees", figures.driver_frees);
+  field("driver_seconds", figures.driver_seconds);
+  field.required("live_bytes", figures.live_bytes);
+  field("live_blocks", figures.live_blocks);
+  field("peak_live_bytes", figures.peak_live_bytes);
+  field("reserved_bytes", figures.reserved_bytes);
+  field("peak_reserved_bytes", figures.peak_reserved_bytes);
+  field("at_peak", figures.at_peak);
+  field("at_exit", figures.at_exit);
+}
+
+void json_fields(auto& field, Frame& frame) {
+  field("function", frame.function);
+  field("file", frame.file);
+  field("line", frame.line);
+  field("module", frame.module);
+  field("offset", frame.offset);
+}
+
+void json_fields(auto& field, Leak& leak) {
+  field.required("bytes", leak.bytes);
+  field("blocks", leak.blocks);
+  field("growing", leak.growing);
+  field("frames", leak.frames);
+}
+
+void json_fields(auto& field, Report& report) {
+  field.derived("format", report_format);
+  field.required("complete", report.complete);
+  field("pid", report.pid);
+  field("host", report.host);
+  field("rank", report.rank);
+  field("ranks", report.ranks);
+  field("command", report.command);
+  field("settings", report.settings);
+  field("watching_only", report.watching_only);
+  field("seconds", report.seconds);
+  field("allocating_seconds", report.allocating_seconds);
+  field("waiting_seconds", report.waiting_seconds);
+  field.derived("estimated_avoided_seconds", estimate_avoided_seconds(report));
+  field.required("pools", report.pools);
+  field("leaks", report.leaks);
+  field("advice", report.advice);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,45 @@
+#include "allocator/report/totals.hpp"
+
+namespace cudapool {
+
+void add_figures(Figures& sum, const Figures& more) {
+  for (const auto field :
+       {&Figures::allocations, &Figures::frees, &Figures::failures, &Figures::driver_allocations,
+        &Figures::driver_frees, &Figures::live_bytes, &Figures::live_blocks,
+        &Figures::peak_live_bytes, &Figures::reserved_bytes, &Figures::peak_reserved_bytes}) {
+    sum.*field += more.*field;
+  }
+  sum.driver_seconds += more.driver_seconds;
+}
+
+Figures sum_of_pools(const Report& report) {
+  Figures sum;
+  for (const PoolReport& pool : report.pools) add_figures(sum, pool.figures);
+  return sum;
+}
+
+bool was_used(const Figures& figures) {
+  return figures.allocations != 0 || figures.failures != 0 || figures.peak_reserved_bytes != 0;
+}
+
+double share_from_cache(const Figures& figures) {
+  if (figures.allocations == 0) return 0;
+  return static_cast<double>(minus_or_zero(figures.allocations, figures.driver_allocations)) /
+         static_cast<double>(figures.allocations);
+}
+
+double estimate_avoided_seconds(const Report& report) {
+  double seconds = 0;
+  for (const PoolReport& pool : report.pools) {
+    const Figures& figures = pool.figures;
+    const std::uint64_t made = figures.driver_allocations + figures.driver_frees;
+    if (made == 0) continue;
+    const std::uint64_t avoided = minus_or_zero(figures.allocations + figures.frees, made);
+    seconds += figures.driver_seconds / static_cast<double>(made) * static_cast<double>(avoided);
+  }
+  return seconds;
+}
+
+Bytes leaked_bytes(const Report& report) { return sum_of_pools(report).live_bytes; }
+
+}  // namespace cudapool

@@ -1,0 +1,69 @@
+// Sends this process's report where CUDAPOOL_REPORT says: while it runs, on request and at its end.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "allocator/options/options.hpp"
+#include "allocator/report/text.hpp"
+#include "shim/reporting/live_figures.hpp"
+#include "shim/reporting/output_file.hpp"
+#include "shim/reporting/standard_error.hpp"
+#include "shim/reporting/start.hpp"
+
+namespace cudapool {
+
+// Any thread may call the members. They keep errno, and do nothing in a forked child or while
+// nothing has been allocated.
+class Reporter {
+ public:
+  // `gather` gives the pools, times, leaks and advice; it is called under the reporter's lock.
+  // Construct this on one of the program's threads, once the program uses CUDA memory.
+  Reporter(const Options& options, std::function<Report()> gather);
+
+  // A few times a second: refreshes the live figures and, less often, the report files.
+  void tick() noexcept;
+  // To every destination, as an incomplete report.
+  void write_now() noexcept;
+  // The complete report. Later calls write nothing until resume().
+  void finish() noexcept;
+  // The process lives on after all, as when an exec fails.
+  void resume() noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  // Counters of which one moves whenever any figure does.
+  using Activity = std::array<std::uint64_t, 5>;
+
+  struct Destination {
+    OutputFile file;
+    bool is_json = false;
+    bool failure_told = false;
+  };
+
+  static Activity activity_in(const Report& report);
+  template <class Work>
+  void guarded(Work work) noexcept;
+  Report current_report(bool complete);
+  void deliver(const Report& report, bool to_streams);
+  bool write(Destination& destination, const Report& report) const;
+
+  std::function<Report()> gather_;
+  Report identity_;
+  TextStyle style_;
+  bool to_stderr_ = false;
+
+  std::mutex mutex_;
+  std::vector<Destination> destinations_;
+  LiveFigures live_;
+  bool finished_ = false;
+  Clock::time_point next_refresh_;
+  Clock::time_point next_save_;
+  std::optional<Activity> saved_;
+  std::optional<Activity> told_at_finish_;
+};
+
+}  // namespace cudapool
