@@ -79,3 +79,10 @@ sim_runtime = sim_runtimes[0]
 # The runtimes load the driver with dlopen, so a test needs this folder in LD_LIBRARY_PATH.
 sim_folder = meson.current_build_dir()
 alias_target('sim', sim_driver, sim_runtimes)
+
+test('simulation',
+  executable('simulation_test', 'simulation_test.cpp',
+    link_with: [sim_runtime, sim_driver],
+    dependencies: [catch2, cuda_headers, dl],
+    override_options: ['optimization=0']),
+  env: {'LD_LIBRARY_PATH': sim_folder})

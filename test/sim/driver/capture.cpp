@@ -127,18 +127,20 @@ void join_capture(const std::shared_ptr<Stream>& stream, const Event& event) {
     stream->clock[id] = std::max(stream->clock[id], nodes);
 }
 
-void abandon(const std::shared_ptr<Capture>& capture) {
-  const auto kept =
-      capture;  // NOLINT(performance-unnecessary-copy-initialization): closing drops it
-  if (kept->owns_graph && machine().graphs.contains(kept->handle)) {
-    machine().graphs.remove(kept->handle);
+void abandon(Capture& capture) {
+  for (const Node& node : capture.graph->nodes) {
+    if (node.block && !node.block->in_use)
+      machine().allocations.erase(node.block->region->address());
   }
-  close_capture(*kept);
+  if (capture.owns_graph && machine().graphs.contains(capture.handle)) {
+    machine().graphs.remove(capture.handle);
+  }
+  close_capture(capture);
 }
 
 void abandon_captures(Context& context) {
   for (const auto& capture : std::vector(machine().captures)) {
-    if (captures_in(*capture, context, false)) abandon(capture);
+    if (captures_in(*capture, context, false)) abandon(*capture);
   }
 }
 
@@ -168,7 +170,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
       put(graph, capture->handle);
       close_capture(*capture);
     } else {
-      abandon(capture);
+      abandon(*capture);
     }
     return verdict;
   });

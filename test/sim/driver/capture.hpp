@@ -19,7 +19,7 @@ void forbid_in_capture(Stream& stream);
 // Makes the stream follow a captured event, which draws the stream into that capture.
 void join_capture(const std::shared_ptr<Stream>& stream, const Event& event);
 
-void abandon(const std::shared_ptr<Capture>& capture);
+void abandon(Capture& capture);
 void abandon_captures(Context& context);
 
 }  // namespace cudapool::sim

@@ -32,7 +32,7 @@ void create_stream(CUstream* handle, unsigned flags, int priority) {
 // Its unfinished work lives on in the context's list of busy queues.
 void destroy_stream(CUstream handle) {
   const auto stream = machine().streams.at(handle);
-  if (stream->capture && stream->capture->streams.front() == stream) abandon(stream->capture);
+  if (stream->capture && stream->capture->streams.front() == stream) abandon(*stream->capture);
   machine().streams.remove(handle);
 }
 

@@ -1,0 +1,75 @@
+"""Random programs give the same codes and data bare and under the pool."""
+
+import argparse
+import itertools
+import sys
+import tempfile
+from pathlib import Path
+
+from runs import Run, run
+
+# Each seed takes the next of these.
+SETTINGS = [
+    {},
+    {"CUDAPOOL_FREE": "fence"},
+    {"CUDASIM_DRIVER_VERSION": "11080"},
+    {"CUDAPOOL_SIZE": "25%"},
+    {"CUDAPOOL_CACHE": "16M", "CUDAPOOL_PINNED_CACHE": "0"},
+    {"CUDAPOOL_DECAY": "10ms"},
+    {"CUDAPOOL_POOLS": "none"},
+    {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all"},
+]
+ALLOCATING_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemHostAlloc")
+
+
+def first_difference(bare: Run, pooled: Run) -> str:
+    for index, (expected, seen) in enumerate(itertools.zip_longest(bare.lines, pooled.lines)):
+        if expected != seen:
+            before = "\n".join(bare.lines[max(0, index - 12) : index])
+            return f"{before}\nline {index + 1}, bare: {expected}\nline {index + 1}, pooled: {seen}"
+    return ""
+
+
+def driver_allocations(counts: Path) -> int:
+    rows = (line.split() for line in counts.read_text().splitlines())
+    return sum(int(count) for name, count in rows if name in ALLOCATING_CALLS)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program")
+    parser.add_argument("preload", help="the value of LD_PRELOAD for the pooled runs")
+    parser.add_argument("--mode", choices=["alone", "together"], default="alone")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=len(SETTINGS))
+    parser.add_argument("--steps", type=int, default=1500)
+    options = parser.parse_args()
+
+    failures = saved = fills = 0
+    with tempfile.TemporaryDirectory() as folder:
+        counts = Path(folder, "counts")
+        for seed in range(options.first_seed, options.first_seed + options.seeds):
+            arguments = [options.program, options.mode, str(seed), str(options.steps)]
+            settings = SETTINGS[seed % len(SETTINGS)] | {"CUDASIM_COUNTS": str(counts)}
+            bare = run(arguments, settings)
+            if bare.complaint:
+                print(f"{bare.command}\nfails without the pool: {bare.complaint}")
+                return 1
+            fills += sum("card filled" in line for line in bare.lines)
+            saved += driver_allocations(counts)
+            pooled = run(arguments, settings | {"LD_PRELOAD": options.preload})
+            saved -= driver_allocations(counts)
+            difference = first_difference(bare, pooled) if pooled.lines else ""
+            if difference or pooled.complaint:
+                print(pooled.command, difference, pooled.complaint, "", sep="\n")
+                failures += 1
+
+    print(f"{failures} of {options.seeds} seeds differ; the pool saved {saved} driver allocations")
+    if saved <= 0 or (options.mode == "alone" and fills == 0):
+        print("these runs prove nothing: the pool served no request, or no card was filled")
+        return 1
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
