@@ -14,6 +14,16 @@ CUcontext current_context() {
   return context;
 }
 
+// 0 if the driver is too old to tell.
+unsigned long long current_context_id() {
+  int version = 0;
+  unsigned long long id = 0;
+  MUST(cuDriverGetVersion(&version));
+  using GetId = CUresult(CUcontext, unsigned long long*);
+  if (version >= 12000) MUST(driver_function<GetId>("cuCtxGetId")(current_context(), &id));
+  return id;
+}
+
 // A second context on GPU 0. It is not left current.
 class OwnContext {
  public:
@@ -188,29 +198,16 @@ TEST_CASE("a reset takes plain and pinned memory, and async memory lives on", "[
   CHECK(contents(async, KiB) == 250);
   SUCCEEDS(cudaFreeAsync(async, nullptr));
 
-  // This time an allocation is the first call afterwards.
-  MUST(cudaDeviceReset());
-  check_new_blocks_work(Kind::plain, KiB);
-}
-
-TEST_CASE("a reset keeps the context's handle and changes its id", "[reset]") {
-  if (!in_own_process()) return;
-  const Gpu gpu;
-  if (!needs_driver(12000)) return;
-  auto* get_id = driver_function<CUresult(CUcontext, unsigned long long*)>("cuCtxGetId");
+  // This time another thread resets, and an allocation is the first call afterwards.
   CUcontext handle = current_context();
-  unsigned long long before = 0;
-  unsigned long long after = 0;
-  MUST(get_id(handle, &before));
-  warm_up(Kind::plain, KiB);
+  const unsigned long long id = current_context_id();
   on_another_thread([] {
     MUST(cudaSetDevice(0));
     MUST(cudaDeviceReset());
   });
   check_new_blocks_work(Kind::plain, KiB);
   CHECK(current_context() == handle);
-  MUST(get_id(handle, &after));
-  CHECK(after != before);
+  if (needs_driver(12000)) CHECK(current_context_id() != id);
 }
 
 TEST_CASE("the primary context's memory goes with its last release", "[reset]") {

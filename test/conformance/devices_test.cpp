@@ -84,10 +84,8 @@ GPU_CASE("a block freed on another GPU's stream is not reused early", "[devices]
   MUST(cudaEventDestroy(written));
 }
 
-TEST_CASE("resetting one GPU spares the other", "[devices]") {
-  if (!in_own_process()) return;
-  const Gpu gpu;
-  if (!needs_peer_gpus()) return;
+GPU_CASE("resetting one GPU spares the other", "[devices]") {
+  if (!needs_peer_gpus() || !in_own_process()) return;
   const Blocks kept(Kind::plain, 2, KiB);
   kept.mark();
   MUST(cudaSetDevice(1));

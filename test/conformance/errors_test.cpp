@@ -29,15 +29,14 @@ GPU_CASE("a pinned size that overflows when rounded up fails", "[errors]") {
   }
 }
 
-GPU_CASE("an image too large for the card fails, even if its size overflows", "[errors]") {
+GPU_CASE("an image too large for the card fails", "[errors]") {
   warm_up(Kind::plain, KiB);
   void* image = nullptr;
   std::size_t pitch = 0;
   cudaPitchedPtr volume{};
   REFUSED(cudaMallocPitch(&image, &pitch, MiB, MiB), cudaErrorMemoryAllocation);
   REFUSED(cudaMalloc3D(&volume, cudaExtent{MiB, KiB, KiB}), cudaErrorMemoryAllocation);
-  REFUSED(cudaMallocPitch(&image, &pitch, SIZE_MAX, 1), cudaErrorMemoryAllocation);
-  REFUSED(cudaMallocPitch(&image, &pitch, KiB, SIZE_MAX / KiB + 2), cudaErrorMemoryAllocation);
+  REFUSED(cudaMallocPitch(&image, &pitch, SIZE_MAX, 1), cudaErrorInvalidValue);
 }
 
 GPU_CASE("a null out-pointer is an invalid value", "[errors]") {

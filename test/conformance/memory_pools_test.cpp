@@ -94,7 +94,7 @@ GPU_CASE("a program's own pool serves the calls aimed at it", "[pools]") {
   CHECK(attribute<cudaMemPool_t>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, implied) == own);
 
   SUCCEEDS(cudaFreeAsync(named, nullptr));
-  SUCCEEDS(cudaFree(implied));
+  SUCCEEDS(cudaFreeAsync(implied, nullptr));
   MUST(cudaDeviceSynchronize());
   CHECK(counter(own, cudaMemPoolAttrUsedMemCurrent) == 0);
   SUCCEEDS(cudaMemPoolDestroy(own));

@@ -1,22 +1,75 @@
-# Compiled once, as one unit because Catch2's header dominates the time, and linked to each runtime.
-conformance_cases = static_library('conformance_cases',
+# Each library is one unit, because Catch2's header dominates the time. Both are compiled once and
+# linked to every runtime.
+conformance_build = {
+  'dependencies': [catch2.partial_dependency(includes: true, compile_args: true), cuda_headers],
+  'override_options': ['optimization=0', 'unity=on'],
+}
+conformance_rig = static_library('conformance_rig',
   'rig/child.cpp', 'rig/gpu.cpp', 'rig/memory.cpp', 'rig/streams.cpp',
+  kwargs: conformance_build)
+conformance_cases = static_library('conformance_cases',
   'allocation_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
   'errors_test.cpp', 'graphs_test.cpp', 'memory_pools_test.cpp', 'pointers_test.cpp',
   'pressure_test.cpp', 'process_test.cpp', 'sharing_test.cpp', 'streams_test.cpp',
   'waiting_test.cpp',
-  dependencies: [catch2.partial_dependency(includes: true, compile_args: true), cuda_headers],
-  override_options: ['optimization=0', 'unity=on'])
+  kwargs: conformance_build)
+
+# The shared runtime reaches a preloaded library by its exports, the static one only by the driver.
+conformance_on_sim = {}
+foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
+  conformance_on_sim += {door: executable('conformance_' + door,
+    link_whole: [conformance_cases, conformance_rig],
+    link_with: [runtime, sim_driver],
+    dependencies: [catch2, dl])}
+endforeach
+
+conformance_ways = {'bare': {'env': {}, 'depends': []}}
+if is_variable('libcudapool')
+  conformance_ways += {
+    'preloaded': {'env': preload_env + {'CUDAPOOL_REPORT': 'off'}, 'depends': [libcudapool]},
+  }
+endif
+
+conformance_machines = {
+  'shared runtime, two simulated GPUs': ['shared', {'CUDASIM_DEVICES': '2'}, []],
+  'static runtime, one simulated GPU': ['static', {}, ['one-thread']],
+  'simulated driver of CUDA 11.8': ['static', {'CUDASIM_DRIVER_VERSION': '11080'}, ['one-thread']],
+  'simulated driver of CUDA 12.0': ['shared', {'CUDASIM_DRIVER_VERSION': '12000'}, ['unsanitized']],
+}
+foreach way, how : conformance_ways
+  foreach machine, setup : conformance_machines
+    test('conformance, @0@: @1@'.format(way, machine), conformance_on_sim[setup[0]],
+      env: {'LD_LIBRARY_PATH': sim_folder} + setup[1] + how['env'],
+      depends: [sim_runtime] + how['depends'],
+      suite: ['conformance'] + setup[2],
+      timeout: 180)
+  endforeach
+endforeach
 
 # NVIDIA's own runtimes. The libraries go in as flags, or Meson would put the folder of the driver's
 # stub on the run-time path.
 fs = import('fs')
 toolkit_lib = fs.parent(cuda_include[0]) / 'lib64'
-if fs.exists(toolkit_lib / 'libcudart_static.a') and fs.exists(toolkit_lib / 'stubs/libcuda.so')
-  foreach door, runtime : {'shared': '-lcudart', 'static': '-lcudart_static'}
-    executable('conformance_gpu_' + door,
-      link_whole: conformance_cases,
+has_toolkit = (fs.exists(toolkit_lib / 'libcudart_static.a') and
+  fs.exists(toolkit_lib / 'stubs/libcuda.so'))
+foreach door, runtime : {'shared': '-lcudart', 'static': '-lcudart_static'}
+  program = []
+  if has_toolkit
+    program = [executable('conformance_gpu_' + door,
+      link_whole: [conformance_cases, conformance_rig],
       dependencies: [catch2, dl],
-      link_args: ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])
+      link_args: ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])]
+  endif
+  foreach way, how : conformance_ways
+    settings = []
+    foreach name, value : how['env']
+      settings += name + '=' + value
+    endforeach
+    test('conformance, @0@: @1@ runtime, real GPU'.format(way, door), find_program('on-gpu.sh'),
+      args: has_toolkit ? [toolkit_lib] + settings + program : [],
+      depends: how['depends'],
+      suite: ['conformance', 'unsanitized'],
+      is_parallel: false,
+      timeout: 300)
   endforeach
-endif
+endforeach

@@ -34,7 +34,7 @@ GPU_CASE("an address range is the block's own base and requested size", "[pointe
 
 GPU_CASE("a freed block has no address range", "[pointers]") {
   const Blocks neighbours(Kind::plain, 2, KiB);
-  void* block = allocate(Kind::plain, GENERATE(KiB, 4 * MiB));
+  void* block = allocate(Kind::plain, GENERATE(1 * KiB, 4 * MiB));
   MUST(cudaFree(block));
   CUdeviceptr base = 0;
   std::size_t length = 0;

@@ -52,8 +52,9 @@ class Churners {
   ~Churners() {
     stop_ = true;
     for (std::thread& thread : threads_) thread.join();
-    CHECK(failures_ == 0);
   }
+
+  int failures() const { return failures_; }
 
  private:
   std::atomic<bool> stop_{false};
@@ -76,40 +77,30 @@ int in_fork(const Work& work) {
 
 }  // namespace
 
-TEST_CASE("fork and exec work while other threads allocate", "[process]") {
-  if (!in_own_process()) return;
+TEST_CASE("fork and exec work before CUDA starts, and while other threads allocate", "[process]") {
+  if (!in_own_process(6)) return;
+  const auto use_gpu = [] {
+    void* block = nullptr;
+    return cudaMalloc(&block, KiB);
+  };
+  const auto exec = [] { return execl("/bin/sh", "sh", "-c", "exit 6", nullptr); };
+  REQUIRE(in_fork(use_gpu) == cudaSuccess);
+
   const Gpu gpu;
-  const Blocks kept(Kind::plain, 2, KiB);
-  kept.mark();
+  void* kept = allocate(Kind::plain, KiB);
+  fill(kept, 250, KiB);
   warm_up(Kind::plain, KiB);
   // The parent's context is of no use to a child, whatever memory lies idle in it.
-  CHECK(in_fork([] {
-          void* block = nullptr;
-          return cudaMalloc(&block, KiB);
-        }) == cudaErrorInitializationError);
+  REQUIRE(in_fork(use_gpu) == cudaErrorInitializationError);
 
   const Churners churners;
   for (int round = 0; round < 4; ++round) {
-    CHECK(in_fork([] { return 5; }) == 5);
-    CHECK(in_fork([] { return execl("/bin/sh", "sh", "-c", "exit 6", nullptr); }) == 6);
+    REQUIRE(in_fork([] { return 5; }) == 5);
+    REQUIRE(in_fork(exec) == 6);
   }
-  kept.check_marks();
-}
-
-TEST_CASE("a child forked before the first CUDA call can use the GPU", "[process]") {
-  if (!in_own_process()) return;
-  CHECK(in_fork([] {
-          void* block = nullptr;
-          const cudaError_t result = cudaMalloc(&block, MiB);
-          return result != cudaSuccess ? result : cudaFree(block);
-        }) == 0);
-}
-
-TEST_CASE("a process that holds memory can exec", "[process]") {
-  if (!in_own_process(6)) return;
-  allocate(Kind::plain, MiB);
-  execl("/bin/sh", "sh", "-c", "exit 6", nullptr);
-  FAIL("exec failed");
+  REQUIRE(contents(kept, KiB) == 250);
+  REQUIRE(churners.failures() == 0);
+  exec();
 }
 
 TEST_CASE(static_object_case, "[exit]") {
@@ -120,8 +111,10 @@ TEST_CASE(static_object_case, "[exit]") {
   CHECK(contents(static_object.block, MiB) == 250);
 }
 
-TEST_CASE("exit on another thread keeps its status, with blocks of every kind left", "[exit]") {
+TEST_CASE("exit on another thread keeps its status, with blocks left and stderr closed", "[exit]") {
   if (!in_own_process(7)) return;
+  const Gpu gpu;
+  close(STDERR_FILENO);
   for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) allocate(kind, KiB);
   on_another_thread([] {
     MUST(cudaFreeAsync(allocate_on(cudaStreamPerThread, KiB), cudaStreamPerThread));
@@ -129,15 +122,7 @@ TEST_CASE("exit on another thread keeps its status, with blocks of every kind le
   });
 }
 
-TEST_CASE("a program that closed stderr runs and ends as usual", "[exit]") {
-  if (!in_own_process()) return;
-  const Gpu gpu;
-  close(STDERR_FILENO);
-  check_new_blocks_work(Kind::plain, KiB);
-  allocate(Kind::plain, KiB);
-}
-
-GPU_CASE("a runtime loaded privately shares blocks with the linked one", "[process]") {
+GPU_CASE("a runtime loaded privately shares blocks with the linked one", "[driver]") {
   const std::string name =
       "libcudart.so." + (CUDART_VERSION < 12000 ? "11.0" : std::to_string(CUDART_VERSION / 1000));
   void* runtime = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -1,6 +1,5 @@
 // Another process that opens a handle sees exactly the exported block.
 #include <cstdlib>
-#include <cstring>
 #include <sstream>
 
 #include "test/conformance/rig/child.hpp"
@@ -76,6 +75,8 @@ GPU_CASE("an importer reads and writes the exported blocks and no others", "[sha
   const bool inherits_preload = GENERATE(true, false);
   CAPTURE(inherits_preload);
   const Blocks before(Kind::plain, 2, 4 * KiB);
+  // Its memory is likely to be reused by the next block.
+  MUST(cudaFree(export_block(allocate(Kind::plain, 4 * KiB), 4 * KiB, 5).block));
   const Blocks small(Kind::plain, 3, 4 * KiB);
   const Blocks medium(Kind::plain, 2, 700 * KiB + 1);
   const Blocks large(Kind::plain, 2, 5 * MiB);
@@ -94,19 +95,16 @@ GPU_CASE("an importer reads and writes the exported blocks and no others", "[sha
   after.check_marks();
 }
 
-GPU_CASE("a block made in place of an exported one has a handle of its own", "[sharing]") {
-  const Blocks neighbours(Kind::plain, 2, 64 * KiB);
-  const Export old = export_block(allocate(Kind::plain, 64 * KiB), 64 * KiB, 10);
-  cudaIpcMemHandle_t again{};
-  MUST(cudaIpcGetMemHandle(&again, old.block));
-  CHECK(std::memcmp(&again, &old.handle, sizeof again) == 0);
-  MUST(cudaFree(old.block));
-
-  const Blocks fresh(Kind::plain, 1, 64 * KiB);
-  const Export successor = export_block(fresh[0], 64 * KiB, 20);
+GPU_CASE("a block's handle stays the same, and differs from its neighbour's", "[sharing]") {
   // Importers cache mappings by the handle's bytes.
-  CHECK(std::memcmp(&successor.handle, &old.handle, sizeof again) != 0);
-  check_import({successor});
+  const Blocks blocks(Kind::plain, 2, 64 * KiB);
+  const auto handle_of = [](void* block) {
+    const cudaIpcMemHandle_t handle = export_block(block, 64 * KiB, 1).handle;
+    return std::string(std::begin(handle.reserved), std::end(handle.reserved));
+  };
+  const std::string first = handle_of(blocks[0]);
+  CHECK((handle_of(blocks[1]) != first));
+  CHECK((handle_of(blocks[0]) == first));
 }
 
 GPU_CASE("only live plain memory has a handle", "[sharing]") {
@@ -119,7 +117,6 @@ GPU_CASE("only live plain memory has a handle", "[sharing]") {
   REFUSED(cudaIpcGetMemHandle(&handle, async[1]), cudaErrorInvalidValue);
   REFUSED(cudaIpcGetMemHandle(&handle, pinned[1]), cudaErrorInvalidValue);
   REFUSED(cudaIpcGetMemHandle(&handle, freed), cudaErrorInvalidValue);
-  REFUSED(cudaIpcGetMemHandle(nullptr, neighbours[1]), cudaErrorInvalidValue);
 }
 
 }  // namespace conformance

@@ -5,7 +5,7 @@ namespace conformance {
 
 GPU_CASE("a free waits for every stream, even one that never used the block", "[waiting]") {
   const Kind kind = GENERATE(Kind::plain, Kind::pinned);
-  const std::size_t size = GENERATE(KiB, 4 * MiB);
+  const std::size_t size = GENERATE(1 * KiB, 4 * MiB);
   const unsigned flags = GENERATE(cudaStreamDefault, cudaStreamNonBlocking);
   CAPTURE(kind, size, flags);
   const Stream stream(flags);
@@ -73,7 +73,7 @@ GPU_CASE("freeing a null pointer and asking for free memory don't wait", "[waiti
 
 GPU_CASE("cudaFree of async memory doesn't wait", "[waiting]") {
   const Stream stream;
-  void* block = allocate(Kind::async, GENERATE(KiB, 40 * MiB));
+  void* block = allocate(Kind::async, GENERATE(1 * KiB, 40 * MiB));
   const Hold hold(stream, Hold::lasting);
   MUST(cudaFree(block));
   CHECK_FALSE(hold.over());
@@ -81,7 +81,7 @@ GPU_CASE("cudaFree of async memory doesn't wait", "[waiting]") {
 
 GPU_CASE("cudaFreeAsync doesn't wait, whichever call made the block", "[waiting]") {
   const Kind kind = GENERATE(Kind::plain, Kind::async);
-  const std::size_t size = GENERATE(KiB, 300 * MiB);
+  const std::size_t size = GENERATE(1 * KiB, 300 * MiB);
   CAPTURE(kind, size);
   const Stream stream;
   void* block = allocate(kind, size);

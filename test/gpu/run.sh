@@ -2,7 +2,7 @@
 # Runs checks on a real GPU from a folder that pack.sh made, and writes one log for each part.
 #   usage: test/gpu/run.sh DIR [PART...]
 # LOGS names the folder for logs (default: DIR/logs). With no part named, all run:
-#   bare, pooled  the conformance suite, on the shared and the static runtime
+#   bare, pooled  the conformance suite, on the runtimes in DOORS (default: "shared static")
 #   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
 #   programs      nvcc's three ways to build, and the driver API
 #   frameworks    PyTorch, CuPy, Numba and JAX, each with and without its own cache
@@ -34,29 +34,31 @@ trap 'rm -rf "$scratch"' EXIT
 
 # conformance_group DOOR FILTER [VARIABLE=VALUE...]
 conformance_group() {
-  local door=$1 filter=$2 log status
+  local door=$1 filter=$2 start=$SECONDS log status
   shift 2
   log=$scratch/$door-${filter//[^a-z]/}.out
   timeout 90 env LD_LIBRARY_PATH="$pack/lib:${LD_LIBRARY_PATH:-}" "$@" \
     "$pack/conformance_$door" "$filter" >"$log" 2>&1
   status=$?
   if [[ $status -ne 0 ]]; then echo "FAILED: $door $filter ended with status $status" >>"$log"; fi
+  echo "$((SECONDS - start)) s" >>"$log"
 }
 
-# Each group is a process of its own, so a crash hides little. Those that fill the card run alone.
 # conformance "DOOR..." [VARIABLE=VALUE...]
+# Starting CUDA takes most of the time, so the groups are few and run side by side. The cases that
+# fill the card run alone.
 conformance() {
   local doors=$1 door filter
   shift
   rm -f "$scratch"/*.out
   for door in $doors; do
-    for filter in '[allocation],[driver],[errors],[pointers]' '[waiting],[streams],[pools]' \
-      '[graphs],[faults]' '[contexts],[devices]' '[sharing]' '[reset]' '[process]' '[exit]'; do
+    for filter in '[allocation],[driver],[errors],[pointers],[waiting],[streams],[pools],[graphs]' \
+      '[contexts],[devices],[sharing]' '[faults],[exit]' '[reset]' '[process]'; do
       conformance_group "$door" "$filter" "$@" &
     done
-    wait
-    conformance_group "$door" '[pressure]' "$@"
   done
+  wait
+  for door in $doors; do conformance_group "$door" '[pressure]' "$@"; done
   tail -n +1 "$scratch"/*.out
   ! grep -q '^FAILED: ' "$scratch"/*.out
 }
@@ -64,8 +66,8 @@ conformance() {
 run_part() {
   local preloaded=(LD_PRELOAD="$pack/libcudapool.so" CUDAPOOL_REPORT=off)
   case $1 in
-    bare) conformance 'shared static' ;;
-    pooled) conformance 'shared static' "${preloaded[@]}" ;;
+    bare) conformance "${DOORS:-shared static}" ;;
+    pooled) conformance "${DOORS:-shared static}" "${preloaded[@]}" ;;
     older)
       if [[ -x $pack/conformance_cu11 ]]; then
         conformance 'cu11 cu12' && conformance 'cu11 cu12' "${preloaded[@]}"
