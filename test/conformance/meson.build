@@ -38,7 +38,7 @@ conformance_machines = {
 }
 foreach way, how : conformance_ways
   foreach machine, setup : conformance_machines
-    test('conformance, @0@: @1@'.format(way, machine), conformance_on_sim[setup[0]],
+    test('conformance, @0@, @1@'.format(way, machine), conformance_on_sim[setup[0]],
       env: {'LD_LIBRARY_PATH': sim_folder} + setup[1] + how['env'],
       depends: [sim_runtime] + how['depends'],
       suite: ['conformance'] + setup[2],
@@ -65,7 +65,7 @@ foreach door, runtime : {'shared': '-lcudart', 'static': '-lcudart_static'}
     foreach name, value : how['env']
       settings += name + '=' + value
     endforeach
-    test('conformance, @0@: @1@ runtime, real GPU'.format(way, door), find_program('on-gpu.sh'),
+    test('conformance, @0@, @1@ runtime, real GPU'.format(way, door), find_program('on-gpu.sh'),
       args: has_toolkit ? [toolkit_lib] + settings + program : [],
       depends: how['depends'],
       suite: ['conformance', 'unsanitized'],
