@@ -27,7 +27,7 @@ def main() -> int:
     parser.add_argument("program")
     parser.add_argument("preload", help="the value of LD_PRELOAD")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--code", type=int, default=UNKNOWN_ERROR, help="of the failing driver call")
+    parser.add_argument("--code", type=int, default=UNKNOWN_ERROR, help="of the failing call")
     parser.add_argument("--scarce-host", help="that library's path, to fail host allocations")
     options = parser.parse_args()
 

@@ -12,7 +12,8 @@
 namespace cudapool::sim {
 namespace {
 
-// The size and the offset lie where the real driver has them.
+// The size and the offset lie where the real driver has them. As there, a small block that is made
+// again in the same place has the same handle.
 struct IpcHandle {
   std::int32_t process;
   std::int32_t file;
@@ -20,8 +21,7 @@ struct IpcHandle {
   std::uint64_t bytes;
   std::uint32_t unused;
   std::uint32_t offset;
-  std::uint64_t buffer_id;
-  std::array<std::uint64_t, 3> padding;
+  std::array<std::uint64_t, 4> padding;
 };
 static_assert(offsetof(IpcHandle, bytes) == 16 && offsetof(IpcHandle, offset) == 28);
 
@@ -90,7 +90,6 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* opaque, CUdeviceptr address) {
     handle.inode = status.st_ino;
     handle.bytes = allocation.bytes;
     handle.offset = static_cast<std::uint32_t>(allocation.base % page_bytes);
-    handle.buffer_id = allocation.buffer_id;
     *opaque = std::bit_cast<CUipcMemHandle>(handle);
   });
 }

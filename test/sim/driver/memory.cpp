@@ -111,7 +111,8 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, s
     require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
     const std::size_t row = round_up(width, CardModel::alignment);
     std::size_t bytes = 0;
-    require(row >= width && !__builtin_mul_overflow(row, height, &bytes), CUDA_ERROR_OUT_OF_MEMORY);
+    require(row >= width);
+    require(!__builtin_mul_overflow(row, height, &bytes), CUDA_ERROR_OUT_OF_MEMORY);
     *address = allocate_now(Kind::device, bytes);
     *pitch = row;
   });
