@@ -1,0 +1,5 @@
+subdir('command')
+cudapool_command = executable('cudapool', command_sources,
+  cpp_args: command_flags,
+  dependencies: [allocator, cuda_headers, dl, dependency('CLI11', include_type: 'system')],
+  install: true)

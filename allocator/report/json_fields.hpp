@@ -35,6 +35,8 @@ void json_fields(auto& field, PoolReport& pool) {
   field.required("live_bytes", figures.live_bytes);
   field("live_blocks", figures.live_blocks);
   field("peak_live_bytes", figures.peak_live_bytes);
+  field("dropped_bytes", figures.dropped_bytes);
+  field("dropped_blocks", figures.dropped_blocks);
   field("reserved_bytes", figures.reserved_bytes);
   field("peak_reserved_bytes", figures.peak_reserved_bytes);
   field("at_peak", figures.at_peak);

@@ -29,14 +29,16 @@ std::string site_name(const std::vector<Frame>& frames) {
   return frame_name(frames[0]) + (frames.size() > 1 ? " < " + frame_name(frames[1]) : "");
 }
 
+std::string leak_line(const Leak& leak) {
+  return fmt::format("  {:>10}  {:>10}  {}{}", format_bytes(leak.bytes),
+                     counted(leak.blocks, "block"), site_name(leak.frames),
+                     leak.growing ? ", growing" : "");
+}
+
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen) {
   constexpr std::size_t most_sites = 5;
-  for (std::size_t index = 0; index < std::min(leaks.size(), most_sites); ++index) {
-    const Leak& leak = leaks[index];
-    screen.line(fmt::format("  {:>10}  {:>10}  {}{}", format_bytes(leak.bytes),
-                            counted(leak.blocks, "block"), site_name(leak.frames),
-                            leak.growing ? ", growing" : ""));
-  }
+  for (std::size_t index = 0; index < std::min(leaks.size(), most_sites); ++index)
+    screen.line(leak_line(leaks[index]));
   if (leaks.size() > most_sites)
     screen.line("    and " + counted(leaks.size() - most_sites, "smaller site"));
 }
@@ -45,9 +47,13 @@ void show_leaks(const Report& report, Screen& screen) {
   if (report.pools.empty()) return;
   const Figures sum = sum_of_pools(report);
   const std::string label = report.complete ? "  Never freed: " : "  Not yet freed: ";
-  if (sum.live_blocks == 0) return screen.line(label + "nothing");
-  screen.line(label + format_bytes(sum.live_bytes) + " in " + counted(sum.live_blocks, "block"),
-              report.complete ? Screen::Tone::alert : Screen::Tone::plain);
+  const std::uint64_t blocks = sum.live_blocks + sum.dropped_blocks;
+  if (blocks == 0) return screen.line(label + "nothing");
+  std::string line =
+      label + format_bytes(sum.live_bytes + sum.dropped_bytes) + " in " + counted(blocks, "block");
+  if (sum.dropped_blocks != 0)
+    line += " (" + format_bytes(sum.dropped_bytes) + " of it ended with its context)";
+  screen.line(line, report.complete ? Screen::Tone::alert : Screen::Tone::plain);
   show_leak_sites(report.leaks, screen);
 }
 

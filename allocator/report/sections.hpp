@@ -17,6 +17,7 @@ std::string program_name(const Report& report);
 std::string pool_name(const PoolReport& pool, bool with_gpu);
 std::string drawn_map(std::string_view map, TextStyle style);
 std::string site_name(const std::vector<Frame>& frames);
+std::string leak_line(const Leak& leak);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen);
 
 }  // namespace cudapool

@@ -6,7 +6,8 @@ void add_figures(Figures& sum, const Figures& more) {
   for (const auto field :
        {&Figures::allocations, &Figures::frees, &Figures::failures, &Figures::driver_allocations,
         &Figures::driver_frees, &Figures::live_bytes, &Figures::live_blocks,
-        &Figures::peak_live_bytes, &Figures::reserved_bytes, &Figures::peak_reserved_bytes}) {
+        &Figures::peak_live_bytes, &Figures::dropped_bytes, &Figures::dropped_blocks,
+        &Figures::reserved_bytes, &Figures::peak_reserved_bytes}) {
     sum.*field += more.*field;
   }
   sum.driver_seconds += more.driver_seconds;
@@ -40,6 +41,9 @@ double estimate_avoided_seconds(const Report& report) {
   return seconds;
 }
 
-Bytes leaked_bytes(const Report& report) { return sum_of_pools(report).live_bytes; }
+Bytes leaked_bytes(const Report& report) {
+  const Figures sum = sum_of_pools(report);
+  return sum.live_bytes + sum.dropped_bytes;
+}
 
 }  // namespace cudapool

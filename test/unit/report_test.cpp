@@ -60,6 +60,16 @@ TEST_CASE("a report that only watched says what the driver's allocator cost") {
   CHECK_FALSE(contains(text, "avoided"));
 }
 
+TEST_CASE("blocks that a reset took away count as never freed") {
+  Report report;
+  report.complete = true;
+  Figures& figures = report.pools.emplace_back().figures;
+  figures.dropped_bytes = 3_MiB;
+  figures.dropped_blocks = 2;
+  CHECK(contains(to_text(report), "Never freed: 3.00 MiB in 2 blocks"));
+  CHECK(leaked_bytes(report_from_json(to_json(report))) == 3_MiB);
+}
+
 TEST_CASE("an incomplete report does not speak of an exit") {
   Report report = sample_report();
   report.complete = false;

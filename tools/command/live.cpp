@@ -1,0 +1,145 @@
+#include "tools/command/live.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "allocator/report/json.hpp"
+#include "allocator/report/live_page.hpp"
+
+namespace cudapool {
+namespace {
+
+std::string proc_path(int pid, const char* name) {
+  return "/proc/" + std::to_string(pid) + "/" + name;
+}
+
+// Processes come and go, so a folder that cannot be read, or no longer, is just a short list.
+std::vector<std::filesystem::path> entries_of(const std::string& folder) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  return entries;
+}
+
+std::optional<std::string> first_line_with(const std::string& path, std::string_view part) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.find(part) != std::string::npos) return line;
+  }
+  return {};
+}
+
+OpenFile open_page_of(int pid) {
+  const std::string name = std::string("/memfd:") + live_page::name + " (deleted)";
+  std::vector<std::filesystem::path> pages = entries_of(proc_path(pid, "fd"));
+  std::error_code error;
+  std::erase_if(pages, [&](const auto& link) { return read_symlink(link, error) != name; });
+  // A forked child inherits its parent's descriptor, but not the mapping.
+  if (pages.empty() || !first_line_with(proc_path(pid, "maps"), name)) return {};
+  return OpenFile(open(pages.back().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+int parent_of(int pid) {
+  std::istringstream line(first_line_with(proc_path(pid, "status"), "PPid:\t").value_or(""));
+  std::string label;
+  int parent = 0;
+  line >> label >> parent;
+  return parent;
+}
+
+bool descends_from(int pid, int ancestor) {
+  while (pid > 0 && pid != ancestor) pid = parent_of(pid);
+  return pid == ancestor;
+}
+
+struct ProcessPage {
+  int pid;
+  OpenFile page;
+};
+
+std::vector<ProcessPage> pages_of_processes(std::optional<int> below) {
+  std::vector<ProcessPage> pages;
+  for (const auto& entry : entries_of("/proc")) {
+    int pid = 0;
+    std::istringstream(entry.filename().string()) >> pid;
+    if (pid <= 0 || (below && !descends_from(pid, *below))) continue;
+    if (OpenFile page = open_page_of(pid)) pages.push_back({pid, std::move(page)});
+  }
+  return pages;
+}
+
+std::vector<Report> read_pages(const std::vector<ProcessPage>& pages) {
+  // A process publishes first at its first tick, a quarter of a second after it begins to allocate.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{1};
+  std::vector<Report> reports;
+  for (const ProcessPage& process : pages) {
+    auto report = read_live_page(process.page);
+    while (!report && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      report = read_live_page(process.page);
+    }
+    if (!report) continue;
+    // In a container the process knows itself by another number.
+    report->pid = process.pid;
+    reports.push_back(std::move(*report));
+  }
+  return reports;
+}
+
+}  // namespace
+
+std::optional<Report> read_live_page(const OpenFile& page) {
+  const auto word_at = [&](Bytes offset) {
+    live_page::Word word = 0;
+    return pread(page.get(), &word, sizeof word, static_cast<off_t>(offset)) > 0 ? word : 0;
+  };
+  constexpr int most_attempts = 100;
+  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    const live_page::Word published = word_at(0);
+    if (published == 0) return {};
+    const Bytes slot = live_page::slot_offset(published);
+    std::string text(std::min(word_at(slot), live_page::longest_text), '\0');
+    const auto start = static_cast<off_t>(slot + sizeof(live_page::Word));
+    if (pread(page.get(), text.data(), text.size(), start) < 0) return {};
+    if (word_at(0) != published) continue;
+    try {
+      return report_from_json(text);
+    } catch (const std::runtime_error&) {
+      // A program with a stray pointer can damage its page. That must not hide the others.
+      return {};
+    }
+  }
+  return {};
+}
+
+std::vector<Report> all_live_reports() { return read_pages(pages_of_processes({})); }
+
+std::vector<Report> live_reports_of(int pid) {
+  std::vector<ProcessPage> pages;
+  if (OpenFile page = open_page_of(pid)) {
+    pages.push_back({pid, std::move(page)});
+  } else {
+    pages = pages_of_processes(pid);
+  }
+  std::vector<Report> reports = read_pages(pages);
+  if (!reports.empty()) return reports;
+
+  const std::string process = "process " + std::to_string(pid);
+  if (access(proc_path(pid, "fd").c_str(), R_OK) != 0) {
+    throw std::runtime_error(errno == EACCES ? process + " belongs to another user"
+                                             : "there is no " + process);
+  }
+  throw std::runtime_error(process + (first_line_with(proc_path(pid, "maps"), "libcudapool.so")
+                                          ? " has allocated no CUDA memory yet"
+                                          : " is not running under cudapool"));
+}
+
+}  // namespace cudapool

@@ -1,0 +1,19 @@
+// The latest reports of running processes, read without stopping them.
+#pragma once
+
+#include "allocator/report/report.hpp"
+#include "tools/command/open_file.hpp"
+
+namespace cudapool {
+
+// Empty if the process has published nothing yet. See allocator/report/live_page.hpp.
+std::optional<Report> read_live_page(const OpenFile& page);
+
+// Of every process that this user may look into, by pid.
+std::vector<Report> all_live_reports();
+
+// Of that process or, if it has none (a script, a launcher), of those below it. Throws, with the
+// reason, if there is none.
+std::vector<Report> live_reports_of(int pid);
+
+}  // namespace cudapool

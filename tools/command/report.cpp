@@ -1,0 +1,61 @@
+// cudapool report
+#include "allocator/report/totals.hpp"
+#include "allocator/report/units.hpp"
+#include "tools/command/difference.hpp"
+#include "tools/command/job.hpp"
+#include "tools/command/live.hpp"
+#include "tools/command/report_files.hpp"
+#include "tools/command/subcommand.hpp"
+#include "tools/command/terminal.hpp"
+
+namespace cudapool {
+namespace {
+
+int show_reports(const Arguments& arguments) {
+  const auto pid = arguments.positive("--pid");
+  const auto allowed = arguments.size("--fail-on-leak");
+  if (pid.has_value() != arguments.operands.empty())
+    throw UsageError("give either a FILE or --pid");
+
+  const Job job = merge_reports(pid ? live_reports_of(*pid) : load_reports(arguments.operands));
+  const auto show = [&](const auto& view) {
+    print(stdout, arguments.has("--json") ? to_json(view) : to_text(view, style_for(stdout)));
+  };
+  Bytes leaked = leaked_bytes(job.sum);
+  if (const auto base = arguments.value("--base")) {
+    const Difference difference =
+        difference_between(merge_reports(load_reports({*base})).sum, job.sum);
+    leaked = difference.grown_bytes;
+    show(difference);
+  } else {
+    show(job);
+  }
+
+  if (!allowed || leaked <= *allowed) return 0;
+  tell("leak check failed: " + format_bytes(leaked) + " not freed, and " + format_bytes(*allowed) +
+       " is allowed");
+  return 1;
+}
+
+}  // namespace
+
+Subcommand report_subcommand() {
+  return {"report",
+          "Show saved or live reports, and merge the ranks of a job",
+          {Operands::Count::any, "FILE", "A JSON report, a folder of them, or - for stdin"},
+          {
+              {"--pid", "PID", "Ask a running process, in place of a file."},
+              {"--base", "EARLIER", "Show what grew since this report, or folder of reports."},
+              {"--json", "", "Print JSON."},
+              {"--fail-on-leak", "SIZE",
+               "End with status 1 if more than this was never freed, over all processes. With "
+               "--base, if that grew by more than this."},
+          },
+          "Examples:\n"
+          "  cudapool report rank*.json\n"
+          "  cudapool report --fail-on-leak 1M report.json\n"
+          "  cudapool report --pid 4121 --base earlier.json",
+          show_reports};
+}
+
+}  // namespace cudapool

@@ -1,0 +1,71 @@
+#include "tools/command/report_files.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <filesystem>
+#include <set>
+
+#include "allocator/report/json.hpp"
+#include "tools/command/open_file.hpp"
+
+namespace cudapool {
+namespace {
+
+std::string read_report_text(const std::string& path) {
+  constexpr Bytes largest = 64_MiB;
+  const OpenFile file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw std::runtime_error(std::strerror(errno));
+  std::string text;
+  std::array<char, 64_KiB> piece{};
+  while (const ssize_t length = read(file.get(), piece.data(), piece.size())) {
+    if (length < 0) throw std::runtime_error(std::strerror(errno));
+    text.append(piece.data(), length);
+    if (text.size() > largest) throw std::runtime_error("over 64 MiB, too large for a report");
+  }
+  return text;
+}
+
+Report load_report(const std::string& path) {
+  const std::string text = read_report_text(path);
+  if (text.empty()) throw std::runtime_error("the file is empty");
+  if (text.starts_with("cudapool: "))
+    throw std::runtime_error("this is a text report; a path that ends in .json gets JSON");
+  return report_from_json(text);
+}
+
+std::vector<std::string> files_meant_by(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return {path};
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+    if (entry.path().extension() == ".json") files.push_back(entry.path());
+  }
+  if (files.empty())
+    throw std::runtime_error(path + ": " +
+                             (error ? error.message() : "no .json file in this folder"));
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+std::vector<Report> load_reports(const std::vector<std::string>& paths) {
+  std::vector<Report> reports;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    for (const std::string& file : files_meant_by(path)) {
+      try {
+        Report report = load_report(file);
+        if (seen.insert(to_json(report)).second) reports.push_back(std::move(report));
+      } catch (const std::runtime_error& error) {
+        throw std::runtime_error(file + ": " + error.what());
+      }
+    }
+  }
+  return reports;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,12 @@
+// Reports read from files.
+#pragma once
+
+#include "allocator/report/report.hpp"
+
+namespace cudapool {
+
+// A folder stands for the .json files in it, and "-" for stdin. A report given twice counts once.
+// Throws with the file's name and the fault.
+std::vector<Report> load_reports(const std::vector<std::string>& paths);
+
+}  // namespace cudapool

@@ -1,0 +1,71 @@
+// cudapool run
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "allocator/options/environment.hpp"
+#include "allocator/report/units.hpp"
+#include "tools/command/job.hpp"
+#include "tools/command/launch.hpp"
+#include "tools/command/option_flags.hpp"
+#include "tools/command/terminal.hpp"
+
+namespace cudapool {
+namespace {
+
+// A process that was killed could not print its own report.
+void show_last_figures(const std::string& program, const Ending& ending) {
+  std::vector<Report> unfinished = ending.reports;
+  std::erase_if(unfinished, [](const Report& report) { return report.complete; });
+  const std::string outcome = program + " " + ending.describe();
+  if (!unfinished.empty()) {
+    tell(outcome + "; the last figures of " + counted(unfinished.size(), "process") +
+         " that left no final report:");
+    print(stderr, to_text(merge_reports(std::move(unfinished)), style_for(stderr)));
+  } else if (ending.reports.empty() && WIFSIGNALED(ending.status)) {
+    tell(outcome + " before its first figures were taken");
+  }
+}
+
+int run_under_pool(const Arguments& arguments) {
+  const Options options = options_from_flags(arguments, read_settings(environ).options);
+  const std::string& program = arguments.operands.front();
+  Ending ending;
+  try {
+    ending = launch({arguments.operands, pooled_environment(variables_from_flags(arguments))});
+  } catch (const LaunchError& error) {
+    tell(error.what());
+    return error.shell_status;
+  }
+
+  // The program's status must come through even if nobody reads stderr any more.
+  std::signal(SIGPIPE, SIG_IGN);
+  if (ending.nothing_intercepted) {
+    tell(
+        "nothing was intercepted: " + program +
+        " allocated no CUDA memory here, or the library was not loaded into it (a static or setuid "
+        "program, a container, a script that clears LD_PRELOAD). cudapool doctor checks the rest.");
+  } else if (!options.report.empty()) {
+    show_last_figures(program, ending);
+  }
+  if (WIFSIGNALED(ending.status)) die_of(WTERMSIG(ending.status));
+  return WEXITSTATUS(ending.status);
+}
+
+}  // namespace
+
+Subcommand run_subcommand() {
+  return {"run",
+          "Run a program under the pool",
+          {Operands::Count::program_and_arguments, "PROGRAM", "The program and its arguments"},
+          with_option_flags({}),
+          "Each option is also a variable: --pinned-cache is CUDAPOOL_PINNED_CACHE.\n"
+          "Signals are passed on, and the command ends as the program does.\n\n"
+          "Examples:\n"
+          "  cudapool run -- python train.py\n"
+          "  cudapool run --size 8G --report stderr,report.json -- ./solver input.dat",
+          run_under_pool};
+}
+
+}  // namespace cudapool
