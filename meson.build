@@ -4,6 +4,10 @@ project('cudapool', 'c', 'cpp',
   default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64'])
 
 cpp = meson.get_compiler('cpp')
+# GCC 12 sees overlaps in std::string's concatenation that can't happen.
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
 root_include = include_directories('.')
 threads = dependency('threads')
 dl = cpp.find_library('dl', required: false)

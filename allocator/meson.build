@@ -1,5 +1,9 @@
 allocator_sources = []
 subdir('options')
+subdir('pool')
+subdir('streams')
+subdir('ledger')
+subdir('device')
 subdir('report')
 
 allocator = declare_dependency(

@@ -1,0 +1,7 @@
+allocator_sources += files(
+  'allocator.cpp',
+  'device.cpp',
+  'pool.cpp',
+  'pool_growth.cpp',
+  'pool_return.cpp',
+)

@@ -1,0 +1,138 @@
+// The hot path: serving from an arena, and freeing into it.
+#include "allocator/device/allocator.hpp"
+
+namespace cudapool {
+
+Pool::Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uint32_t number)
+    : device_{device},
+      allocator_{device.allocator()},
+      budget_{kind == Kind::pinned ? allocator_.host_budget() : device.budget()},
+      account_{device.account(kind)},
+      memory_{memory},
+      kind_{kind},
+      alignment_{allocator_.options().alignment},
+      // Blocks are rounded as the driver would round them, so a pooled one costs no more.
+      granule_{std::max(alignment_, kind == Kind::async ? 4_KiB : 2_MiB)},
+      context_{context} {
+  constexpr unsigned serial_bits = 44;
+  std::uint64_t arena_number = std::uint64_t{number} * arenas_.size();
+  for (PoolArena& arena : arenas_) {
+    arena.pool = this;
+    arena.serial_base = arena_number++ << serial_bits;
+  }
+}
+
+Shape Pool::shape_of(Bytes bytes) const {
+  const Bytes size = round_up(bytes, alignment_);
+  if (size <= largest_small_block) return {size, alignment_, Band::small};
+  return {round_up(bytes, granule_), granule_, Band::large};
+}
+
+// A thread moves only when it collides with another that allocates, so a calm program keeps all
+// its memory in one arena.
+void Pool::change_seat(Seat& seat) noexcept {
+  constexpr int most_moves = 8;
+  if (seat.moves == most_moves) return;
+  ++seat.moves;
+  seat.arena = (allocator_.seats_.fetch_add(1, std::memory_order_relaxed) + 1) % arenas_.size();
+}
+
+PoolArena& Pool::lock_home(Seat& seat) noexcept {
+  // The reserve is one chunk, so all threads meet in its arena.
+  if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
+    arenas_[0].lock.lock();
+    return arenas_[0];
+  }
+  PoolArena* arena = &arenas_[seat.arena];
+  if (!arena->lock.try_lock()) [[unlikely]] {
+    if (arena->last_seat.load(std::memory_order_relaxed) != &seat) change_seat(seat);
+    arena = &arenas_[seat.arena];
+    arena->lock.lock();
+  }
+  if (seat.arena >= arenas_used()) [[unlikely]] {
+    raise_to<std::size_t>(used_, seat.arena + 1);
+  }
+  arena->last_seat.store(&seat, std::memory_order_relaxed);
+  return *arena;
+}
+
+Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
+  const auto any = [](const Block&) { return true; };
+  Block* fit = nullptr;
+  if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
+    fit = arena.best_fit(shape, Band::reserve, stream, any);
+  }
+  if (fit == nullptr && shape.band == Band::small) {
+    fit = arena.best_fit(shape, Band::small, stream, any);
+  }
+  if (fit != nullptr) return fit;
+  if (placement == Placement::anywhere) return arena.best_fit(shape, Band::large, stream, any);
+  if (shape.band == Band::small) return nullptr;
+  return arena.best_fit(shape, Band::large, stream, [&](const Block& free) {
+    const Chunk& chunk = *free.chunk;
+    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
+    return !chunk.unwanted && (added == 0 || added <= budget_.exposure_on_offer());
+  });
+}
+
+Record Pool::enter(PoolArena& arena, Bytes bytes) noexcept {
+  constexpr int ms_per_second = 1000;
+  account_.post(arena.tally, static_cast<std::int64_t>(bytes), arenas_used() > 1);
+  return {.requested = bytes,
+          .serial = arena.serial_base + ++arena.tally.allocations,
+          .second = static_cast<std::uint32_t>(allocator_.now_ms() / ms_per_second)};
+}
+
+void Pool::leave(PoolArena& arena, Bytes bytes) noexcept {
+  ++arena.tally.frees;
+  account_.post(arena.tally, -static_cast<std::int64_t>(bytes), arenas_used() > 1);
+}
+
+Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
+                    Placement placement) {
+  Chunk& chunk = *free.chunk;
+  if (chunk.band == Band::large) {
+    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
+    if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
+    chunk.exposure += added;
+  }
+  Block& block = arena.carve(free, shape);
+  block.record = enter(arena, bytes);
+  return block.address();
+}
+
+Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
+  const Shape shape = shape_of(request.bytes);
+  Block* free = arena.prepare_nodes() ? find_fit(arena, shape, request.stream, placement) : nullptr;
+  return free != nullptr ? place(arena, *free, shape, request.bytes, placement) : Address{};
+}
+
+[[gnu::flatten]] Address Pool::try_allocate(const Request& request, Seat& seat) noexcept {
+  if (request.bytes == 0 || request.bytes > budget_.total() || !pooled()) return {};
+  PoolArena& arena = lock_home(seat);
+  const std::lock_guard guard{arena.lock, std::adopt_lock};
+  return take(arena, request, Placement::careful);
+}
+
+bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
+  Chunk& chunk = *block.chunk;
+  leave(arena, block.record.requested);
+  arena.release(block, stream, epoch, allocator_.now_ms());
+  if (chunk.tenants == 0 && chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
+  if (overdue_before_ms_.load(std::memory_order_relaxed) >= 0) return true;
+  return chunk.tenants == 0 && (chunk.unwanted || over_allowance());
+}
+
+Bytes Pool::cached_bytes() const {
+  Bytes sum = 0;
+  for (std::size_t index = 0; index < arenas_used(); ++index) sum += arenas_[index].cached_bytes();
+  return sum;
+}
+
+bool Pool::invariant() {
+  bool sound = true;
+  for_each_arena([&](const PoolArena& arena) { sound = sound && arena.invariant(); });
+  return sound;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,169 @@
+// The arenas that serve one kind of memory from one source, and every decision about them.
+// pool.cpp serves and frees, pool_growth.cpp handles a miss, and pool_return.cpp gives memory back.
+#pragma once
+
+#include <functional>
+
+#include "allocator/device/budget.hpp"
+#include "allocator/ledger/account.hpp"
+#include "allocator/pool/arena.hpp"
+#include "allocator/upstream/memory.hpp"
+
+namespace cudapool {
+
+class Allocator;
+class Device;
+class Pool;
+class PoolMap;
+
+// A thread's place among the arenas. Each thread keeps its own.
+struct Seat {
+  std::uint8_t arena = 0;
+  std::uint8_t moves = 0;
+};
+
+struct Request {
+  Bytes bytes = 0;
+  StreamId stream = StreamId::none;  // async requests only
+  bool own_pool = false;             // from a memory pool that the program made
+};
+
+// Makes the program's own call on the driver.
+using Direct = std::function<Grant()>;
+
+struct alignas(64) PoolArena : Arena {
+  Pool* pool = nullptr;
+  Tally tally;
+  std::atomic<const Seat*> last_seat{nullptr};
+  std::uint64_t serial_base = 0;
+  std::uint64_t allocations_at_visit = 0;
+};
+
+class Pool {
+ public:
+  static constexpr Bytes largest_small_block = 1_MiB;
+  static constexpr Bytes small_chunk = 2_MiB;
+
+  // `context` is the one that a release waits for; none for async memory.
+  Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uint32_t number);
+
+  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] Budget& budget() const { return budget_; }
+  [[nodiscard]] Account& account() const { return account_; }
+  [[nodiscard]] Memory* memory() const { return memory_; }
+  [[nodiscard]] bool pooled() const { return memory_ != nullptr; }
+  [[nodiscard]] Pool* next() const { return next_.load(std::memory_order_acquire); }
+
+  // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
+  Address try_allocate(const Request& request, Seat& seat) noexcept;
+  // Grows, trims and retries as needed. `direct` has the last word, and gives every error.
+  Grant allocate(const Request& request, Seat& seat, const Direct& direct) noexcept;
+  // Counts an allocation that the driver serves. With `retry`, makes room for it if it must.
+  Grant forward(const Request& request, const Direct& direct, bool retry = true) noexcept;
+  // The same, with no retry, and without counting a failure.
+  Grant forward_once(const Request& request, const Direct& direct) noexcept;
+  // Takes memory in one piece, and keeps it unless something else would run out.
+  bool reserve(Bytes bytes, StreamId stream) noexcept;
+
+  enum class Drain { settled, in_stream_order, after_waiting };
+  // Gives back idle chunks until at most `keep` bytes of chunks are left.
+  void drain(Drain how, Bytes keep = 0, bool spare_reserve = false) noexcept;
+  // Forgets everything, for a context that has ended. The pool can then serve `context`.
+  void drop() noexcept;
+  void restart(StreamId context) noexcept { context_.store(context); }
+
+  [[nodiscard]] Bytes chunk_bytes() const { return chunk_bytes_.load(std::memory_order_relaxed); }
+  [[nodiscard]] Bytes cached_bytes() const;
+  [[nodiscard]] Bytes forwarded_bytes() const { return forwarded_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool invariant();
+
+  // Calls `visit` with each arena in use, locked.
+  template <typename Visit>
+  void for_each_arena(const Visit& visit) {
+    for (std::size_t index = 0; index < arenas_used(); ++index) {
+      const std::lock_guard guard{arenas_[index].lock};
+      visit(arenas_[index]);
+    }
+  }
+
+ private:
+  friend class Allocator;
+
+  // Whether a block may go where it breaks the promise about stranding.
+  enum class Placement { careful, anywhere };
+  struct Departure;
+
+  [[nodiscard]] std::size_t arenas_used() const { return used_.load(std::memory_order_relaxed); }
+  [[nodiscard]] Shape shape_of(Bytes bytes) const;
+  PoolArena& lock_home(Seat& seat) noexcept;
+  void change_seat(Seat& seat) noexcept;
+  Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement);
+  Address place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
+                Placement placement);
+  Address take(PoolArena& arena, const Request& request, Placement placement) noexcept;
+  Record enter(PoolArena& arena, Bytes bytes) noexcept;
+  void leave(PoolArena& arena, Bytes bytes) noexcept;
+  // The arena is locked. True if a trim is due.
+  bool release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept;
+
+  Address reuse(const Request& request, Seat& seat) noexcept;
+  Address settle_and_take(PoolArena& arena, const Request& request) noexcept;
+  Address borrow_from(PoolArena& donor, PoolArena& home, const Request& request) noexcept;
+  Address take_anywhere(const Request& request) noexcept;
+  bool settle(PoolArena& arena, StreamId stream) noexcept;
+  Grant grow(const Request& request, Seat& seat) noexcept;
+  Status acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept;
+  Address install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept;
+  void note_growth(Chunk& chunk) noexcept;
+  void end_forwarded(const Record& record, bool own_pool, bool freed) noexcept;
+  [[nodiscard]] Bytes footprint_of(Bytes bytes) const;
+
+  [[nodiscard]] Bytes worth_keeping() const noexcept;
+  [[nodiscard]] bool over_allowance() const noexcept;
+  // Routine trimming, after a free. Only an async pool can do it without waiting.
+  void trim(StreamId stream) noexcept;
+  bool trim_one(StreamId stream) noexcept;
+  void decay(std::int64_t stale_before_ms) noexcept;
+  template <typename Wanted>
+  bool return_oldest(StreamId stream, const Wanted& wanted) noexcept;
+  Departure depart(PoolArena& arena, Chunk& chunk, StreamId stream) noexcept;
+  bool give_back(const Departure& departure, bool own_stream) noexcept;
+  void forget(Chunk& chunk, bool by_call) noexcept;
+  template <typename Visit>
+  void for_each_pending(PoolArena& arena, const Visit& visit) noexcept;
+
+  Device& device_;
+  Allocator& allocator_;
+  Budget& budget_;
+  Account& account_;
+  Memory* const memory_;
+  const Kind kind_;
+  const Bytes alignment_;
+  const Bytes granule_;  // of large blocks
+  std::atomic<StreamId> context_;
+  std::atomic<Pool*> next_{nullptr};
+  std::atomic<std::size_t> used_{1};
+  std::atomic<Bytes> chunk_bytes_{0};
+  std::atomic<Bytes> reserve_bytes_{0};
+  std::atomic<Bytes> most_needed_{0};    // bytes of chunks in use at once
+  std::atomic<Bytes> returned_huge_{0};  // the size of the last huge chunk that went straight back
+  std::atomic<bool> has_returned_{false};
+  std::atomic<bool> pad_chunks_{false};
+  std::atomic<std::int64_t> overdue_before_ms_{-1};
+  alignas(64) std::atomic<Bytes> forwarded_{0};
+  std::array<PoolArena, Account::most_arenas> arenas_;
+};
+
+template <typename Visit>
+void Pool::for_each_pending(PoolArena& arena, const Visit& visit) noexcept {
+  for (StreamId stream = StreamId::none;;) {
+    {
+      const std::lock_guard guard{arena.lock};
+      stream = arena.next_pending(stream);
+    }
+    if (stream == StreamId::none || !visit(stream)) return;
+  }
+}
+
+}  // namespace cudapool

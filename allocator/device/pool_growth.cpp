@@ -1,0 +1,269 @@
+// A miss: memory that has become free since, other arenas, a new chunk, and at last the driver.
+#include "allocator/device/allocator.hpp"
+
+namespace cudapool {
+namespace {
+
+template <typename Call>
+Grant timed(Card& card, Account& account, const Call& call) {
+  const auto start = card.now();
+  const Grant grant = call();
+  account.add_driver_time((card.now() - start).count());
+  return grant;
+}
+
+}  // namespace
+
+bool Pool::settle(PoolArena& arena, StreamId stream) noexcept {
+  const Epoch passed = allocator_.timeline_.passed(stream);
+  const std::lock_guard guard{arena.lock};
+  return arena.settle(stream, passed);
+}
+
+// Asks the driver about a stream only after what is already known has not been enough.
+Address Pool::settle_and_take(PoolArena& arena, const Request& request) noexcept {
+  Address address{};
+  for (const bool ask : {false, true}) {
+    for_each_pending(arena, [&](StreamId stream) {
+      if (ask) allocator_.timeline_.poll(stream);
+      if (!settle(arena, stream)) return true;
+      const std::lock_guard guard{arena.lock};
+      address = take(arena, request, Placement::careful);
+      return address == Address{};
+    });
+    if (address != Address{}) break;
+  }
+  return address;
+}
+
+Address Pool::borrow_from(PoolArena& donor, PoolArena& home, const Request& request) noexcept {
+  const Shape shape = shape_of(request.bytes);
+  {
+    // Taking from a thread at work only passes the miss on, so first use up the room to grow.
+    const std::lock_guard guard{donor.lock};
+    const bool at_work = std::exchange(donor.allocations_at_visit, donor.tally.allocations) !=
+                         donor.tally.allocations;
+    const bool roomy = chunk_bytes() + shape.size <= worth_keeping() && !over_allowance();
+    if (donor.idle_bytes() < shape.size || (at_work && roomy)) return {};
+  }
+  for (const bool ask : {false, true}) {
+    for_each_pending(donor, [&](StreamId stream) {
+      if (ask) allocator_.timeline_.poll(stream);
+      settle(donor, stream);
+      return true;
+    });
+    // The only place that holds two arenas' locks; scoped_lock avoids the deadlock.
+    const std::scoped_lock guard{donor.lock, home.lock};
+    if (!donor.prepare_nodes() || !home.prepare_nodes()) return {};
+    Block* free = find_fit(donor, shape, request.stream, Placement::careful);
+    if (free == nullptr) continue;
+    Chunk& chunk = *free->chunk;
+    const StreamId stream = free->stream;
+    const Epoch epoch = free->epoch;
+    if (free->size != chunk.size() || chunk.band == Band::reserve || !home.prepare_lane(stream)) {
+      return place(donor, *free, shape, request.bytes, Placement::careful);
+    }
+    donor.evict(chunk);
+    return place(home, home.adopt(chunk, stream, epoch), shape, request.bytes, Placement::careful);
+  }
+  return {};
+}
+
+Address Pool::reuse(const Request& request, Seat& seat) noexcept {
+  PoolArena& home = lock_home(seat);
+  Address address = take(home, request, Placement::careful);
+  home.lock.unlock();
+  if (address == Address{}) address = settle_and_take(home, request);
+  for (std::size_t index = 0; address == Address{} && index < arenas_used(); ++index) {
+    if (&arenas_[index] != &home) address = borrow_from(arenas_[index], home, request);
+  }
+  return address;
+}
+
+Address Pool::take_anywhere(const Request& request) noexcept {
+  Address address{};
+  for_each_arena([&](PoolArena& arena) {
+    if (address == Address{}) address = take(arena, request, Placement::anywhere);
+  });
+  return address;
+}
+
+// `chunk` stays null with Status::ok if the host is out of memory.
+Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept {
+  const NativeStream native =
+      stream != StreamId::none ? allocator_.timeline_.native(stream) : NativeStream{};
+  const NativeStream* order = stream != StreamId::none ? &native : nullptr;
+  const bool padded = pad_chunks_.load(std::memory_order_relaxed);
+  const Bytes footprint = padded ? size + alignment_ : size;
+  if (!budget_.charge(footprint)) return Status::out_of_memory;
+  const Grant grant =
+      timed(device_.card(), account_, [&] { return memory_->acquire(footprint, order); });
+  if (grant.status != Status::ok) {
+    budget_.refund(footprint);
+    return grant.status;
+  }
+
+  const Address begin{round_up(raw(grant.address), alignment_)};
+  const bool fits = padded || begin == grant.address;
+  chunk = fits ? allocator_.chunks_.add(begin, size) : nullptr;
+  if (chunk == nullptr) {
+    memory_->release(grant.address, order);
+    budget_.refund(footprint);
+    if (fits) return Status::ok;
+    pad_chunks_.store(true, std::memory_order_relaxed);
+    return acquire(size, band, stream, chunk);
+  }
+  budget_.has_pooled.store(true);
+  chunk->origin = grant.address;
+  chunk->footprint = footprint;
+  chunk->band = band;
+  chunk->unwanted = false;
+  chunk->idle_since_ms = allocator_.now_ms();
+  account_.acquired(footprint);
+  chunk_bytes_.fetch_add(footprint, std::memory_order_relaxed);
+  if (band == Band::reserve) reserve_bytes_.fetch_add(footprint, std::memory_order_relaxed);
+  return Status::ok;
+}
+
+void Pool::note_growth(Chunk& chunk) noexcept {
+  const Bytes kept = cached_bytes() + reserve_bytes_.load(std::memory_order_relaxed);
+  raise_to(most_needed_, minus_or_zero(chunk_bytes(), kept));
+  if (kind_ == Kind::pinned) return;
+  device_.observe();
+  if (!budget_.cache_is_automatic()) return;
+
+  // Other processes can't ask for memory back, so a huge chunk stays only once it has been missed.
+  constexpr Bytes huge_share = 8;
+  if (chunk.size() > largest_small_block * 64 && chunk.size() >= budget_.total() / huge_share) {
+    chunk.unwanted = returned_huge_.exchange(chunk.size()) < chunk.size() / 2;
+  }
+  // The driver's pool can remap pages, which serves sizes that no cached chunk may.
+  if (kind_ == Kind::async && has_returned_.load(std::memory_order_relaxed)) device_.keep_spare();
+}
+
+// Adopts a new chunk and, unless `bytes` is 0, cuts a block from it. Address 0 is a failure,
+// after which the chunk is back with the driver.
+Address Pool::install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept {
+  const Epoch epoch = stream != StreamId::none ? allocator_.timeline_.note(stream) : 0;
+  {
+    const std::lock_guard guard{arena.lock};
+    if (arena.prepare_nodes() && arena.prepare_lane(stream)) {
+      Block& whole = arena.adopt(chunk, stream, epoch);
+      if (bytes == 0) return chunk.base();
+      return place(arena, whole, shape_of(bytes), bytes, Placement::anywhere);
+    }
+  }
+  const NativeStream native =
+      stream != StreamId::none ? allocator_.timeline_.native(stream) : NativeStream{};
+  allocator_.chunks_.hide(chunk);
+  memory_->release(chunk.origin, stream != StreamId::none ? &native : nullptr);
+  forget(chunk, true);
+  return {};
+}
+
+Grant Pool::grow(const Request& request, Seat& seat) noexcept {
+  const Shape shape = shape_of(request.bytes);
+  Chunk* chunk = nullptr;
+  const Status status = acquire(shape.band == Band::small ? small_chunk : shape.size, shape.band,
+                                request.stream, chunk);
+  if (chunk == nullptr) return {status, {}};
+  note_growth(*chunk);
+  PoolArena& home = lock_home(seat);
+  home.lock.unlock();
+  return {Status::ok, install(home, *chunk, request.stream, request.bytes)};
+}
+
+bool Pool::reserve(Bytes bytes, StreamId stream) noexcept {
+  if (!pooled() || bytes == 0 || bytes > budget_.total()) return false;
+  Chunk* chunk = nullptr;
+  acquire(round_up(bytes, small_chunk), Band::reserve, stream, chunk);
+  return chunk != nullptr && install(arenas_[0], *chunk, stream, 0) != Address{};
+}
+
+Grant Pool::allocate(const Request& request, Seat& seat, const Direct& direct) noexcept {
+  if (request.bytes == 0 || request.bytes > budget_.total() || !pooled()) {
+    return forward(request, direct);
+  }
+  if (kind_ != Kind::pinned) device_.reserve_once(*this, request.stream);
+  Grant grant;
+  const auto attempt = [&] {
+    grant = {Status::ok, reuse(request, seat)};
+    if (grant.address == Address{}) grant = grow(request, seat);
+    return grant.status;
+  };
+  const Status status = device_.with_room(budget_, attempt);
+  if (status == Status::out_of_memory) grant = {Status::ok, take_anywhere(request)};
+  if (grant.address != Address{}) return grant;
+  // The driver may have room for a small block where it has none for a chunk.
+  return forward(request, direct, status != Status::out_of_memory);
+}
+
+Bytes Pool::footprint_of(Bytes bytes) const {
+  constexpr Bytes driver_alignment = 512;
+  const bool whole_pages = bytes > largest_small_block && kind_ != Kind::async;
+  return round_up(bytes, whole_pages ? small_chunk : driver_alignment);
+}
+
+Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept {
+  // Managed memory may exceed the card, so the limit doesn't bind it. Nothing binds a size that
+  // no driver will grant.
+  const bool absurd = request.bytes > Budget::unlimited / 4;
+  const Bytes footprint = absurd ? 0 : footprint_of(request.bytes);
+  const Bytes charge = kind_ == Kind::managed ? 0 : footprint;
+  if (!budget_.charge(charge)) return {Status::out_of_memory, {}};
+  const Grant grant = timed(device_.card(), account_, direct);
+  if (grant.status != Status::ok || grant.address == Address{}) {
+    budget_.refund(charge);
+    return grant;
+  }
+
+  account_.acquired(footprint);
+  forwarded_.fetch_add(request.bytes, std::memory_order_relaxed);
+  if (request.own_pool) account_.set_aside(static_cast<std::int64_t>(request.bytes));
+  Forwarded entry{{}, this, request.own_pool};
+  {
+    const std::lock_guard guard{arenas_[0].lock};
+    entry.record = enter(arenas_[0], request.bytes);
+  }
+  try {
+    const std::lock_guard guard{allocator_.forwarded_mutex_};
+    auto [place, fresh] = allocator_.forwarded_.try_emplace(grant.address, entry);
+    // The address's last owner was freed by a call that no hook sees, such as a graph's free node.
+    if (!fresh) {
+      const Forwarded stale = std::exchange(place->second, entry);
+      stale.pool->end_forwarded(stale.record, stale.own_pool, true);
+    }
+  } catch (const std::bad_alloc&) {
+    // Its free will not be recognised, so it must not count as a leak.
+    end_forwarded(entry.record, request.own_pool, true);
+  }
+  return grant;
+}
+
+Grant Pool::forward(const Request& request, const Direct& direct, bool retry) noexcept {
+  Grant grant;
+  const auto attempt = [&] {
+    grant = forward_once(request, direct);
+    return grant.status;
+  };
+  const bool could_fit = request.bytes <= budget_.total() || kind_ == Kind::managed;
+  const Status status = retry && could_fit ? device_.with_room(budget_, attempt) : attempt();
+  if (status == Status::out_of_memory) account_.failed();
+  return grant;
+}
+
+void Pool::end_forwarded(const Record& record, bool own_pool, bool freed) noexcept {
+  if (freed) {
+    const std::lock_guard guard{arenas_[0].lock};
+    leave(arenas_[0], record.requested);
+  } else {
+    account_.dropped(record.requested);
+  }
+  if (own_pool) account_.set_aside(-static_cast<std::int64_t>(record.requested));
+  forwarded_.fetch_sub(record.requested, std::memory_order_relaxed);
+  const Bytes footprint = footprint_of(record.requested);
+  account_.returned(footprint, freed);
+  if (kind_ != Kind::managed) budget_.refund(footprint);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,243 @@
+// Giving chunks back: routine trimming, decay, draining, and a context's end.
+#include "allocator/device/allocator.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr StreamId any_stream{~std::uint32_t{0}};
+
+// The one stream that an idle chunk still waits for; none if it waits for none, any_stream if
+// for several.
+StreamId awaited_stream(const Chunk& chunk) {
+  StreamId awaited = StreamId::none;
+  for (const Block& block : chunk.blocks) {
+    if (block.state != State::pending || block.stream == awaited) continue;
+    if (awaited != StreamId::none) return any_stream;
+    awaited = block.stream;
+  }
+  return awaited;
+}
+
+}  // namespace
+
+struct Pool::Departure {
+  PoolArena* arena = nullptr;
+  Chunk* chunk = nullptr;
+  StreamId stream = StreamId::none;
+};
+
+// What `auto` keeps: enough beyond the most that was ever in use to find a fit for changing sizes.
+Bytes Pool::worth_keeping() const noexcept {
+  const Bytes needed = std::max(most_needed_.load(std::memory_order_relaxed), account_.peak());
+  return reserve_bytes_.load(std::memory_order_relaxed) + needed + std::max(needed / 2, 32_MiB);
+}
+
+bool Pool::over_allowance() const noexcept {
+  if (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) return true;
+  // Each bound is tighter than the last, and reads memory that other threads write more often.
+  const Bytes allowance = budget_.cache_allowance();
+  if (budget_.held() <= allowance) return false;
+  if (minus_or_zero(budget_.held(), account_.live()) <= allowance) return false;
+  Bytes cached = 0;
+  for (const Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
+    if (&pool->budget_ == &budget_) cached += pool->cached_bytes();
+  }
+  return cached > allowance;
+}
+
+// The arena is locked.
+Pool::Departure Pool::depart(PoolArena& arena, Chunk& chunk, StreamId stream) noexcept {
+  budget_.returning.fetch_add(1);
+  arena.evict(chunk);
+  return {&arena, &chunk, stream};
+}
+
+void Pool::forget(Chunk& chunk, bool by_call) noexcept {
+  chunk_bytes_.fetch_sub(chunk.footprint, std::memory_order_relaxed);
+  if (chunk.band == Band::reserve) reserve_bytes_.fetch_sub(chunk.footprint);
+  account_.returned(chunk.footprint, by_call);
+  budget_.refund(chunk.footprint);
+  allocator_.chunks_.recycle(chunk);
+}
+
+bool Pool::give_back(const Departure& departure, bool own_stream) noexcept {
+  Chunk& chunk = *departure.chunk;
+  Timeline& timeline = allocator_.timeline_;
+  const StreamId context = context_.load();
+  const auto release_on = [&](const NativeStream& native) {
+    return memory_->release(chunk.origin, &native);
+  };
+
+  allocator_.chunks_.hide(chunk);
+  const auto start = device_.card().now();
+  bool gone = false;
+  if (departure.stream == StreamId::none) {
+    gone = memory_->release(chunk.origin, nullptr);
+  } else {
+    gone = own_stream ? release_on(timeline.native(departure.stream))
+                      : timeline.borrow(departure.stream, release_on);
+  }
+  account_.add_driver_time((device_.card().now() - start).count());
+
+  if (!gone && context == context_.load()) {
+    PoolArena& arena = *departure.arena;
+    const std::lock_guard guard{arena.lock};
+    if (arena.prepare_nodes()) {
+      const bool pending = departure.stream != StreamId::none;
+      arena.adopt(chunk, departure.stream, pending ? timeline.note(departure.stream) : 0);
+      allocator_.chunks_.show(chunk);
+    }
+  } else {
+    forget(chunk, gone);
+    has_returned_.store(true, std::memory_order_relaxed);
+    budget_.returns.fetch_add(1);
+  }
+  budget_.returning.fetch_sub(1);
+  return gone;
+}
+
+// Gives back the longest idle of the chunks that are `wanted` and wait for no stream but `stream`.
+template <typename Wanted>
+bool Pool::return_oldest(StreamId stream, const Wanted& wanted) noexcept {
+  const auto first_of = [&](PoolArena& arena) -> Chunk* {
+    for (Chunk& chunk : arena.idle_chunks()) {
+      if (chunk.band == Band::reserve) continue;
+      if (!wanted(chunk)) return nullptr;
+      const StreamId awaited = awaited_stream(chunk);
+      if (awaited == StreamId::none || awaited == stream) return &chunk;
+    }
+    return nullptr;
+  };
+
+  PoolArena* oldest = nullptr;
+  std::int64_t oldest_ms = 0;
+  for_each_arena([&](PoolArena& arena) {
+    const Chunk* chunk = first_of(arena);
+    if (chunk == nullptr) return;
+    const std::int64_t since_ms = chunk->unwanted ? -1 : chunk->idle_since_ms;
+    if (oldest != nullptr && since_ms >= oldest_ms) return;
+    oldest = &arena;
+    oldest_ms = since_ms;
+  });
+  if (oldest == nullptr) return false;
+
+  std::unique_lock guard{oldest->lock};
+  Chunk* chunk = first_of(*oldest);
+  if (chunk == nullptr) return true;
+  const Departure departure = depart(*oldest, *chunk, awaited_stream(*chunk));
+  guard.unlock();
+  return give_back(departure, true);
+}
+
+bool Pool::trim_one(StreamId stream) noexcept {
+  const std::int64_t overdue_before_ms = overdue_before_ms_.load();
+  const bool over = over_allowance();
+  const bool returned = return_oldest(stream, [&](const Chunk& chunk) {
+    return over || chunk.unwanted || chunk.idle_since_ms <= overdue_before_ms;
+  });
+  if (!returned && overdue_before_ms >= 0) overdue_before_ms_.store(-1);
+  return returned;
+}
+
+void Pool::trim(StreamId stream) noexcept {
+  while (trim_one(stream)) {
+  }
+}
+
+void Pool::decay(std::int64_t stale_before_ms) noexcept {
+  Timeline& timeline = allocator_.timeline_;
+  if (kind_ == Kind::async) {
+    const std::int64_t spare_since_ms = device_.spare_since_ms_.load();
+    if (spare_since_ms >= 0 && spare_since_ms <= stale_before_ms) device_.drop_spare(false);
+  }
+  if (cached_bytes() == 0) return;
+  // Another process may have taken the headroom since the pool last grew.
+  if (kind_ != Kind::pinned) device_.observe();
+  const auto due = [&](const Chunk& chunk) {
+    return chunk.unwanted || chunk.idle_since_ms <= stale_before_ms;
+  };
+  bool any = over_allowance();
+  for_each_arena([&](PoolArena& arena) {
+    for (const Chunk& chunk : arena.idle_chunks()) {
+      if (chunk.band == Band::reserve) continue;
+      any = any || due(chunk);
+      break;
+    }
+  });
+  if (!any) return;
+  device_.before_peak_ends(kind_);
+
+  for (std::size_t index = 0; index < arenas_used(); ++index) {
+    for_each_pending(arenas_[index], [&](StreamId stream) {
+      timeline.poll(stream);
+      timeline.poll_context_of(stream);
+      settle(arenas_[index], stream);
+      return true;
+    });
+  }
+  overdue_before_ms_.store(stale_before_ms);
+  const Bytes before = chunk_bytes();
+  // The driver's free waits for the context and holds up the program's launches meanwhile. So a
+  // busy context keeps its chunks until it pauses, or until the program's next free.
+  const StreamId context = context_.load();
+  const auto is_quiet = [&] { return context == StreamId::none || timeline.idle(context); };
+  while (is_quiet() && trim_one(StreamId::none)) {
+  }
+  if (kind_ == Kind::async && chunk_bytes() < before) device_.card().trim_spare(false);
+}
+
+void Pool::drain(Drain how, Bytes keep, bool spare_reserve) noexcept {
+  Timeline& timeline = allocator_.timeline_;
+  device_.before_peak_ends(kind_);
+  const bool in_order = how != Drain::settled && kind_ == Kind::async;
+  for (std::size_t index = 0; index < arenas_used(); ++index) {
+    PoolArena& arena = arenas_[index];
+    for_each_pending(arena, [&](StreamId stream) {
+      how == Drain::after_waiting ? timeline.wait(stream) : timeline.poll(stream);
+      settle(arena, stream);
+      return true;
+    });
+
+    // A chunk that can't go moves to the back, so each is tried once.
+    std::unique_lock guard{arena.lock};
+    Arena::Chunks& idle = arena.idle_chunks();
+    for (std::size_t left = idle.size(); left != 0 && !idle.empty(); --left) {
+      Chunk& chunk = idle.front();
+      const StreamId awaited = awaited_stream(chunk);
+      const bool can_go = awaited == StreamId::none || (in_order && awaited != any_stream);
+      if (!can_go || chunk_bytes() < keep + chunk.footprint ||
+          (spare_reserve && chunk.band == Band::reserve)) {
+        idle.splice(idle.end(), idle, idle.begin());
+        continue;
+      }
+      const Departure departure = depart(arena, chunk, awaited);
+      guard.unlock();
+      give_back(departure, false);
+      guard.lock();
+    }
+  }
+}
+
+void Pool::drop() noexcept {
+  device_.before_peak_ends(kind_);
+  context_.store(StreamId::none);
+  if (reserve_bytes_.load() != 0) device_.reserve_tried_.store(false);
+  for_each_arena([&](PoolArena& arena) {
+    for (Arena::Chunks* chunks : {&arena.busy_chunks(), &arena.idle_chunks()}) {
+      while (!chunks->empty()) {
+        Chunk& chunk = chunks->front();
+        for (const Block& block : chunk.blocks) {
+          const bool in_use = block.state == State::live || block.state == State::claimed;
+          if (in_use) account_.dropped(block.record.requested);
+        }
+        budget_.unexpose(chunk.exposure);
+        arena.evict(chunk);
+        allocator_.chunks_.hide(chunk);
+        forget(chunk, false);
+      }
+    }
+  });
+  allocator_.drop_forwarded(*this);
+}
+
+}  // namespace cudapool

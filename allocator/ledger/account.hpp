@@ -1,0 +1,98 @@
+// The counters of one kind of memory on one GPU.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "allocator/ledger/figures.hpp"
+
+namespace cudapool {
+
+// An arena's own counters, under its lock.
+struct Tally {
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::int64_t unposted = 0;  // live bytes that the account doesn't know of yet
+};
+
+template <typename Number>
+void raise_to(std::atomic<Number>& value, Number to) noexcept {
+  Number seen = value.load(std::memory_order_relaxed);
+  while (seen < to && !value.compare_exchange_weak(seen, to, std::memory_order_relaxed)) {
+  }
+}
+
+class Account {
+ public:
+  static constexpr int most_arenas = 16;
+
+  // With `batched`, an arena holds back changes so small that all together stay under 1% of the
+  // peak.
+  void post(Tally& tally, std::int64_t change, bool batched) noexcept {
+    tally.unposted += change;
+    const std::int64_t slack =
+        batched ? peak_.load(relaxed) / (std::int64_t{128} * most_arenas) : 0;
+    if (tally.unposted <= slack && tally.unposted >= -slack) return;
+    const std::int64_t live = live_.fetch_add(tally.unposted, relaxed) + tally.unposted;
+    tally.unposted = 0;
+    if (change > 0 && (live > peak_.load(relaxed) || live > high_water_.load(relaxed))) {
+      note_peak(live, batched);
+    }
+  }
+
+  [[nodiscard]] std::int64_t posted() const noexcept { return live_.load(relaxed); }
+  [[nodiscard]] Bytes live() const noexcept { return posted() > 0 ? posted() : 0; }
+  [[nodiscard]] Bytes peak() const noexcept { return peak_.load(relaxed); }
+  [[nodiscard]] Bytes reserved() const noexcept { return reserved_.load(relaxed); }
+
+  // The pool's shape at the peak is read just before the first change that ends the peak.
+  [[nodiscard]] bool peak_unrecorded() const noexcept { return unrecorded_.load(relaxed); }
+  bool take_unrecorded_peak() noexcept { return unrecorded_.exchange(false, relaxed); }
+  // Drawing costs more than counting, so the map is redrawn only for a peak that is 1% higher.
+  bool map_is_due() noexcept;
+  void record_peak(Fragmentation shape) noexcept;
+  void reset_peak() noexcept;
+
+  // A second peak, for the default pool's counter: the program resets it, and it leaves out
+  // what lives in the program's own pools.
+  [[nodiscard]] Bytes high_water() const noexcept;
+  void reset_high_water() noexcept { high_water_.store(posted(), relaxed); }
+  void set_aside(std::int64_t change) noexcept;
+
+  void acquired(Bytes bytes) noexcept;
+  void returned(Bytes bytes, bool by_call) noexcept;
+  void failed() noexcept { failures_.fetch_add(1, relaxed); }
+  void dropped(Bytes bytes) noexcept;
+  void add_driver_time(std::int64_t nanoseconds) noexcept {
+    driver_nanoseconds_.fetch_add(nanoseconds, relaxed);
+  }
+
+  // `sum` is that of all tallies.
+  [[nodiscard]] Figures figures(const Tally& sum) const;
+
+ private:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+  void note_peak(std::int64_t live, bool batched) noexcept;
+
+  alignas(64) std::atomic<std::int64_t> live_{0};
+  alignas(64) std::atomic<std::int64_t> peak_{0};
+  std::atomic<std::int64_t> high_water_{0};  // includes aside_
+  std::atomic<bool> unrecorded_{false};
+  std::atomic<Bytes> reserved_{0};
+
+  alignas(64) std::atomic<std::int64_t> aside_{0};
+  std::atomic<std::int64_t> recorded_{0};
+  std::atomic<std::int64_t> drawn_{0};
+  std::atomic<Bytes> peak_reserved_{0};
+  std::atomic<Bytes> dropped_bytes_{0};
+  std::atomic<std::uint64_t> dropped_blocks_{0};
+  std::atomic<std::uint64_t> failures_{0};
+  std::atomic<std::uint64_t> driver_allocations_{0};
+  std::atomic<std::uint64_t> driver_frees_{0};
+  std::atomic<std::int64_t> driver_nanoseconds_{0};
+  mutable std::mutex mutex_;
+  Fragmentation at_peak_;
+};
+
+}  // namespace cudapool

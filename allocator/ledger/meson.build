@@ -1,0 +1,4 @@
+allocator_sources += files(
+  'account.cpp',
+  'pool_map.cpp',
+)

@@ -1,0 +1,98 @@
+// Whole chunks, and the trees over their blocks. The caller holds `lock` for every call.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "allocator/pool/holes.hpp"
+#include "allocator/pool/slab.hpp"
+#include "allocator/pool/spin_lock.hpp"
+
+namespace cudapool {
+
+// The blocks that are pending on one stream.
+struct Lane {
+  Holes holes;
+  List<Block, &Block::by_age> oldest_first;
+  Bytes bytes = 0;
+  Bytes next_mark = 0;  // pending bytes at which an event is worth its cost
+};
+
+class Arena {
+ public:
+  using Chunks = List<Chunk, &Chunk::in_arena>;
+
+  SpinLock lock;
+
+  // These two get the host memory that the calls below may need. False if there is none.
+  [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(3); }
+  [[nodiscard]] bool prepare_lane(StreamId stream) noexcept {
+    return stream == StreamId::none || lane(stream) != nullptr || add_lane(stream);
+  }
+
+  // The best fit among the holes and the blocks pending on `stream`.
+  template <typename Admit>
+  Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit) {
+    Lane* own = lane(stream);
+    Block* pending = own != nullptr ? own->holes.best_fit(shape, band, admit) : nullptr;
+    if (pending != nullptr && pending->size == shape.size) return pending;
+    Block* hole = holes_.best_fit(shape, band, admit);
+    return hole != nullptr && (pending == nullptr || hole->size < pending->size) ? hole : pending;
+  }
+
+  // Cuts a live block out of a free one.
+  Block& carve(Block& free, const Shape& shape) noexcept;
+  // Makes a live or claimed block a hole or, with a stream, pending on it.
+  void release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept;
+  // Makes holes of the blocks that `stream` has passed. True if there were any.
+  bool settle(StreamId stream, Epoch passed) noexcept;
+
+  // Takes in a chunk as one free block.
+  Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept;
+  // Gives up a chunk with all its blocks.
+  void evict(Chunk& chunk) noexcept;
+
+  [[nodiscard]] Lane* lane(StreamId stream) const {
+    const auto index = static_cast<std::size_t>(stream);
+    return index < lanes_.size() ? lanes_[index].get() : nullptr;
+  }
+  // The first stream after `after` with pending blocks, or none.
+  [[nodiscard]] StreamId next_pending(StreamId after) const;
+
+  Chunks& busy_chunks() { return busy_; }
+  // Those with no tenant: first the unwanted ones, then the longest idle.
+  Chunks& idle_chunks() { return idle_; }
+
+  // Bytes of idle chunks, less the reserve. May be read without the lock.
+  [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
+  [[nodiscard]] Bytes idle_chunk_bytes() const { return idle_chunk_bytes_; }
+  [[nodiscard]] Bytes idle_bytes() const { return idle_bytes_; }
+  [[nodiscard]] std::uint64_t free_blocks() const { return free_blocks_; }
+  [[nodiscard]] Bytes largest_free_block() const;
+  [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest(Band::reserve); }
+
+  [[nodiscard]] bool invariant() const;
+
+ private:
+  bool add_lane(StreamId stream) noexcept;
+  void file(Block& block) noexcept;
+  void unfile(Block& block) noexcept;
+  void merge_and_file(Block& block) noexcept;
+  void absorb(Block& block, Block& neighbour) noexcept;
+  Block& cut(Block& free, Bytes bytes, bool from_front) noexcept;
+  void add_idle(Chunk& chunk) noexcept;
+  void remove_idle(Chunk& chunk) noexcept;
+  [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const;
+
+  Slab<Block, 128> nodes_;
+  Holes holes_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  Chunks busy_;
+  Chunks idle_;
+  Bytes idle_bytes_ = 0;
+  Bytes idle_chunk_bytes_ = 0;
+  std::uint64_t free_blocks_ = 0;
+  std::atomic<Bytes> cached_{0};
+};
+
+}  // namespace cudapool

@@ -1,0 +1,182 @@
+#include "allocator/streams/timeline.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <new>
+#include <thread>
+#include <utility>
+
+namespace cudapool {
+
+Timeline::~Timeline() {
+  for (auto& page : pages_) delete page.load(std::memory_order_relaxed);
+}
+
+StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
+  const std::lock_guard guard{mutex_};
+  if (unused_ == StreamId::none) recycle_closed();
+  StreamId stream = unused_;
+  if (stream != StreamId::none) {
+    unused_ = at(stream).next_unused;
+  } else {
+    if (count_ == most_streams) return StreamId::none;
+    auto& page = pages_[count_ / page_streams];
+    if (page.load() == nullptr) page.store(new (std::nothrow) Page);
+    if (page.load() == nullptr) return StreamId::none;
+    stream = static_cast<StreamId>(count_++);
+  }
+  Stream& state = at(stream);
+  const std::lock_guard stream_guard{state.mutex};
+  state.life = Life::open;
+  state.native = native;
+  state.context = context;
+  return stream;
+}
+
+void Timeline::close(StreamId stream, bool exists) noexcept {
+  const std::lock_guard guard{mutex_};
+  Stream& state = at(stream);
+  const std::lock_guard stream_guard{state.mutex};
+  if (state.life != Life::open) return;
+  if (exists && !capturing()) cover(stream);
+  state.life = Life::closed;
+  ++closed_;
+  if (!behind(stream)) recycle(stream);
+}
+
+void Timeline::abandon(StreamId context) noexcept {
+  const std::lock_guard guard{mutex_};
+  const Epoch closed = close_epoch();
+  for (std::size_t index = 1; index < count_; ++index) {
+    const auto stream = static_cast<StreamId>(index);
+    Stream& state = at(stream);
+    const std::lock_guard stream_guard{state.mutex};
+    if (state.life == Life::unused || (stream != context && state.context != context)) continue;
+    state.marker = nullptr;
+    finished(stream, closed);
+    recycle(stream);
+  }
+}
+
+// Both locks are held.
+void Timeline::recycle(StreamId stream) noexcept {
+  Stream& state = at(stream);
+  finished(stream, passed(stream));
+  if (state.marker != nullptr) progress_.discard(state.native, state.marker);
+  if (state.life == Life::closed) --closed_;
+  state.marker = nullptr;
+  state.marked = 0;
+  state.life = Life::unused;
+  state.context = StreamId::none;
+  state.next_unused = std::exchange(unused_, stream);
+}
+
+// Looks at a few closed streams each time, so that opening stays cheap behind a busy GPU.
+void Timeline::recycle_closed() noexcept {
+  constexpr std::size_t most_checks = 4;
+  std::size_t checks = std::min(closed_, most_checks);
+  for (std::size_t seen = 1; seen < count_ && checks != 0; ++seen) {
+    sweep_ = sweep_ % (count_ - 1) + 1;
+    const auto stream = static_cast<StreamId>(sweep_);
+    const std::lock_guard stream_guard{at(stream).mutex};
+    if (at(stream).life != Life::closed) continue;
+    --checks;
+    check_marker(stream);
+    if (!behind(stream)) recycle(stream);
+  }
+}
+
+NativeStream Timeline::native(StreamId stream) noexcept {
+  const std::lock_guard guard{at(stream).mutex};
+  return at(stream).native;
+}
+
+Epoch Timeline::passed(StreamId stream) noexcept {
+  const Stream& state = at(stream);
+  const StreamId context = state.context.load();
+  const Epoch own = state.passed.load();
+  if (context == StreamId::none) return own;
+  const Epoch whole = at(context).passed.load();
+  // The id may have moved to another context between the two reads.
+  return state.context.load() == context ? std::max(own, whole) : own;
+}
+
+// The stream's lock is held for this and the next two.
+void Timeline::check_marker(StreamId stream) noexcept {
+  const Stream& state = at(stream);
+  if (state.marked > passed(stream) && progress_.reached(state.native, state.marker)) {
+    finished(stream, state.marked);
+  }
+}
+
+void Timeline::place_marker(Stream& state, bool late) noexcept {
+  const Epoch closed = close_epoch();
+  if (progress_.mark(state.native, state.marker, late)) state.marked = closed;
+}
+
+// Makes sure that an event, or the stream's being idle, covers every free so far.
+void Timeline::cover(StreamId stream) noexcept {
+  Stream& state = at(stream);
+  if (!behind(stream) || state.noted.load() <= state.marked) return;
+  const Epoch closed = close_epoch();
+  if (progress_.idle(state.native)) return finished(stream, closed);
+  place_marker(state, true);
+}
+
+void Timeline::poll(StreamId stream) noexcept {
+  if (!behind(stream)) return;
+  Stream& state = at(stream);
+  const std::lock_guard guard{state.mutex};
+  check_marker(stream);
+  // Moving an event that is still ahead of the GPU could keep it ahead for ever.
+  if (state.life == Life::open && !capturing() && state.marked <= passed(stream)) cover(stream);
+}
+
+void Timeline::poll_context_of(StreamId stream) noexcept {
+  const StreamId context = at(stream).context.load();
+  if (context == StreamId::none || !behind(stream)) return;
+  raise(at(context).noted, at(stream).noted.load());
+  poll(context);
+}
+
+void Timeline::mark(StreamId stream) noexcept {
+  Stream& state = at(stream);
+  const std::lock_guard guard{state.mutex};
+  check_marker(stream);
+  if (state.life == Life::open && (capturing() || state.marked <= passed(stream))) {
+    place_marker(state, false);
+  }
+}
+
+void Timeline::wait(StreamId stream) noexcept {
+  poll(stream);
+  if (!behind(stream)) return;
+  const Epoch closed = close_epoch();
+  const StreamId parent = at(stream).context.load();
+  const StreamId context = parent == StreamId::none ? stream : parent;
+  const NativeStream whole = native(context);
+  outside_capture([&] {
+    if (progress_.wait(whole)) finished(context, closed);
+  });
+}
+
+void Timeline::begin_capture() noexcept {
+  {
+    const std::lock_guard guard{mutex_};
+    // Any stream may join a capture, and until the last one ends each free records its own event.
+    const bool first = captures_.fetch_add(1) == 0;
+    for (std::size_t index = 1; first && index < count_; ++index) {
+      const auto stream = static_cast<StreamId>(index);
+      const std::lock_guard stream_guard{at(stream).mutex};
+      if (at(stream).life == Life::open) cover(stream);
+    }
+  }
+  // A context-wide call that began just before must get past the driver's check for captures.
+  // One that takes longer than this is past it and waiting, perhaps for this very thread.
+  constexpr int patience_ms = 200;
+  for (int waited = 0; waited < patience_ms && context_calls_.load() != 0; ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
+
+}  // namespace cudapool

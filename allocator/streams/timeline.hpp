@@ -1,0 +1,130 @@
+// Knows which frees each stream has passed, and spends as few events as it can to learn that.
+//
+// One logical clock serves the process. Whoever is about to learn a stream's progress first closes
+// the current epoch; a good answer then covers every free made in that epoch or before.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "allocator/upstream/address.hpp"
+#include "allocator/upstream/progress.hpp"
+
+namespace cudapool {
+
+class Timeline {
+ public:
+  explicit Timeline(Progress& progress) : progress_{progress} {}
+  Timeline(const Timeline&) = delete;
+  Timeline& operator=(const Timeline&) = delete;
+  ~Timeline();
+
+  // Opens a context, or with `context` one of its streams. None if the host is out of memory.
+  // An id is used again only when all its frees have passed, so a stale one does no harm.
+  StreamId open(const NativeStream& native, StreamId context = StreamId::none) noexcept;
+  // If the stream no longer exists, only a wait for its context can pass its frees.
+  void close(StreamId stream, bool exists = true) noexcept;
+  // The context has ended, and its work, streams and events with it.
+  void abandon(StreamId context) noexcept;
+  [[nodiscard]] NativeStream native(StreamId stream) noexcept;
+
+  // The epoch of a free, or a new chunk, that follows the work now in `stream`.
+  Epoch note(StreamId stream) noexcept {
+    const Epoch epoch = clock_.load(std::memory_order_seq_cst);
+    Stream& state = at(stream);
+    if (state.noted.load(std::memory_order_relaxed) < epoch) raise(state.noted, epoch);
+    return epoch;
+  }
+  [[nodiscard]] Epoch passed(StreamId stream) noexcept;
+
+  // Brackets a wait that the program asked for.
+  Epoch close_epoch() noexcept { return clock_.fetch_add(1); }
+  void finished(StreamId stream, Epoch closed) noexcept { raise(at(stream).passed, closed); }
+
+  // Learns what it can without blocking, and leaves an event if the stream is busy.
+  void poll(StreamId stream) noexcept;
+  // For a stream that can't be reached, such as another thread's: costs an event on the context.
+  void poll_context_of(StreamId stream) noexcept;
+  // Leaves an event, inside a call in which the program named the stream and it isn't capturing.
+  void mark(StreamId stream) noexcept;
+  // Waits for the stream's whole context, unless that would ruin a capture.
+  void wait(StreamId stream) noexcept;
+
+  // Keeps a stream that the caller doesn't own alive, and out of captures, for one call.
+  template <typename Call>
+  bool borrow(StreamId stream, const Call& call) {
+    Stream& state = at(stream);
+    const std::lock_guard guard{state.mutex};
+    return state.life == Life::open && !capturing() && call(state.native);
+  }
+
+  bool idle(StreamId stream) noexcept {
+    return borrow(stream, [this](const NativeStream& native) { return progress_.idle(native); });
+  }
+
+  void begin_capture() noexcept;
+  void end_capture() noexcept { captures_.fetch_sub(1); }
+  [[nodiscard]] bool capturing() const noexcept { return captures_.load() != 0; }
+
+  // Runs a context-wide call, which would invalidate a capture, unless one is under way.
+  template <typename Call>
+  bool outside_capture(const Call& call) {
+    context_calls_.fetch_add(1);
+    const bool allowed = !capturing();
+    if (allowed) call();
+    context_calls_.fetch_sub(1);
+    return allowed;
+  }
+
+ private:
+  enum class Life : std::uint8_t { unused, open, closed };
+
+  struct alignas(64) Stream {
+    std::atomic<Epoch> noted{0};
+    std::atomic<Epoch> passed{0};
+    std::atomic<StreamId> context{StreamId::none};
+    std::mutex mutex;  // taken after mutex_; keeps the handle alive across a driver call
+    Life life = Life::unused;
+    NativeStream native;
+    Marker marker = nullptr;
+    Epoch marked = 0;
+    StreamId next_unused = StreamId::none;
+  };
+
+  static constexpr std::size_t page_streams = 64;
+  static constexpr std::size_t most_streams = std::size_t{1} << 18U;
+  using Page = std::array<Stream, page_streams>;
+
+  static void raise(std::atomic<Epoch>& value, Epoch to) noexcept {
+    Epoch seen = value.load();
+    while (seen < to && !value.compare_exchange_weak(seen, to)) {
+    }
+  }
+
+  Stream& at(StreamId stream) noexcept {
+    const auto index = static_cast<std::size_t>(stream);
+    return (*pages_[index / page_streams].load(std::memory_order_acquire))[index % page_streams];
+  }
+
+  bool behind(StreamId stream) noexcept { return at(stream).noted.load() > passed(stream); }
+  void check_marker(StreamId stream) noexcept;
+  void place_marker(Stream& state, bool late) noexcept;
+  void cover(StreamId stream) noexcept;
+  void recycle(StreamId stream) noexcept;
+  void recycle_closed() noexcept;
+
+  alignas(64) std::atomic<Epoch> clock_{1};
+  alignas(64) std::atomic<int> context_calls_{0};
+  alignas(64) std::atomic<int> captures_{0};
+  Progress& progress_;
+  std::array<std::atomic<Page*>, most_streams / page_streams> pages_{};
+
+  std::mutex mutex_;
+  std::size_t count_ = 1;  // id 0 is StreamId::none
+  StreamId unused_ = StreamId::none;
+  std::size_t sweep_ = 0;
+  std::size_t closed_ = 0;
+};
+
+}  // namespace cudapool
