@@ -1,2 +1,16 @@
 shim_sources = []
+subdir('driver')
 subdir('reporting')
+subdir('process')
+subdir('hooks')
+subdir('entry')
+
+exports = meson.current_source_dir() / 'entry' / 'exports.map'
+libcudapool = shared_library('cudapool', shim_sources,
+  dependencies: [allocator, cuda_headers, dl],
+  cpp_args: ['-ffunction-sections', '-fdata-sections'],
+  link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections', '-Wl,-z,nodelete',
+              '-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--version-script=' + exports],
+  link_depends: exports,
+  gnu_symbol_visibility: 'inlineshidden',
+  install: true)

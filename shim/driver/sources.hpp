@@ -1,0 +1,36 @@
+// Chunks, from the driver.
+#pragma once
+
+#include "shim/driver/scopes.hpp"
+
+namespace cudapool {
+
+// Plain or pinned memory of one context.
+class ContextMemory final : public Memory {
+ public:
+  ContextMemory(ContextHandle& context, Kind kind, unsigned flags)
+      : context_{context}, kind_{kind}, flags_{flags} {}
+
+  [[nodiscard]] ContextHandle& context() const { return context_; }
+  Grant acquire(Bytes bytes, const NativeStream* stream) override;
+  bool release(Address address, const NativeStream* stream) override;
+
+ private:
+  ContextHandle& context_;
+  Kind kind_;
+  unsigned flags_;
+};
+
+// Memory of a device's default pool, which belongs to no context.
+class DefaultPoolMemory final : public Memory {
+ public:
+  explicit DefaultPoolMemory(CUmemoryPool pool) : pool_{pool} {}
+
+  Grant acquire(Bytes bytes, const NativeStream* stream) override;
+  bool release(Address address, const NativeStream* stream) override;
+
+ private:
+  CUmemoryPool pool_;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,76 @@
+// The dlsym hook, through which a static runtime finds the driver door.
+#include <dlfcn.h>
+
+#include "shim/driver/driver.hpp"
+#include "shim/driver/loader.hpp"
+#include "shim/entry/lookup.hpp"
+#include "shim/entry/real_runtime.hpp"
+
+#if !defined(__x86_64__)
+#error "cudapool's entry points are written for x86-64"
+#endif
+
+namespace cudapool {
+namespace {
+
+// The exports alone must not make a program think that a call exists. The result passes through
+// memory so that glibc sees this library, not the caller, asking for the next one.
+void* look_past_exports(void* /*handle*/, const char* name) {
+  void* volatile function = libc_dlsym()(RTLD_NEXT, name);
+  return function;
+}
+
+void* look_up_driver_call(void* handle, const char* name) {
+  // Finding the driver clears dlerror, so it comes before the lookup whose error the caller reads.
+  const bool has_driver = driver().found.load();
+  void* function = next_dlsym()(handle, name);
+  if (function != nullptr && module_of(function) == module_of(&driver_entries)) {
+    return *hooked_symbol(name) ? function : look_past_exports(handle, name);
+  }
+  return has_driver ? hook_for(function, __builtin_return_address(0)) : function;
+}
+
+}  // namespace
+
+// Picks the function that dlsym jumps to. It runs before constructors and sanitizers have started,
+// when only lookups of other names are made.
+extern "C" [[gnu::used, gnu::visibility("hidden"),
+             gnu::no_sanitize("address", "thread", "undefined")]] Dlsym
+cudapool_route_dlsym(void* handle, const char* name) noexcept {
+  const Dlsym next = next_dlsym();
+  if (handle == RTLD_NEXT || name == nullptr || name[0] != 'c' || name[1] != 'u') return next;
+  if (name[2] >= 'A' && name[2] <= 'Z')
+    return hooked_symbol(name) != nullptr ? &look_up_driver_call : next;
+  if (handle != RTLD_DEFAULT || name[2] != 'd' || !is_runtime_export(name)) return next;
+  return is_any_runtime_loaded() ? next : &look_past_exports;
+}
+
+}  // namespace cudapool
+
+// glibc reads the return address to learn who asks, so the forward is a jump at every
+// optimisation level.
+asm(R"(
+.pushsection .text
+.globl dlsym
+.type dlsym, @function
+dlsym:
+.cfi_startproc
+  endbr64
+  push %rdi
+.cfi_adjust_cfa_offset 8
+  push %rsi
+.cfi_adjust_cfa_offset 8
+  sub $8, %rsp
+.cfi_adjust_cfa_offset 8
+  call cudapool_route_dlsym
+  add $8, %rsp
+.cfi_adjust_cfa_offset -8
+  pop %rsi
+.cfi_adjust_cfa_offset -8
+  pop %rdi
+.cfi_adjust_cfa_offset -8
+  jmp *%rax
+.cfi_endproc
+.size dlsym, . - dlsym
+.popsection
+)");

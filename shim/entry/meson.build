@@ -1,0 +1,7 @@
+shim_sources += files(
+  'dlsym.cpp',
+  'driver_door.cpp',
+  'load.cpp',
+  'real_runtime.cpp',
+  'runtime_door.cpp',
+)

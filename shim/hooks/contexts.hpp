@@ -1,0 +1,56 @@
+// The ends of contexts, and peer access between them.
+#pragma once
+
+#include "shim/process/process.hpp"
+
+namespace cudapool {
+
+// Runs `call` while the library keeps off all contexts. If it succeeds, forgets those that `ended`.
+template <typename Call, typename Ended>
+CUresult tearing_down(const Call& call, const Ended& ended) noexcept {
+  Process* process = Process::running();
+  if (process == nullptr) return call();
+  const Lifetimes::Hold hold{process->lifetimes(), Lifetimes::Purpose::teardown};
+  const CUresult result = call();
+  Context* context = result == CUDA_SUCCESS ? process->contexts().find_if(ended) : nullptr;
+  if (context != nullptr) process->end_context(*context);
+  return result;
+}
+
+inline bool is_primary_of(const Context& context, CUdevice device) {
+  return context.is_primary() && context.gpu().ordinal() == device;
+}
+
+template <auto entry>
+CUresult ctx_destroy(CUcontext handle) noexcept {
+  return tearing_down([&] { return (driver().*entry)(handle); },
+                      [&](const Context& context) { return context.get() == handle; });
+}
+
+template <auto entry>
+CUresult primary_ctx_reset(CUdevice device) noexcept {
+  return tearing_down([&] { return (driver().*entry)(device); },
+                      [&](const Context& context) { return is_primary_of(context, device); });
+}
+
+template <auto entry>
+CUresult primary_ctx_release(CUdevice device) noexcept {
+  return tearing_down([&] { return (driver().*entry)(device); },
+                      [&](const Context& context) {
+                        unsigned flags = 0;
+                        int active = 1;
+                        if (!is_primary_of(context, device)) return false;
+                        driver().cuDevicePrimaryCtxGetState(device, &flags, &active);
+                        return active == 0;
+                      });
+}
+
+CUresult ctx_detach(CUcontext handle) noexcept;
+CUresult green_ctx_destroy(CUgreenCtx green) noexcept;
+CUresult ctx_enable_peer_access(CUcontext peer, unsigned flags) noexcept;
+CUresult ctx_disable_peer_access(CUcontext peer) noexcept;
+
+// Before others get at a context's memory: a fence orders reuse within the context only.
+void complete_fences(Process& process, Context& context) noexcept;
+
+}  // namespace cudapool

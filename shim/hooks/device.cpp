@@ -1,0 +1,52 @@
+#include "shim/hooks/device.hpp"
+
+namespace cudapool {
+
+Pitched pitched(Bytes width, Bytes rows) noexcept {
+  constexpr Bytes pitch_unit = 512;
+  constexpr Bytes widest = 1_GiB;
+  const Bytes pitch = round_up(width, pitch_unit);
+  Bytes bytes = 0;
+  if (width > widest || __builtin_mul_overflow(pitch, rows, &bytes)) return {};
+  return {pitch, bytes};
+}
+
+CUresult mem_alloc(CUdeviceptr* out, std::size_t bytes) noexcept {
+  if (const Address address = out != nullptr ? try_serve(Slot::device, bytes) : Address{};
+      address != Address{}) {
+    *out = raw(address);
+    return CUDA_SUCCESS;
+  }
+  return serve_into(
+      out, [&] { return driver().cuMemAlloc_v2(out, bytes); },
+      [&](const Direct& direct) { return serve(Slot::device, bytes, direct); });
+}
+
+CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width, std::size_t rows,
+                         unsigned element) noexcept {
+  const Pitched layout = pitched(width, rows);
+  bool forwarded = false;
+  const auto call = [&] {
+    forwarded = true;
+    return driver().cuMemAllocPitch_v2(out, pitch, width, rows, element);
+  };
+  if (out == nullptr || pitch == nullptr || (element != 4 && element != 8 && element != 16)) {
+    return call();
+  }
+  const Address address = try_serve(Slot::device, layout.bytes);
+  if (address != Address{}) *out = raw(address);
+  const CUresult result =
+      address != Address{} ? CUDA_SUCCESS : serve_into(out, call, [&](const Direct& direct) {
+        return serve(Slot::device, layout.bytes, direct);
+      });
+  if (result == CUDA_SUCCESS && !forwarded) *pitch = layout.pitch;
+  return result;
+}
+
+CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept {
+  return serve_into(
+      out, [&] { return driver().cuMemAllocManaged(out, bytes, flags); },
+      [&](const Direct& direct) { return serve(Slot::managed, bytes, direct); });
+}
+
+}  // namespace cudapool

@@ -1,0 +1,160 @@
+#include "shim/hooks/free.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr Bytes scratch_bytes = 512;
+
+CUresult driver_free(CUdeviceptr pointer, Side side) {
+  return side == Side::host ? driver().cuMemFreeHost(to_pointer(Address{pointer}))
+                            : driver().cuMemFree_v2(pointer);
+}
+
+// The GPU finishes all work so far before it starts any later work, so the block is as good as
+// free.
+bool fence(Context& context) {
+  CUevent event = driver().cuCtxRecordEvent ? context.fence_event() : nullptr;
+  return event != nullptr && driver().cuCtxRecordEvent(context.get(), event) == CUDA_SUCCESS &&
+         driver().cuCtxWaitEvent(context.get(), event) == CUDA_SUCCESS;
+}
+
+// A context-wide wait would invalidate the capture. A real free doesn't, and gives its verdict too.
+CUresult wait_in_capture(Context& context) {
+  const InContext scope{context.get()};
+  if (!scope) return scope.result();
+  CUdeviceptr scratch = 0;
+  const CUresult result = driver().cuMemAlloc_v2(&scratch, scratch_bytes);
+  if (result != CUDA_SUCCESS) return result;
+  const RelaxedCapture relaxed;
+  return driver().cuMemFree_v2(scratch);
+}
+
+CUresult wait_for(Process& process, Context& context, bool may_fence) {
+  CUresult result = CUDA_SUCCESS;
+  Timeline& timeline = process.timeline();
+  const bool done = timeline.outside_capture([&] {
+    if (may_fence && fence(context)) return;
+    const Stopwatch stopwatch{process.waiting()};
+    const Epoch closed = timeline.close_epoch();
+    result = synchronize(context.get());
+    if (result == CUDA_SUCCESS) timeline.finished(context.timeline_id(), closed);
+  });
+  return done ? result : wait_in_capture(context);
+}
+
+// Kernels may still use the block, and programs count on the free waiting for them.
+CUresult wait_for_users(Process& process, const Claim& claim) {
+  Context& context = Context::of(*claim.pool);
+  const bool on_device = claim.pool->kind() == Kind::device;
+  const bool any_may_use = process.contexts().peers_unknown();
+  const bool shared = on_device && (any_may_use || context.has_peers());
+  const bool may_fence =
+      process.options().free == FreeMode::fence && on_device && !shared && !claim.exported;
+  const CUresult result = wait_for(process, context, may_fence);
+  if (result != CUDA_SUCCESS) context.suspect.store(true);
+  if (result != CUDA_SUCCESS || !shared) return result;
+
+  const Lifetimes::Hold hold{process.lifetimes()};
+  CUresult peers = CUDA_SUCCESS;
+  process.contexts().find_if([&](Context& peer) {
+    // A peer that has failed runs nothing more.
+    if ((any_may_use || context.has_peer(peer)) &&
+        wait_for(process, peer, false) == CUDA_ERROR_OUT_OF_MEMORY) {
+      peers = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    return false;
+  });
+  return peers;
+}
+
+// The driver frees async memory without waiting, but not after a fault or where a capture forbids
+// it.
+CUresult verdict_on_async(Process& process) {
+  CUcontext handle = current_handle();
+  std::uint64_t id = 0;
+  if (handle == nullptr) return CUDA_SUCCESS;
+  if (!process.timeline().capturing()) return probe(CU_STREAM_LEGACY, id);
+
+  const Lifetimes::Hold hold{process.lifetimes()};
+  Context* context = process.contexts().learn(handle);
+  CUstream side = context != nullptr ? context->side_stream() : nullptr;
+  return side != nullptr ? verdict_in_stream(side) : CUDA_SUCCESS;
+}
+
+CUresult await(Process& process, const Claim& claim) {
+  return claim.pool->kind() == Kind::async ? verdict_on_async(process)
+                                           : wait_for_users(process, claim);
+}
+
+CUresult free_block(CUdeviceptr pointer, Side side) {
+  Process* process = Process::running();
+  if (process == nullptr || pointer == 0) return driver_free(pointer, side);
+  Claim claim = process->allocator().claim(Address{pointer}, side);
+  switch (claim.found) {
+    case Found::foreign:
+      return driver_free(pointer, side);
+    case Found::invalid:
+      return driver_free(bad_pointer, side);
+    case Found::forwarded: {
+      const Stopwatch stopwatch{process->allocating()};
+      const auto start = std::chrono::steady_clock::now();
+      const CUresult result = driver_free(pointer, side);
+      claim.pool->account().add_driver_time((std::chrono::steady_clock::now() - start).count());
+      return conclude(*process, claim, result);
+    }
+    case Found::pooled:
+      break;
+  }
+  const CUresult result = await(*process, claim);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) return conclude(*process, claim, result);
+
+  // A full card in a capture has no room for a scratch block. Making room waits or yields one;
+  // failing that, the block stays pending until its context has been waited for.
+  const auto again = [&] { return to_status(await(*process, claim)); };
+  const CUresult retried = process->with_room(std::cref(again));
+  if (retried != CUDA_ERROR_OUT_OF_MEMORY || side == Side::host ||
+      claim.pool->kind() == Kind::async) {
+    return conclude(*process, claim, retried);
+  }
+  process->allocator().cancel(claim);
+  const Freed freed =
+      process->allocator().free_on(Address{pointer}, Context::of(*claim.pool).timeline_id());
+  return freed.pool != nullptr ? CUDA_SUCCESS : retried;
+}
+
+}  // namespace
+
+CUresult verdict_in_stream(CUstream stream) noexcept {
+  CUdeviceptr scratch = 0;
+  const CUresult result = driver().cuMemAllocAsync(&scratch, scratch_bytes, stream);
+  if (result != CUDA_SUCCESS) return result == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : result;
+  const RelaxedCapture relaxed;
+  return driver().cuMemFreeAsync(scratch, stream);
+}
+
+CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
+  if (result == CUDA_SUCCESS) {
+    process.allocator().finish(claim);
+  } else {
+    process.allocator().cancel(claim);
+  }
+  return result;
+}
+
+bool try_free(Address address, Side side) noexcept {
+  Process* process = open_process();
+  // With no current context the runtime would first bind one to this thread.
+  if (process == nullptr || current_handle() == nullptr) return false;
+  Claim claim = process->allocator().claim(address, side);
+  if (claim.found == Found::forwarded) process->allocator().cancel(claim);
+  return claim.found == Found::pooled &&
+         conclude(*process, claim, await(*process, claim)) == CUDA_SUCCESS;
+}
+
+CUresult mem_free(CUdeviceptr pointer) noexcept { return free_block(pointer, Side::device); }
+
+CUresult mem_free_host(void* pointer) noexcept {
+  return free_block(raw(to_address(pointer)), Side::host);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,19 @@
+// The frees that are not ordered by a stream.
+#pragma once
+
+#include "shim/hooks/serve.hpp"
+
+namespace cudapool {
+
+// Frees a pooled block whole, or changes nothing and gives false.
+bool try_free(Address address, Side side) noexcept;
+
+CUresult mem_free(CUdeviceptr pointer) noexcept;
+CUresult mem_free_host(void* pointer) noexcept;
+
+// What the driver says to a stream-ordered call on `stream` now, asked with a scratch block.
+CUresult verdict_in_stream(CUstream stream) noexcept;
+// Ends a claim as the driver's or the GPU's answer says, and passes that on.
+CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept;
+
+}  // namespace cudapool

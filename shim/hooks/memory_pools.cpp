@@ -1,0 +1,68 @@
+#include "shim/hooks/memory_pools.hpp"
+
+namespace cudapool {
+namespace {
+
+// The GPU whose default pool this is, if chunks are cut from it.
+Gpu* gpu_of(CUmemoryPool pool) {
+  Process* process = Process::running();
+  Gpu* found = nullptr;
+  if (process == nullptr) return found;
+  process->contexts().for_each_gpu([&](Gpu& gpu) {
+    const Pool* own = gpu.async_pool_if_made();
+    if (own != nullptr && own->pooled() && gpu.default_pool() == pool) found = &gpu;
+  });
+  return found;
+}
+
+// The driver counts whole chunks as used, where the program expects its blocks.
+Bytes used_by_program(Gpu& gpu, Bytes driver_used) {
+  const Pool& pool = *gpu.async_pool_if_made();
+  const Bytes pooled = minus_or_zero(gpu.device().live_bytes(Kind::async), pool.forwarded_bytes());
+  return minus_or_zero(driver_used, pool.chunk_bytes()) + pooled;
+}
+
+}  // namespace
+
+CUresult mem_pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                void* value) noexcept {
+  const CUresult result = driver().cuMemPoolGetAttribute(pool, attribute, value);
+  Gpu* gpu = result == CUDA_SUCCESS ? gpu_of(pool) : nullptr;
+  if (gpu == nullptr) return result;
+  auto* bytes = static_cast<cuuint64_t*>(value);
+  if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) *bytes = gpu->threshold();
+  if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT) *bytes = used_by_program(*gpu, *bytes);
+  if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+    *bytes = gpu->device().account(Kind::async).high_water();
+  return result;
+}
+
+CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                void* value) noexcept {
+  const CUresult result = driver().cuMemPoolSetAttribute(pool, attribute, value);
+  Gpu* gpu = result == CUDA_SUCCESS ? gpu_of(pool) : nullptr;
+  if (gpu == nullptr) return result;
+  if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+    gpu->set_threshold(*static_cast<cuuint64_t*>(value));
+  if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+    gpu->device().account(Kind::async).reset_high_water();
+  return result;
+}
+
+CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
+  if (Gpu* gpu = gpu_of(pool); gpu != nullptr) {
+    const Lifetimes::Hold hold{Process::running()->lifetimes()};
+    gpu->async_pool_if_made()->drain(Pool::Drain::settled, keep, true);
+  }
+  return driver().cuMemPoolTrimTo(pool, keep);
+}
+
+void check_current_pools() noexcept {
+  Process* process = Process::running();
+  if (process == nullptr) return;
+  process->contexts().for_each_gpu([](Gpu& gpu) {
+    if (gpu.async_pool_if_made() != nullptr) gpu.check_current_pool();
+  });
+}
+
+}  // namespace cudapool

@@ -1,0 +1,24 @@
+// The default pool's counters and controls, as the program would see them without chunks.
+#pragma once
+
+#include "shim/process/process.hpp"
+
+namespace cudapool {
+
+CUresult mem_pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                void* value) noexcept;
+CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                void* value) noexcept;
+CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept;
+
+void check_current_pools() noexcept;
+
+// The hook for any call that may change which pool is a device's current one.
+template <auto entry, typename... Arguments>
+CUresult changing_pool(Arguments... arguments) noexcept {
+  const CUresult result = (driver().*entry)(arguments...);
+  check_current_pools();
+  return result;
+}
+
+}  // namespace cudapool

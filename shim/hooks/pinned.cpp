@@ -1,0 +1,38 @@
+#include "shim/hooks/pinned.hpp"
+
+namespace cudapool {
+namespace {
+
+// Other flags share the slot that only counts, and the driver judges them.
+Slot slot_for(unsigned flags) {
+  constexpr unsigned pooled_flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+  if ((flags & ~pooled_flags) != 0) return Slot::write_combined;
+  return static_cast<Slot>(static_cast<std::size_t>(Slot::pinned) + flags);
+}
+
+template <typename Call>
+CUresult host_alloc(void** out, Bytes bytes, unsigned flags, const Call& call) {
+  if (const Address address = out != nullptr ? try_host_alloc(bytes, flags) : Address{};
+      address != Address{}) {
+    *out = to_pointer(address);
+    return CUDA_SUCCESS;
+  }
+  return serve_into(out, call,
+                    [&](const Direct& direct) { return serve(slot_for(flags), bytes, direct); });
+}
+
+}  // namespace
+
+Address try_host_alloc(Bytes bytes, unsigned flags) noexcept {
+  return try_serve(slot_for(flags), bytes);
+}
+
+CUresult mem_alloc_host(void** out, std::size_t bytes) noexcept {
+  return host_alloc(out, bytes, 0, [&] { return driver().cuMemAllocHost_v2(out, bytes); });
+}
+
+CUresult mem_host_alloc(void** out, std::size_t bytes, unsigned flags) noexcept {
+  return host_alloc(out, bytes, flags, [&] { return driver().cuMemHostAlloc(out, bytes, flags); });
+}
+
+}  // namespace cudapool

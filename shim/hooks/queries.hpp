@@ -1,0 +1,16 @@
+// Questions about a pointer, answered for the program's block and not for its chunk.
+#pragma once
+
+#include "shim/driver/cuda.hpp"
+
+namespace cudapool {
+
+CUresult mem_get_address_range(CUdeviceptr* base, std::size_t* size, CUdeviceptr pointer) noexcept;
+CUresult pointer_get_attribute(void* value, CUpointer_attribute attribute,
+                               CUdeviceptr pointer) noexcept;
+CUresult pointer_get_attributes(unsigned count, CUpointer_attribute* attributes, void** values,
+                                CUdeviceptr pointer) noexcept;
+CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
+                               CUdeviceptr pointer) noexcept;
+
+}  // namespace cudapool

@@ -1,0 +1,65 @@
+// The steps that all allocating hooks share. Every allocation and free ends in one of these.
+#pragma once
+
+#include <bit>
+
+#include "shim/process/process.hpp"
+
+namespace cudapool {
+
+inline Seat& own_seat() noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Seat seat;
+  return seat;
+}
+
+// Applies CUDAPOOL_FILL to a new block.
+void fill(Process& process, Pool& pool, const Request& request, Address address) noexcept;
+
+inline void allocated(Process& process, Pool& pool, const Request& request,
+                      Address address) noexcept {
+  if (process.options().fill != Fill::none) [[unlikely]] {
+    fill(process, pool, request, address);
+  }
+}
+
+// The process, if its fast paths are open. In a capture only the driver knows what is allowed.
+inline Process* open_process() noexcept {
+  Process* process = Process::running();
+  return process != nullptr && !process->timeline().capturing() ? process : nullptr;
+}
+
+// Serves from the cache, or changes nothing and gives address 0.
+inline Address try_serve(Process& process, Pool* pool, const Request& request) noexcept {
+  const Address address = pool != nullptr ? pool->try_allocate(request, own_seat()) : Address{};
+  if (address != Address{}) allocated(process, *pool, request, address);
+  return address;
+}
+Address try_serve(Slot slot, Bytes bytes) noexcept;
+
+// The whole slow path. With `pooled` false the driver serves the call. The caller holds Lifetimes.
+Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct,
+            bool pooled = true) noexcept;
+// The same, from the current context.
+Grant serve(Slot slot, Bytes bytes, const Direct& direct, bool pooled = true) noexcept;
+
+// Adapts a driver call that writes a new pointer through `out` to `serve`.
+template <typename Pointer, typename Call, typename Serve>
+CUresult serve_into(Pointer* out, const Call& call, const Serve& with_direct) noexcept {
+  if (out == nullptr) return call();
+  const auto direct = [&]() -> Grant {
+    const CUresult result = call();
+    return {to_status(result),
+            result == CUDA_SUCCESS ? Address{std::bit_cast<std::uint64_t>(*out)} : Address{}};
+  };
+  const Grant grant = with_direct(Direct{std::cref(direct)});
+  if (grant.status == Status::ok || grant.status == Status::out_of_memory) {
+    *out = std::bit_cast<Pointer>(raw(grant.address));
+  }
+  return to_result(grant.status);
+}
+
+// The driver's verdict on a misused pointer is its verdict on this one, which no chunk can hold.
+// The pointer itself must never be forwarded: it could be a chunk's base.
+inline constexpr CUdeviceptr bad_pointer = 1;
+
+}  // namespace cudapool

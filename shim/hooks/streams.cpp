@@ -1,0 +1,85 @@
+#include "shim/hooks/streams.hpp"
+
+namespace cudapool {
+namespace {
+
+template <typename Wait>
+CUresult settling(Process& process, Context& context, StreamId id, const Wait& wait) {
+  const Epoch closed = process.timeline().close_epoch();
+  const CUresult result = wait();
+  if (result == CUDA_SUCCESS) {
+    process.timeline().finished(id, closed);
+  } else {
+    context.suspect.store(true);
+  }
+  return result;
+}
+
+template <typename Wait>
+CUresult synchronize_context(CUcontext handle, const Wait& wait) {
+  Process* process = Process::running();
+  if (process == nullptr || !process->streams().any()) return wait();
+  Context* context = process->contexts().find(handle != nullptr ? handle : current_handle());
+  return context != nullptr ? settling(*process, *context, context->timeline_id(), wait) : wait();
+}
+
+}  // namespace
+
+CUresult synchronize_stream(CUstream stream) noexcept {
+  const auto wait = [&] { return driver().cuStreamSynchronize(stream); };
+  Process* process = Process::running();
+  const KnownStream* known = process != nullptr && process->streams().any()
+                                 ? process->streams().find_fast(stream)
+                                 : nullptr;
+  return known != nullptr ? settling(*process, *known->context, known->id, wait) : wait();
+}
+
+CUresult ctx_synchronize() noexcept {
+  return synchronize_context(nullptr, [] { return driver().cuCtxSynchronize(); });
+}
+
+CUresult ctx_synchronize_v2(CUcontext context) noexcept {
+  return synchronize_context(context, [&] { return driver().cuCtxSynchronize_v2(context); });
+}
+
+void before_stream_ends(CUstream stream) noexcept {
+  Process* process = Process::running();
+  const bool is_default =
+      stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  KnownStream* known =
+      process != nullptr && !is_default ? process->streams().find(stream) : nullptr;
+  if (known == nullptr) return;
+  const Lifetimes::Hold hold{process->lifetimes()};
+  process->streams().forget(*known);
+}
+
+KnownStream* before_capture(CUstream stream) noexcept {
+  Process* process = Process::start();
+  if (process == nullptr) return nullptr;
+  const Lifetimes::Hold hold{process->lifetimes()};
+  KnownStream* known = process->learn_stream(stream);
+  process->timeline().begin_capture();
+  return known;
+}
+
+// A capture whose end can't be followed stays counted, which is slow but safe.
+void after_begin_capture(KnownStream* stream, CUresult result) noexcept {
+  Process* process = Process::running();
+  if (process == nullptr) return;
+  if (result != CUDA_SUCCESS || (stream != nullptr && stream->began_capture.exchange(true))) {
+    process->timeline().end_capture();
+  }
+}
+
+// An end that fails may or may not have ended the capture.
+void after_end_capture(CUstream stream) noexcept {
+  Process* process = Process::running();
+  KnownStream* known = process != nullptr ? process->streams().find(stream) : nullptr;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  if (known != nullptr && driver().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+      status == CU_STREAM_CAPTURE_STATUS_NONE) {
+    process->streams().end_capture(*known);
+  }
+}
+
+}  // namespace cudapool

@@ -1,0 +1,45 @@
+// The ends of streams, captures, and the waits that settle frees at no cost.
+#pragma once
+
+#include "shim/process/process.hpp"
+
+namespace cudapool {
+
+CUresult synchronize_stream(CUstream stream) noexcept;
+CUresult ctx_synchronize() noexcept;
+CUresult ctx_synchronize_v2(CUcontext context) noexcept;
+
+void before_stream_ends(CUstream stream) noexcept;
+// Gives the stream's record, if the capture is counted and can be followed.
+KnownStream* before_capture(CUstream stream) noexcept;
+void after_begin_capture(KnownStream* stream, CUresult result) noexcept;
+void after_end_capture(CUstream stream) noexcept;
+
+template <DefaultStream meaning>
+CUresult stream_synchronize(CUstream stream) noexcept {
+  return synchronize_stream(explicit_handle(stream, meaning));
+}
+
+template <auto entry>
+CUresult stream_destroy(CUstream stream) noexcept {
+  before_stream_ends(stream);
+  return (driver().*entry)(stream);
+}
+
+template <auto entry, DefaultStream meaning, typename... Arguments>
+CUresult begin_capture(CUstream stream, Arguments... arguments) noexcept {
+  KnownStream* known = before_capture(explicit_handle(stream, meaning));
+  const CUresult result = (driver().*entry)(stream, arguments...);
+  after_begin_capture(known, result);
+  return result;
+}
+
+template <DefaultStream meaning>
+CUresult end_capture(CUstream stream, CUgraph* graph) noexcept {
+  stream = explicit_handle(stream, meaning);
+  const CUresult result = driver().cuStreamEndCapture(stream, graph);
+  after_end_capture(stream);
+  return result;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,158 @@
+#include "shim/process/contexts.hpp"
+
+namespace cudapool {
+namespace {
+
+// Retaining a primary context that is already active, and releasing it, changes nothing.
+std::optional<bool> is_primary_handle(CUcontext handle, CUdevice ordinal) {
+  unsigned flags = 0;
+  int active = 0;
+  CUcontext primary = nullptr;
+  if (driver().cuDevicePrimaryCtxGetState(ordinal, &flags, &active) != CUDA_SUCCESS) return {};
+  if (active == 0) return false;
+  if (driver().cuDevicePrimaryCtxRetain(&primary, ordinal) != CUDA_SUCCESS) return {};
+  driver().cuDevicePrimaryCtxRelease_v2(ordinal);
+  return primary == handle;
+}
+
+}  // namespace
+
+Pool* Context::pool(Slot slot) noexcept try {
+  const auto index = static_cast<std::size_t>(slot);
+  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+  const std::lock_guard guard{mutex_};
+  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+
+  Kind kind = Kind::pinned;
+  if (slot == Slot::device) kind = Kind::device;
+  if (slot == Slot::managed) kind = Kind::managed;
+  Memory* memory = nullptr;
+  if (slot == Slot::device) memory = &memories_[index].emplace(*this, kind, 0);
+  if (slot >= Slot::pinned) {
+    memory = &memories_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
+  }
+  Pool& pool = gpu_.device().add_pool(kind, memory, timeline_id_);
+  pools_[index].store(&pool, std::memory_order_release);
+  return &pool;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+CUstream Context::side_stream() noexcept {
+  const std::lock_guard guard{mutex_};
+  if (side_stream_ == nullptr) {
+    const InContext scope{get()};
+    const RelaxedCapture relaxed;
+    CUstream stream = nullptr;
+    if (scope && driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
+      side_stream_ = stream;
+    }
+  }
+  return side_stream_;
+}
+
+CUevent Context::fence_event() noexcept {
+  if (CUevent event = fence_event_.load(); event != nullptr) return event;
+  const std::lock_guard guard{mutex_};
+  const InContext scope{get()};
+  CUevent event = nullptr;
+  if (fence_event_.load() == nullptr && scope &&
+      driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
+    fence_event_.store(event);
+  }
+  return fence_event_.load();
+}
+
+void Context::set_peer(Context& peer, bool has_access) noexcept {
+  constexpr std::uint64_t shared_bit = std::uint64_t{1} << 63U;
+  if (has_access) peers_.fetch_or(peer.bit_);
+  if (!has_access && peer.bit_ != shared_bit) peers_.fetch_and(~peer.bit_);
+}
+
+Context* Contexts::learn(CUcontext handle) noexcept try {
+  if (Context* known = find(handle); known != nullptr || handle == nullptr) return known;
+  const std::lock_guard guard{mutex_};
+  return learn_locked(handle);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+Context* Contexts::learn_locked(CUcontext handle) {
+  if (Context* known = find(handle); known != nullptr) return known;
+  const InContext scope{handle};
+  std::uint64_t legacy_id = 0;
+  if (!scope || probe(CU_STREAM_LEGACY, legacy_id) != CUDA_SUCCESS) return nullptr;
+  Gpu* gpu = current_gpu();
+  if (gpu == nullptr) return nullptr;
+
+  CUcontext beneath = nullptr;
+  CUgreenCtx green = nullptr;
+  if (driver().cuStreamGetCtx_v2 &&
+      driver().cuStreamGetCtx_v2(CU_STREAM_LEGACY, &beneath, &green) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  Context* owner = green != nullptr && beneath != handle ? learn_locked(beneath) : nullptr;
+  const std::optional<bool> primary = is_primary_handle(handle, gpu->ordinal());
+  if ((green != nullptr && owner == nullptr) || !primary) return nullptr;
+
+  Context& context = unused_record(*gpu);
+  context.timeline_id_ = allocator_.timeline().open({static_cast<ContextHandle*>(&context)});
+  if (context.timeline_id_ == StreamId::none) return nullptr;
+  context.owner_ = owner != nullptr ? owner : &context;
+  context.legacy_id_ = legacy_id;
+  context.primary_ = *primary;
+  for (auto& slot : context.pools_) {
+    if (Pool* pool = slot.load(); pool != nullptr) pool->restart(context.timeline_id_);
+  }
+  context.handle.store(handle, std::memory_order_release);
+  return &context;
+}
+
+Gpu* Contexts::current_gpu() {
+  CUdevice ordinal = 0;
+  if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS ||
+      static_cast<std::size_t>(ordinal) >= most_gpus) {
+    return nullptr;
+  }
+  auto& slot = gpus_[static_cast<std::size_t>(ordinal)];
+  if (slot.load() == nullptr) slot.store(Gpu::of_current(*this, allocator_, ordinal).release());
+  return slot.load();
+}
+
+Context& Contexts::unused_record(Gpu& gpu) {
+  unsigned count = 0;
+  std::atomic<Context*>* link = &first_;
+  for (Context* context = link->load(); context != nullptr; context = link->load(), ++count) {
+    if (context->get() == nullptr && &context->gpu_ == &gpu) return *context;
+    link = &context->next_;
+  }
+  auto* context = new Context{gpu};
+  context->bit_ = std::uint64_t{1} << std::min(count, 63U);
+  link->store(context, std::memory_order_release);
+  return *context;
+}
+
+void Contexts::end(Context& context) noexcept {
+  allocator_.timeline().abandon(context.timeline_id_);
+  for (auto& slot : context.pools_) {
+    if (Pool* pool = slot.load(); pool != nullptr) pool->drop();
+  }
+  find_if([&](Context& other) {
+    other.set_peer(context, false);
+    return false;
+  });
+  context.peers_.store(0);
+  context.side_stream_ = nullptr;
+  context.fence_event_.store(nullptr);
+  context.suspect.store(false);
+  context.handle.store(nullptr, std::memory_order_release);
+}
+
+Context* Contexts::any_on(const Gpu& gpu) const noexcept {
+  if (Context* current = find(current_handle()); current != nullptr && &current->gpu() == &gpu) {
+    return current;
+  }
+  return find_if([&](const Context& context) { return &context.gpu() == &gpu; });
+}
+
+}  // namespace cudapool

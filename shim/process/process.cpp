@@ -1,0 +1,169 @@
+#include "shim/process/process.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "allocator/report/units.hpp"
+#include "shim/process/host_memory.hpp"
+
+namespace cudapool {
+namespace {
+
+using std::chrono::milliseconds;
+
+constinit std::atomic<bool> start_tried{false};
+constinit std::mutex start_mutex;
+
+Settings settings_in_force() {
+  Settings settings = read_settings(environ);
+  PooledKinds& pools = settings.options.pools;
+  if (find_variable(environ, "NV_SANITIZER_INJECTION_PORT_BASE") &&
+      (pools.device || pools.async || pools.pinned)) {
+    pools = {false, false, false};
+    settings.warnings.emplace_back(
+        "running under compute-sanitizer, so the pool steps aside: it would hide overruns");
+  }
+  return settings;
+}
+
+milliseconds chore_period(const Options& options) {
+  constexpr milliseconds shortest{5};
+  constexpr milliseconds longest{250};
+  constexpr int ticks_per_decay = 8;
+  return options.decay ? std::clamp(*options.decay / ticks_per_decay, shortest, longest) : longest;
+}
+
+// The driver ends a thread's own streams after the destructors of its thread_local objects.
+struct ThreadEnd {
+  ~ThreadEnd() {
+    Process* process = Process::running();
+    if (process == nullptr) return;
+    const Lifetimes::Hold hold{process->lifetimes()};
+    process->streams().forget_own_per_thread();
+  }
+};
+
+}  // namespace
+
+constinit std::atomic<Process*> Process::instance_{nullptr};
+
+Process::Process(Settings settings)
+    : notices_{std::move(settings.warnings)},
+      allocator_{std::move(settings.options), progress_, usable_host_bytes(), this},
+      reporter_{options(), [this] { return gather(); }} {}
+
+Process* Process::start() noexcept {
+  if (start_tried.load(std::memory_order_acquire)) return running();
+  // Before the driver has started there is nothing to serve, and the program may still fork.
+  CUcontext ignored = nullptr;
+  if (driver().cuCtxGetCurrent(&ignored) != CUDA_SUCCESS) return nullptr;
+
+  const int saved_errno = errno;
+  const std::lock_guard guard{start_mutex};
+  try {
+    if (!start_tried.load() &&
+        pthread_atfork(nullptr, nullptr, [] { instance_.store(nullptr); }) == 0) {
+      instance_.store(new Process{settings_in_force()}, std::memory_order_release);
+    }
+  } catch (const std::exception&) {
+    say("the host is out of memory, so the pool steps aside");
+  }
+  start_tried.store(true, std::memory_order_release);
+  errno = saved_errno;
+  return running();
+}
+
+void Process::announce() noexcept {
+  if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return;
+  // Registered after the driver's own handlers, this runs before them.
+  const auto stop_chores = [] {
+    if (Process* process = running(); process != nullptr) process->housekeeper_.stop();
+  };
+  if (std::atexit(stop_chores) != 0 ||
+      !housekeeper_.start(chore_period(options()), [this] { do_chores(); })) {
+    say("no thread could be started: idle memory won't decay, and reports wait for the exit");
+  }
+  for (const std::string& notice : notices_) say(notice);
+  try {
+    if (options().verbose) say("serving with " + describe(options()));
+  } catch (const std::bad_alloc&) {
+    say("serving");
+  }
+}
+
+void Process::reserve_failed(Device& device, Bytes bytes) noexcept try {
+  say("CUDAPOOL_SIZE: can't reserve " + format_bytes(bytes) + " on GPU " +
+      std::to_string(device.ordinal()) + "; the pool grows on demand");
+} catch (const std::bad_alloc&) {
+  say("CUDAPOOL_SIZE: can't reserve that much; the pool grows on demand");
+}
+
+Context* Process::current_context() noexcept {
+  CUcontext handle = current_handle();
+  Context* context = contexts_.learn(handle);
+  if (context == nullptr) return nullptr;
+  const Contexts::Health health = Contexts::health(*context);
+  if (health == Contexts::Health::good) return context;
+  if (health == Contexts::Health::failing) return nullptr;
+  end_context(*context);
+  return contexts_.learn(handle);
+}
+
+KnownStream* Process::learn_stream(CUstream handle) noexcept {
+  KnownStream* stream = streams_.learn(handle);
+  if (stream != nullptr && handle == CU_STREAM_PER_THREAD) {
+    [[maybe_unused]] static thread_local const ThreadEnd thread_end;
+  }
+  return stream;
+}
+
+void Process::end_context(Context& context) noexcept {
+  while (Context* green = contexts_.find_if([&](const Context& other) {
+    return &other != &context && &other.owner() == &context;
+  })) {
+    end_context(*green);
+  }
+  streams_.forget_all_of(context);
+  contexts_.end(context);
+}
+
+CUresult Process::with_room(const std::function<Status()>& call) noexcept {
+  const Lifetimes::Hold hold{lifetimes_};
+  const Context* current = contexts_.find(current_handle());
+  Status status = Status::out_of_memory;
+  // A call may take its memory from any GPU, most likely from the current one.
+  for (const bool wants_current : {true, false}) {
+    contexts_.for_each_gpu([&](Gpu& gpu) {
+      const bool is_current = current != nullptr && &current->gpu() == &gpu;
+      if (status != Status::out_of_memory || is_current != wants_current) return;
+      status = gpu.device().retry_with_room(gpu.device().budget(), call);
+    });
+  }
+  return to_result(status);
+}
+
+void Process::do_chores() noexcept {
+  {
+    const Lifetimes::Hold hold{lifetimes_};
+    allocator_.tick(
+        std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_));
+  }
+  reporter_.tick();
+}
+
+Report Process::gather() {
+  Report report;
+  contexts_.for_each_gpu([&](Gpu& gpu) {
+    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
+      Figures figures = gpu.device().figures(kind);
+      if (figures.allocations == 0 && figures.failures == 0) continue;
+      report.pools.push_back({gpu.ordinal(), gpu.name(), gpu.uuid(), std::move(figures)});
+    }
+  });
+  report.allocating_seconds = allocating_.seconds();
+  report.waiting_seconds = waiting_.seconds();
+  return report;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,63 @@
+// Everything the library keeps. It is made when the program first uses CUDA memory, and never
+// destroyed, because other threads and static destructors call in until the very end.
+#pragma once
+
+#include "allocator/options/environment.hpp"
+#include "shim/process/housekeeper.hpp"
+#include "shim/process/lifetimes.hpp"
+#include "shim/process/stopwatch.hpp"
+#include "shim/process/streams.hpp"
+#include "shim/reporting/reporter.hpp"
+
+namespace cudapool {
+
+class Process final : private Listener {
+ public:
+  // Null before the start, and in a forked child, where the driver refuses all calls anyway.
+  static Process* running() noexcept { return instance_.load(std::memory_order_acquire); }
+  // Null for good if the first try fails: the library then forwards every call.
+  static Process* start() noexcept;
+
+  [[nodiscard]] const Options& options() const { return allocator_.options(); }
+  [[nodiscard]] Allocator& allocator() { return allocator_; }
+  [[nodiscard]] Timeline& timeline() { return allocator_.timeline(); }
+  [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
+  [[nodiscard]] Contexts& contexts() { return contexts_; }
+  [[nodiscard]] Streams& streams() { return streams_; }
+  [[nodiscard]] Reporter& reporter() { return reporter_; }
+  [[nodiscard]] TimeSum& allocating() { return allocating_; }
+  [[nodiscard]] TimeSum& waiting() { return waiting_; }
+
+  // At the first allocation: says what there is to say, and starts housekeeping.
+  void announce() noexcept;
+  // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next two.
+  Context* current_context() noexcept;
+  KnownStream* learn_stream(CUstream handle) noexcept;
+  void end_context(Context& context) noexcept;
+  // Gives back idle memory and calls again, for as long as `call` runs out of device memory.
+  CUresult with_room(const std::function<Status()>& call) noexcept;
+
+ private:
+  explicit Process(Settings settings);
+
+  void reserve_failed(Device& device, Bytes bytes) noexcept override;
+  void do_chores() noexcept;
+  Report gather();
+
+  [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
+
+  const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::vector<std::string> notices_;
+  std::atomic<bool> announced_{false};
+  StreamProgress progress_;
+  Allocator allocator_;
+  Lifetimes lifetimes_;
+  Contexts contexts_{allocator_};
+  Streams streams_{contexts_, allocator_.timeline()};
+  TimeSum allocating_;
+  TimeSum waiting_;
+  Reporter reporter_;
+  Housekeeper housekeeper_;
+};
+
+}  // namespace cudapool
