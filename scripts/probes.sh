@@ -15,6 +15,12 @@ has_compiler() { compiler_says "__GNUC__ >= $1 || defined(__clang__)"; }
 # Any one of the headers will do.
 has_header() { compiler_says "$(printf '__has_include(<%s>) || ' "$@") 0"; }
 
+has_library() {
+  local -a compiler
+  read -ra compiler <<<"${CXX:-c++}"
+  [[ $("${compiler[@]}" -print-file-name="$1") == /* ]]
+}
+
 has_python() { python3 -c "import sys; sys.exit(sys.version_info < (3, $1))"; }
 
 has_meson() {

@@ -25,6 +25,7 @@ endif
 
 subdir('unit')
 subdir('conformance')
+subdir('preload')
 subdir('cli')
 subdir('bench')
 subdir('differential')

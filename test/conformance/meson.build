@@ -23,12 +23,10 @@ foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
     dependencies: [catch2, dl])}
 endforeach
 
-conformance_ways = {'bare': {'env': {}, 'depends': []}}
-if is_variable('libcudapool')
-  conformance_ways += {
-    'preloaded': {'env': preload_env + {'CUDAPOOL_REPORT': 'off'}, 'depends': [libcudapool]},
-  }
-endif
+conformance_ways = {
+  'bare': {'env': {}, 'depends': []},
+  'preloaded': {'env': preload_env + {'CUDAPOOL_REPORT': 'off'}, 'depends': [libcudapool]},
+}
 
 conformance_machines = {
   'shared runtime, two simulated GPUs': ['shared', {'CUDASIM_DEVICES': '2'}, []],

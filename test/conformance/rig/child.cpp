@@ -26,9 +26,15 @@ std::string as_filter(const std::string& name) {
   return filter;
 }
 
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size());
+  std::transform(strings.begin(), strings.end(), pointers.begin(),
+                 [](auto& s) { return s.data(); });
+  return pointers;
+}
+
 std::vector<char*> with_inherited(std::vector<std::string>& settings) {
-  std::vector<char*> all(settings.size());
-  std::transform(settings.begin(), settings.end(), all.begin(), [](auto& s) { return s.data(); });
+  std::vector<char*> all = pointers_to(settings);
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const auto replaces = [name = text.substr(0, text.find('=') + 1)](const std::string& setting) {
@@ -63,13 +69,10 @@ int wait_for(pid_t child) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-void run_in_child(const std::string& name, std::vector<std::string> environment,
-                  int expected_status) {
-  environment.push_back(std::string(child_variable) + "=" + name);
-  std::string program = "/proc/self/exe";
-  std::string filter = as_filter(name);
-  const std::array<char*, 3> arguments{program.data(), filter.data(), nullptr};
-
+std::string run_program(std::vector<std::string> command, std::vector<std::string> environment,
+                        int expected_status) {
+  std::vector<char*> arguments = pointers_to(command);
+  arguments.push_back(nullptr);
   std::FILE* log = std::tmpfile();
   REQUIRE(log != nullptr);
   posix_spawn_file_actions_t actions;
@@ -77,7 +80,7 @@ void run_in_child(const std::string& name, std::vector<std::string> environment,
   posix_spawn_file_actions_adddup2(&actions, fileno(log), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, fileno(log), STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(),
+  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(),
                                 with_inherited(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
@@ -85,10 +88,19 @@ void run_in_child(const std::string& name, std::vector<std::string> environment,
   alarm(0);  // The child has its own watchdog.
   const int status = wait_for(child);
   start_watchdog();
-  const std::string output = read_output(log);
+  std::string output = read_output(log);
   INFO("the child printed:\n" << output);
   CHECK(status == expected_status);
+  return output;
+}
+
+std::string run_in_child(const std::string& name, std::vector<std::string> environment,
+                         int expected_status) {
+  environment.push_back(std::string(child_variable) + "=" + name);
+  std::string output =
+      run_program({"/proc/self/exe", as_filter(name)}, std::move(environment), expected_status);
   CHECK(output.find("No test cases matched") == std::string::npos);
+  return output;
 }
 
 bool in_own_process(int expected_status) {

@@ -11,10 +11,14 @@ namespace conformance {
 // Set in a child, to the name of the case that it runs.
 constexpr const char* child_variable = "CONFORMANCE_CHILD";
 
-// Runs the named case in a new process and checks how it ends. Each `NAME=value` of `environment`
-// replaces the inherited one.
-void run_in_child(const std::string& name, std::vector<std::string> environment = {},
-                  int expected_status = 0);
+// Runs a program, checks how it ends and returns all that it printed. Each `NAME=value` of
+// `environment` replaces the inherited one.
+std::string run_program(std::vector<std::string> command, std::vector<std::string> environment,
+                        int expected_status = 0);
+
+// The same for the named case of this program.
+std::string run_in_child(const std::string& name, std::vector<std::string> environment = {},
+                         int expected_status = 0);
 
 // True in the child, which goes on with the case. The parent waits for that and gets false.
 bool in_own_process(int expected_status = 0);

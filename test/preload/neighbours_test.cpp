@@ -1,0 +1,188 @@
+// Living beside other libraries that hook things, load things, or run before and after the pool.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "test/conformance/rig/child.hpp"
+#include "test/preload/pooled_run.hpp"
+
+namespace cudapool::preload {
+namespace {
+
+// The pool served the scenario's 50 plain pairs.
+void check_served(const PooledRun& run) {
+  CHECK(run.figure("device", "frees") >= 50);
+  CHECK(run.figure("device", "driver_allocations") <= 3);
+}
+
+#ifdef __x86_64__
+// As UCX does, overwrites the start of the driver's own cuMemFree with a jump to a callback.
+class PatchedFree {
+ public:
+  static void install() {
+    // The C library's own dlsym, since the pool's would answer with its hook.
+    auto* look_up = reinterpret_cast<decltype(&dlsym)>(
+        dlvsym(dlopen("libdl.so.2", RTLD_LAZY), "dlsym", "GLIBC_2.2.5"));
+    REQUIRE(look_up != nullptr);
+    entry_ = look_up(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemFree_v2");
+    REQUIRE(entry_ != nullptr);
+    const CUdeviceptr page = address(entry_) & ~CUdeviceptr{4095};
+    REQUIRE(mprotect(pointer(page), 8192, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    const auto target = &callback;
+    std::memcpy(&other_code_[2], &target, sizeof target);
+    toggle();
+  }
+
+  static inline int calls = 0;
+
+ private:
+  static void toggle() {
+    std::swap_ranges(other_code_.begin(), other_code_.end(), static_cast<unsigned char*>(entry_));
+  }
+
+  static CUresult callback(CUdeviceptr block) {
+    toggle();
+    ++calls;
+    CUdeviceptr base = 0;
+    std::size_t size = 0;
+    // UCX drops its registrations for this range, so it must be all that the driver takes back.
+    SUCCEEDS(cuMemGetAddressRange(&base, &size, block));
+    CHECK(base == block);
+    CHECK(size >= 2 * MiB);
+    CUdeviceptr own = 0;
+    if (cuMemAlloc(&own, KiB) == CUDA_SUCCESS) SUCCEEDS(cuMemFree(own));
+    const CUresult result = reinterpret_cast<decltype(&cuMemFree)>(entry_)(block);
+    toggle();
+    return result;
+  }
+
+  static inline void* entry_ = nullptr;
+  // mov rax, <callback>; jmp rax
+  static inline std::array<unsigned char, 12> other_code_{0x48, 0xB8, 0, 0, 0,    0,
+                                                          0,    0,    0, 0, 0xFF, 0xE0};
+};
+#endif
+
+}  // namespace
+
+TEST_CASE("a library may call back from inside the driver's cuMemFree", "[neighbours]") {
+#ifdef __x86_64__
+  if (in_scenario()) {
+    const std::size_t card = free_memory();
+    warm_up(Kind::plain, GiB);
+    PatchedFree::install();
+    churn(Kind::plain, card / 100 * 97, 1);
+    CHECK(PatchedFree::calls >= 2);
+    return;
+  }
+  for (const std::string cache : {"auto", "2G"}) {
+    PooledRun({"CUDAPOOL_DECAY=off", "CUDAPOOL_CACHE=" + cache});
+  }
+#else
+  skip("patches x86-64 code");
+#endif
+}
+
+TEST_CASE("the pool serves beside jemalloc, whichever is loaded first", "[neighbours]") {
+  if (in_scenario()) {
+    REQUIRE(dlsym(RTLD_DEFAULT, "mallctl") != nullptr);
+    return on_another_thread([] { churn(Kind::plain, MiB, 50); });
+  }
+  const std::string jemalloc = variable("JEMALLOC");
+  if (jemalloc.empty()) return skip("needs jemalloc");
+  const std::string pool = variable("LD_PRELOAD");
+  check_served(PooledRun({"LD_PRELOAD=" + pool + ":" + jemalloc}));
+  check_served(PooledRun({"LD_PRELOAD=" + jemalloc + ":" + pool}));
+}
+
+TEST_CASE("another dlsym hook keeps working, whichever is loaded first", "[neighbours]") {
+  if (in_scenario()) {
+    CHECK(dlsym(RTLD_DEFAULT, "known_only_to_the_other_hook") != nullptr);
+    return churn(Kind::plain, MiB, 50);
+  }
+  const std::string pool = variable("LD_PRELOAD");
+  const std::string hook = variable("OTHER_HOOK");
+  check_served(PooledRun({"LD_PRELOAD=" + pool + ":" + hook}));
+  // A hook that comes first and goes straight to the C library hides a static runtime's calls.
+  PooledRun({"LD_PRELOAD=" + hook + ":" + pool});
+}
+
+TEST_CASE("plugins that load their runtimes privately are served, each by its own", "[plugins]") {
+  const std::string host = variable("PLUGIN_HOST");
+  const std::string first = variable("PLUGIN_13");
+  check_served(PooledRun({}, {host, first}));
+  const PooledRun three({}, {host, first, variable("PLUGIN_12"), variable("PLUGIN_STATIC")});
+  check_served(three);
+  CHECK(three.figure("device", "frees") == 3 * 51);
+}
+
+TEST_CASE("a library that starts before the pool and ends after it is counted", "[plugins]") {
+  const std::string plugin = variable("PLUGIN_13");
+  const PooledRun run({"LD_PRELOAD=" + variable("LD_PRELOAD") + ":" + plugin},
+                      {variable("PLUGIN_HOST"), plugin});
+  CHECK(run.figure("device", "allocations") == 51);
+  CHECK(run.figure("device", "live_bytes") == 0);
+}
+
+TEST_CASE("the report stays out of a file that took stderr's number", "[manners]") {
+  if (in_scenario()) {
+    churn(Kind::plain, KiB, 1);
+    close(STDERR_FILENO);
+    REQUIRE(open(variable("DATA").c_str(), O_WRONLY) == STDERR_FILENO);
+    return;
+  }
+  std::string path = P_tmpdir "/cudapool-test-XXXXXX";
+  const int data = mkstemp(path.data());
+  REQUIRE(data >= 0);
+  PooledRun({"CUDAPOOL_REPORT=stderr", "DATA=" + path});
+  CHECK(lseek(data, 0, SEEK_END) == 0);
+  close(data);
+  unlink(path.c_str());
+}
+
+TEST_CASE("a report into a pipe that nobody reads keeps the exit status", "[manners]") {
+  if (in_scenario()) return churn(Kind::plain, KiB, 1);
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  close(ends[0]);
+  const std::string self = "/proc/" + std::to_string(getpid()) + "/exe";
+  const std::string name = Catch::getResultCapture().getCurrentTestName();
+  // The shell itself runs bare: a sanitizer's runtime can't be preloaded into it.
+  run_program({"/bin/sh", "-c", R"(LD_PRELOAD=$3 exec "$0" "$1" 2>&"$2")", self, name,
+               std::to_string(ends[1]), variable("LD_PRELOAD")},
+              {"LD_PRELOAD=", "CUDAPOOL_REPORT=stderr", child_variable + ("=" + name)});
+  close(ends[1]);
+}
+
+TEST_CASE("a forked child that exits leaves its parent's report alone", "[manners]") {
+  if (in_scenario()) {
+    churn(Kind::plain, KiB, 1);
+    std::fflush(stdout);
+    const pid_t child = fork();
+    if (child == 0) std::exit(0);
+    CHECK(wait_for(child) == 0);
+    return;
+  }
+  CHECK(PooledRun().figure("device", "allocations") == 1);
+}
+
+GPU_CASE("served calls leave errno alone", "[manners]") {
+  for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
+    void* block = nullptr;
+    errno = EDOM;
+    const cudaError_t allocated = try_allocate(kind, &block, 7 * MiB);
+    const cudaError_t freed = release(kind, block);
+    const int after = errno;
+    SUCCEEDS(allocated);
+    SUCCEEDS(freed);
+    CHECK(after == EDOM);
+  }
+}
+
+}  // namespace cudapool::preload

@@ -1,0 +1,226 @@
+// Each CUDAPOOL_* variable does what it says to a running program.
+#include <thread>
+
+#include "test/preload/pooled_run.hpp"
+
+namespace cudapool::preload {
+namespace {
+
+using namespace std::chrono_literals;
+
+// What the process holds beyond a bare context.
+class Held {
+ public:
+  std::uint64_t bytes() const { return cudasim_used_bytes(0) - base_; }
+
+  // Makes no CUDA call while it waits.
+  bool falls_to(std::uint64_t most) const {
+    for (int poll = 0; poll < 1000 && bytes() > most; ++poll) std::this_thread::sleep_for(10ms);
+    return bytes() <= most;
+  }
+
+ private:
+  Gpu gpu_;
+  std::uint64_t base_ = cudasim_used_bytes(0);
+};
+
+bool mentions(const PooledRun& run, const char* word) {
+  return run.messages().size() == 1 && run.messages()[0].find(word) != std::string::npos;
+}
+
+}  // namespace
+
+TEST_CASE("POOLS chooses the kinds that are pooled, and the rest are still counted", "[settings]") {
+  if (in_scenario()) {
+    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) churn(kind, MiB, 10);
+    if (variable("CUDAPOOL_POOLS") == "none") CHECK(cudasim_allocations() == 0);
+    return;
+  }
+  for (const std::string pooled : {"none", "device", "async", "pinned"}) {
+    const PooledRun run({"CUDAPOOL_POOLS=" + pooled});
+    for (const std::string kind : {"device", "async", "pinned"}) {
+      CAPTURE(pooled, kind);
+      CHECK(run.figure(kind, "allocations") == 10);
+      CHECK(run.figure(kind, "frees") == 10);
+      CHECK(run.figure(kind, "driver_allocations") == (kind == pooled ? 1 : 10));
+    }
+  }
+}
+
+TEST_CASE("ALIGNMENT applies to every block", "[settings]") {
+  if (in_scenario()) {
+    const std::size_t alignment = std::stoul(variable("CUDAPOOL_ALIGNMENT"));
+    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
+      CAPTURE(kind);
+      const Blocks blocks(kind, 3, 100);
+      for (std::size_t i = 0; i < 3; ++i) CHECK(address(blocks[i]) % alignment == 0);
+      CHECK(address(blocks[1]) - address(blocks[0]) == alignment);
+    }
+    return;
+  }
+  for (const std::string bytes : {"256", "65536"}) PooledRun({"CUDAPOOL_ALIGNMENT=" + bytes});
+}
+
+TEST_CASE("FILL overwrites what a block held before", "[settings]") {
+  if (in_scenario()) {
+    const bool zero = variable("CUDAPOOL_FILL") == "zero";
+    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
+      for (const std::size_t size : {std::size_t{1001}, 3 * MiB}) {
+        for (int time = 0; time < 3; ++time) {
+          CAPTURE(kind, size, time);
+          const Blocks blocks(kind, 1, size);
+          const int first = contents(blocks[0], 1);
+          const int last = contents(inside(blocks[0], size - 1), 1);
+          for (const int byte : {first, last}) CHECK((zero ? byte == 0 : byte != 0 && byte != 1));
+          fill(blocks[0], 1, size);
+        }
+      }
+    }
+    return;
+  }
+  for (const std::string how : {"zero", "poison"}) PooledRun({"CUDAPOOL_FILL=" + how});
+}
+
+TEST_CASE("FILL never overwrites what the program writes on a stream of its own", "[settings]") {
+  if (in_scenario()) {
+    const Stream stream;
+    const Hold hold(nullptr, Hold::lasting);
+    for (const Kind kind : {Kind::plain, Kind::async}) {
+      void* block = nullptr;
+      MUST(try_allocate(kind, &block, KiB, stream));
+      MUST(cudaMemsetAsync(block, 1, KiB, stream));
+      MUST(cudaStreamSynchronize(stream));
+      CHECK_FALSE(hold.over());
+    }
+    return;
+  }
+  PooledRun({"CUDAPOOL_FILL=poison"});
+}
+
+TEST_CASE("LIMIT makes the card that small for all kinds together", "[settings]") {
+  if (in_scenario()) {
+    const Held held;
+    std::size_t free = 0;
+    std::size_t total = 0;
+    MUST(cudaMemGetInfo(&free, &total));
+    CHECK(total == GiB);
+    CHECK(free == GiB);
+    for (const Kind first : {Kind::plain, Kind::async, Kind::plain}) {
+      const Blocks most(first, 3, 256 * MiB);
+      CHECK(free_memory() == 256 * MiB);
+      for (const Kind second : {Kind::plain, Kind::async}) {
+        CAPTURE(first, second);
+        void* block = nullptr;
+        REFUSED(try_allocate(second, &block, 300 * MiB), cudaErrorMemoryAllocation);
+        const Blocks rest(second, 1, 200 * MiB);
+        CHECK(held.bytes() <= GiB);
+      }
+    }
+    return;
+  }
+  for (const std::string pools : {"", "none"}) {
+    CAPTURE(pools);
+    const PooledRun run({"CUDAPOOL_LIMIT=1G", "CUDAPOOL_POOLS=" + pools});
+    CHECK(run.figure("device", "failures") == 3);
+    CHECK(run.figure("async", "failures") == 3);
+  }
+}
+
+TEST_CASE("SIZE is reserved in one piece, outlasts decay and yields to need", "[settings]") {
+  if (in_scenario()) {
+    const Held held;
+    const std::size_t card = free_memory();
+    const Kind kind = variable("KIND") == "async" ? Kind::async : Kind::plain;
+    churn(kind, KiB, 1);
+    CHECK(held.bytes() == 4 * GiB);
+    {
+      const Blocks within(kind, 7, 512 * MiB);
+      CHECK(held.bytes() == 4 * GiB);
+      const Blocks beyond(kind, 1, GiB);
+    }
+    CHECK(held.falls_to(4 * GiB));
+    std::this_thread::sleep_for(150ms);
+    CHECK(held.bytes() == 4 * GiB);
+    churn(Kind::plain, card / 100 * 97, 1);
+    return;
+  }
+  for (const std::string kind : {"plain", "async"}) {
+    PooledRun({"CUDAPOOL_SIZE=4G", "CUDAPOOL_DECAY=50ms", "KIND=" + kind});
+  }
+}
+
+TEST_CASE("SIZE can be all that is free but some", "[settings]") {
+  if (in_scenario()) {
+    const Held held;
+    const std::size_t card = free_memory();
+    churn(Kind::plain, KiB, 1);
+    CHECK(held.bytes() <= card - 512 * MiB);
+    CHECK(held.bytes() >= card - 516 * MiB);
+    return;
+  }
+  PooledRun({"CUDAPOOL_SIZE=free-512M"});
+}
+
+TEST_CASE("a SIZE that can't be had is a warning, and the pool grows on demand", "[settings]") {
+  if (in_scenario()) return churn(Kind::plain, MiB, 10);
+  const PooledRun run({"CUDAPOOL_SIZE=1T"});
+  CAPTURE(run.messages());
+  CHECK(mentions(run, "CUDAPOOL_SIZE"));
+  CHECK(run.figure("device", "frees") == 10);
+  CHECK(run.figure("device", "peak_reserved_bytes") < GiB);
+}
+
+TEST_CASE("CACHE and PINNED_CACHE bound the idle memory", "[settings]") {
+  if (in_scenario()) {
+    const Held held;
+    const std::size_t cache = std::stoul(variable("CUDAPOOL_CACHE")) * MiB;
+    for (int round = 0; round < 2; ++round) {
+      for (const Kind kind : {Kind::plain, Kind::pinned}) const Blocks blocks(kind, 10, 32 * MiB);
+    }
+    for (const std::uint64_t idle : {held.bytes(), cudasim_pinned_bytes()}) {
+      CHECK(idle <= cache);
+      CHECK(idle >= cache / 2);
+    }
+    return;
+  }
+  for (const std::string size : {"0", "100M"}) {
+    PooledRun({"CUDAPOOL_CACHE=" + size, "CUDAPOOL_PINNED_CACHE=" + size});
+  }
+}
+
+TEST_CASE("DECAY returns idle memory while the program sleeps, unless it is off", "[settings]") {
+  if (in_scenario()) {
+    const Held held;
+    const Blocks live(Kind::plain, 1, 2 * MiB);
+    live.mark();
+    const std::uint64_t in_use = held.bytes();
+    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) churn(kind, 64 * MiB, 3);
+    MUST(cudaDeviceSynchronize());
+    if (variable("CUDAPOOL_DECAY") == "off") {
+      std::this_thread::sleep_for(300ms);
+      CHECK(held.bytes() >= in_use + 128 * MiB);
+    } else {
+      CHECK(held.falls_to(in_use));
+    }
+    return live.check_marks();
+  }
+  for (const std::string time : {"100ms", "off"}) PooledRun({"CUDAPOOL_DECAY=" + time});
+}
+
+TEST_CASE("VERBOSE prints one line with the settings, and a bad value one warning", "[settings]") {
+  if (in_scenario()) return churn(Kind::plain, KiB, 10);
+  const PooledRun verbose({"CUDAPOOL_VERBOSE=1", "CUDAPOOL_FREE=fence"});
+  const PooledRun mistyped({"CUDAPOOL_ALIGNMENT=300"});
+  CAPTURE(verbose.messages(), mistyped.messages());
+  CHECK(mentions(verbose, "fence"));
+  CHECK(mentions(mistyped, "CUDAPOOL_ALIGNMENT"));
+  CHECK(mistyped.figure("device", "driver_allocations") == 1);
+}
+
+TEST_CASE("REPORT goes to stderr by default, and nowhere when off", "[settings]") {
+  if (in_scenario()) return churn(Kind::plain, KiB, 1);
+  CHECK_FALSE(PooledRun({"CUDAPOOL_REPORT="}).messages().empty());
+  CHECK(PooledRun({"CUDAPOOL_REPORT=off"}).messages().empty());
+}
+
+}  // namespace cudapool::preload
