@@ -5,6 +5,7 @@ subdir('streams')
 subdir('ledger')
 subdir('device')
 subdir('report')
+subdir('trace')
 
 allocator = declare_dependency(
   include_directories: root_include,
