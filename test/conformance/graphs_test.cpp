@@ -116,9 +116,10 @@ GPU_CASE("a free during another thread's capture waits and spoils nothing", "[gr
   CAPTURE(mode, kind);
   const Stream captured;
   const Stream busy;
+  void* block = allocate(kind, 64 * KiB);
   Capture capture(captured, mode);
   on_another_thread([&] {
-    void* block = allocate(kind, 64 * KiB);
+    SUCCEEDS(release(kind, allocate(kind, KiB)));
     const Hold hold(busy, Hold::brief);
     MUST(cudaMemsetAsync(block, 1, 64 * KiB, busy));
     SUCCEEDS(release(kind, block));

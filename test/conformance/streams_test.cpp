@@ -12,7 +12,7 @@ namespace {
 
 // Writes new blocks on `stream` at once, and reads them after all other work.
 void check_safe_on(cudaStream_t stream, std::size_t size) {
-  std::vector<void*> blocks(12);
+  std::vector<void*> blocks(count_to_force_reuse(size));
   for (void*& block : blocks) {
     block = allocate_on(stream, size);
     MUST(cudaMemsetAsync(block, 2, size, stream));

@@ -1,5 +1,6 @@
 #include "test/conformance/rig/streams.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -32,7 +33,15 @@ Hold::~Hold() { state_->released = true; }
 
 bool Hold::over() const { return state_->over; }
 
+std::size_t count_to_force_reuse(std::size_t size) {
+  return std::clamp<std::size_t>(6 * MiB / size, 12, 96);
+}
+
 LateWrites::LateWrites(Kind kind, std::size_t size, cudaStream_t stream) : size_(size), blocks_(4) {
+  // Memory left idle by earlier cases would be handed out before these blocks are.
+  cudaMemPool_t pool = nullptr;
+  MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+  MUST(cudaMemPoolTrimTo(pool, 0));
   for (void*& block : blocks_) MUST(try_allocate(kind, &block, size, stream));
   MUST(cudaStreamSynchronize(stream));
   hold_ = std::make_unique<Hold>(stream, Hold::brief);
@@ -44,7 +53,7 @@ void LateWrites::free_all(Kind kind, cudaStream_t stream) const {
 }
 
 void LateWrites::check_new_blocks_are_safe(Kind kind) const {
-  const Blocks fresh(kind, 3 * blocks_.size(), size_);
+  const Blocks fresh(kind, count_to_force_reuse(size_), size_);
   fresh.mark();
   MUST(cudaDeviceSynchronize());
   fresh.check_marks();
