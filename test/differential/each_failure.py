@@ -6,7 +6,10 @@ be lost.
 
 import argparse
 import itertools
+import json
 import sys
+import tempfile
+from pathlib import Path
 
 from runs import Run, run
 
@@ -14,12 +17,35 @@ UNKNOWN_ERROR = 999
 MOST_SHOWN = 20
 
 
+def audit(result: Run, report: Path) -> str:
+    """The program checks the cards itself. Only the pool's report shows what else it has lost."""
+    pools = json.loads(report.read_text())["pools"]
+    if any(pool["live_blocks"] for pool in pools):
+        return "a block that the program freed is still live"
+    pinned = sum(pool["reserved_bytes"] for pool in pools if pool["kind"] == "pinned")
+    if f"pinned bytes: {pinned}" not in result.lines:
+        return f"the pool knows of {pinned} pinned bytes, and the driver of another number"
+    return ""
+
+
 def run_failing(options: argparse.Namespace, number: int) -> Run:
     arguments = [options.program, "tour", str(options.seed)]
+    settings = {"LD_PRELOAD": options.preload} | dict(row.split("=", 1) for row in options.set)
     if options.scarce_host:
-        preload = f"{options.preload}:{options.scarce_host}"
-        return run(arguments, {"LD_PRELOAD": preload, "FAILING_HOST_ALLOCATION": str(number)})
-    return run([*arguments, str(number), str(options.code)], {"LD_PRELOAD": options.preload})
+        settings["LD_PRELOAD"] += f":{options.scarce_host}"
+        settings["FAILING_HOST_ALLOCATION"] = str(number)
+    else:
+        arguments += [str(number), str(options.code)]
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        result = run(arguments, settings | {"CUDAPOOL_REPORT": str(report)})
+        # A pool that is short of host memory may step aside, or fail to finish its report.
+        whole = report.exists() and json.loads(report.read_text() or "{}").get("complete")
+        if not result.complaint and whole:
+            result.complaint = audit(result, report)
+        elif not result.complaint and not options.scarce_host:
+            result.complaint = "it left no complete report"
+    return result
 
 
 def main() -> int:
@@ -29,6 +55,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--code", type=int, default=UNKNOWN_ERROR, help="of the failing call")
     parser.add_argument("--scarce-host", help="that library's path, to fail host allocations")
+    parser.add_argument("--set", action="append", default=[], metavar="VARIABLE=VALUE")
     options = parser.parse_args()
 
     injections = failures = 0

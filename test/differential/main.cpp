@@ -1,4 +1,5 @@
 // Runs a random CUDA program on two simulated cards and prints its transcript.
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -53,6 +54,7 @@ bool run_tour(std::uint64_t seed, std::uint64_t failing_call, int code) {
   program.take_tour();
   const bool sound = program.end();
   if (const char* name = cudasim_failed_call()) std::printf("injected: %s\n", name);
+  std::printf("pinned bytes: %" PRIu64 "\n", cudasim_pinned_bytes());
   return report(program, sound);
 }
 

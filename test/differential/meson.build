@@ -12,3 +12,26 @@ foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
 endforeach
 
 scarce_host = shared_module('scarce_host', 'scarce_host.c', override_options: ['b_sanitize=none'])
+
+# The scripts preload the pool into the program only, so the sanitizer builds can run them too.
+differential_python = find_program('python3')
+differential_tests = {
+  'random programs agree, shared runtime': {'args': []},
+  'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '8']},
+  'random programs agree, four at once': {'args': ['--mode', 'together', '--steps', '400']},
+  'each driver call fails': {'failing': true, 'args': []},
+  'each driver call runs out': {'failing': true, 'door': 'static',
+    'args': ['--code', '2', '--seed', '2', '--set', 'CUDAPOOL_FREE=fence']},
+  'each host allocation fails': {'failing': true, 'args': ['--scarce-host', scarce_host.full_path()]},
+}
+foreach name, how : differential_tests
+  failing = how.get('failing', false)
+  test(name, differential_python,
+    args: ['-B', files(failing ? 'each_failure.py' : 'same_as_driver.py'),
+      random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'],
+    env: {'LD_LIBRARY_PATH': sim_folder},
+    depends: [random_calls[how.get('door', 'shared')], libcudapool, scarce_host],
+    # Failing each call starts hundreds of processes, which is too slow under a sanitizer.
+    suite: ['differential'] + (failing ? ['unsanitized', 'slow'] : []),
+    timeout: 300)
+endforeach

@@ -13,7 +13,8 @@ SETTINGS = [
     {},
     {"CUDAPOOL_FREE": "fence"},
     {"CUDASIM_DRIVER_VERSION": "11080"},
-    {"CUDAPOOL_SIZE": "25%"},
+    # A live block pins the whole reserve, so that must fit in the 5% that the program leaves.
+    {"CUDAPOOL_SIZE": "2%"},
     {"CUDAPOOL_CACHE": "16M", "CUDAPOOL_PINNED_CACHE": "0"},
     {"CUDAPOOL_DECAY": "10ms"},
     {"CUDAPOOL_POOLS": "none"},
