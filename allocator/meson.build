@@ -15,4 +15,6 @@ allocator = declare_dependency(
     dependencies: [boost, fmt, json, threads],
     cpp_args: ['-ffunction-sections', '-fdata-sections'],
     gnu_symbol_visibility: 'inlineshidden',
+    # One translation unit lets the hot path be inlined across layers.
+    override_options: ['unity=on'],
     pic: true))

@@ -52,8 +52,8 @@ class Budget {
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
-  // 2% here leaves the rest of the promised 3% to small chunks and the context itself.
-  [[nodiscard]] Bytes most_exposure() const { return capacity() / 50; }
+  // 2.5% here leaves the rest of the promised 3% to small chunks and rounding.
+  [[nodiscard]] Bytes most_exposure() const { return capacity() / 40; }
 
   static bool add_within(std::atomic<Bytes>& sum, Bytes bytes, Bytes most) {
     Bytes seen = sum.load(relaxed);

@@ -68,10 +68,17 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
   if (fit != nullptr) return fit;
   if (placement == Placement::anywhere) return arena.best_fit(shape, Band::large, stream, any);
   if (shape.band == Band::small) return nullptr;
+  // A block in a far larger chunk would use up the exposure that many near fits need, and keep
+  // the chunk from the requests that it suits. That doesn't matter while the chunk is small.
+  constexpr Bytes most_times_larger = 3;
+  constexpr Bytes harmless_share = 2000;
+  const Bytes largest =
+      std::max(shape.size * most_times_larger, budget_.capacity() / harmless_share);
   return arena.best_fit(shape, Band::large, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
+    if (chunk.unwanted || chunk.size() > largest) return false;
     const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
-    return !chunk.unwanted && (added == 0 || added <= budget_.exposure_on_offer());
+    return added == 0 || added <= budget_.exposure_on_offer();
   });
 }
 

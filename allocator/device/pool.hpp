@@ -148,6 +148,8 @@ class Pool {
   std::atomic<Bytes> reserve_bytes_{0};
   std::atomic<Bytes> most_needed_{0};    // bytes of chunks in use at once
   std::atomic<Bytes> returned_huge_{0};  // the size of the last huge chunk that went straight back
+  std::atomic<Bytes> learnt_slack_{0};
+  std::atomic<unsigned> regrowths_{0};
   std::atomic<bool> has_returned_{false};
   std::atomic<bool> pad_chunks_{false};
   std::atomic<std::int64_t> overdue_before_ms_{-1};

@@ -127,7 +127,9 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
 
 void Pool::note_growth(Chunk& chunk) noexcept {
   const Bytes kept = cached_bytes() + reserve_bytes_.load(std::memory_order_relaxed);
-  raise_to(most_needed_, minus_or_zero(chunk_bytes(), kept));
+  const Bytes needed = minus_or_zero(chunk_bytes(), kept);
+  const bool regrown = has_returned_.load() && needed <= most_needed_.load();
+  raise_to(most_needed_, needed);
   if (kind_ == Kind::pinned) return;
   device_.observe();
   if (!budget_.cache_is_automatic()) return;
@@ -136,6 +138,13 @@ void Pool::note_growth(Chunk& chunk) noexcept {
   constexpr Bytes huge_share = 8;
   if (chunk.size() > largest_small_block * 64 && chunk.size() >= budget_.total() / huge_share) {
     chunk.unwanted = returned_huge_.exchange(chunk.size()) < chunk.size() / 2;
+  }
+  // A pool that keeps asking for what it has just given back keeps more, up to a share of the card.
+  constexpr unsigned regrowths_per_step = 32;
+  constexpr Bytes most_slack_share = 64;
+  if (regrown && (regrowths_.fetch_add(1) + 1) % regrowths_per_step == 0) {
+    learnt_slack_.store(
+        std::min(learnt_slack_.load() + 2 * chunk.size(), budget_.capacity() / most_slack_share));
   }
   // The driver's pool can remap pages, which serves sizes that no cached chunk may.
   if (kind_ == Kind::async && has_returned_.load(std::memory_order_relaxed)) device_.keep_spare();

@@ -29,7 +29,9 @@ struct Pool::Departure {
 // What `auto` keeps: enough beyond the most that was ever in use to find a fit for changing sizes.
 Bytes Pool::worth_keeping() const noexcept {
   const Bytes needed = std::max(most_needed_.load(std::memory_order_relaxed), account_.peak());
-  return reserve_bytes_.load(std::memory_order_relaxed) + needed + std::max(needed / 2, 32_MiB);
+  const Bytes slack =
+      std::max(needed * 2 / 5, 32_MiB) + learnt_slack_.load(std::memory_order_relaxed);
+  return reserve_bytes_.load(std::memory_order_relaxed) + needed + slack;
 }
 
 bool Pool::over_allowance() const noexcept {

@@ -60,7 +60,7 @@ class Holes {
   }
 
  private:
-  static constexpr int probes = 12;
+  static constexpr int probes = 32;
 
   // Ties never break by address, so that a replay makes the same choices as the run.
   struct Smaller {

@@ -9,3 +9,8 @@ unit = executable('unit', unit_sources, reporting_sources,
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 test('unit', unit)
+
+allocator_tests = executable('allocator_tests', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
+  dependencies: [allocator, catch2],
+  override_options: ['optimization=0'])
+test('allocator', allocator_tests, timeout: 300)

@@ -1,0 +1,127 @@
+// An allocator over a model of a card, with streams that move only when the test says so.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "allocator/device/allocator.hpp"
+#include "allocator/upstream/card_model.hpp"
+
+namespace cudapool::test {
+
+class FakeMachine final : public Card, public Memory, public Progress {
+ public:
+  // Work is numbered. An event is the number of the last work before it.
+  struct Stream {
+    std::uint64_t queued = 0;
+    std::uint64_t done = 0;
+    StreamId id = StreamId::none;
+  };
+
+  explicit FakeMachine(Bytes capacity, Options options = {})
+      : model{capacity},
+        allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB)},
+        device{allocator->add_device(*this, 0, {capacity, capacity})},
+        context{allocator->timeline().open({this})},
+        plain{device.add_pool(Kind::device, this, context)},
+        async{device.add_pool(Kind::async, this)} {}
+
+  Stream& add_stream() {
+    const std::lock_guard guard{mutex_};
+    Stream& stream = streams_.emplace_back();
+    stream.id = allocator->timeline().open({this, &stream}, context);
+    return stream;
+  }
+
+  // Address 0 if the card is full.
+  Address malloc(Bytes bytes, Seat& own) { return serve(plain, {bytes}, own); }
+  Address malloc(Bytes bytes) { return malloc(bytes, seat); }
+  Address malloc_on(Bytes bytes, const Stream& stream) {
+    return serve(async, {bytes, stream.id}, seat);
+  }
+
+  bool free(Address address) {
+    Claim claim = allocator->claim(address, Side::device);
+    if (claim.found == Found::forwarded) release(address, nullptr);
+    if (claim.pool != nullptr) allocator->finish(claim);
+    return claim.pool != nullptr;
+  }
+  bool free_on(Address address, const Stream& stream) {
+    const Freed freed = allocator->free_on(address, stream.id);
+    return freed.found == Found::foreign ? free(address) : freed.pool != nullptr;
+  }
+
+  Figures figures(Kind kind = Kind::device) { return device.figures(kind); }
+
+  Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override {
+    const std::lock_guard guard{mutex_};
+    const auto address = model.allocate(bytes + misalignment);
+    if (!address) return {Status::out_of_memory, {}};
+    return {Status::ok, Address{*address + misalignment}};
+  }
+  bool release(Address address, const NativeStream* /*stream*/) override {
+    if (const auto callback = on_release) callback();
+    const std::lock_guard guard{mutex_};
+    return !refuses_release && model.release(raw(address) - misalignment);
+  }
+
+  Usage usage() override {
+    const std::lock_guard guard{mutex_};
+    return {model.free_bytes(), model.capacity()};
+  }
+  void keep_spare(Bytes bytes) override { spare = bytes; }
+  void trim_spare(bool /*all*/) override {}
+  std::chrono::nanoseconds now() override { return {}; }
+
+  bool idle(const NativeStream& native) override {
+    if (native.handle != nullptr) return own(native).done == own(native).queued;
+    return std::all_of(streams_.begin(), streams_.end(),
+                       [](const Stream& stream) { return stream.done == stream.queued; });
+  }
+  bool mark(const NativeStream& native, Marker& marker, bool /*late*/) override {
+    if (native.handle == nullptr) return false;
+    ++events;
+    marker = reinterpret_cast<Marker>(own(native).queued + 1);
+    return true;
+  }
+  bool reached(const NativeStream& native, Marker marker) override {
+    return own(native).done + 1 >= reinterpret_cast<std::uint64_t>(marker);
+  }
+  void discard(const NativeStream& /*native*/, Marker /*marker*/) override {}
+  bool wait(const NativeStream& /*native*/) override {
+    ++waits;
+    for (Stream& stream : streams_) stream.done = stream.queued;
+    return true;
+  }
+
+  CardModel model;
+  std::unique_ptr<Allocator> allocator;
+  Device& device;
+  StreamId context;
+  Pool& plain;
+  Pool& async;
+  Seat seat;
+
+  Bytes misalignment = 0;
+  bool refuses_release = false;
+  std::function<void()> on_release;
+  std::atomic<Bytes> spare{0};
+  std::atomic<int> events{0};
+  std::atomic<int> waits{0};
+
+  Address serve(Pool& pool, const Request& request, Seat& own) {
+    if (const Address address = pool.try_allocate(request, own); address != Address{})
+      return address;
+    return pool.allocate(request, own, [&] { return acquire(request.bytes, nullptr); }).address;
+  }
+
+ private:
+  static Stream& own(const NativeStream& native) { return *static_cast<Stream*>(native.handle); }
+
+  std::mutex mutex_;
+  std::deque<Stream> streams_;
+};
+
+}  // namespace cudapool::test

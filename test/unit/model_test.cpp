@@ -1,0 +1,219 @@
+// Random operations against a simple model of who owns each byte.
+#include <barrier>
+#include <cmath>
+#include <map>
+#include <random>
+#include <thread>
+
+#include "test/catch.hpp"
+#include "test/unit/fake_machine.hpp"
+
+namespace cudapool::test {
+namespace {
+
+Bytes random_size(std::mt19937_64& random, Bytes largest) {
+  const double exponent = std::uniform_real_distribution<>{}(random);
+  return static_cast<Bytes>(std::pow(static_cast<double>(largest), exponent));
+}
+
+// Ranges that are live, or that a stream's unfinished work may still touch.
+class Model {
+ public:
+  // False if the new block overlaps one that it must not.
+  bool take(Address address, Bytes size, const FakeMachine::Stream* stream) {
+    auto range = ranges_.lower_bound(address);
+    if (range != ranges_.begin() &&
+        std::prev(range)->first + std::prev(range)->second.size > address)
+      --range;
+    while (range != ranges_.end() && range->first < address + size) {
+      const Range& old = range->second;
+      if (old.stream == nullptr || (old.stream != stream && old.stream->done < old.work))
+        return false;
+      range = ranges_.erase(range);
+    }
+    ranges_[address] = {size, nullptr, 0};
+    return true;
+  }
+  void free(Address address) { ranges_.erase(address); }
+  void free_on(Address address, const FakeMachine::Stream& stream) {
+    ranges_[address].stream = &stream;
+    ranges_[address].work = stream.queued;
+  }
+
+ private:
+  struct Range {
+    Bytes size;
+    const FakeMachine::Stream* stream;
+    std::uint64_t work;
+  };
+  std::map<Address, Range> ranges_;
+};
+
+class RandomProgram {
+ public:
+  RandomProgram(std::uint64_t seed, const Options& options)
+      : random_{seed}, machine_{2_GiB, options} {
+    for (auto*& stream : streams_) stream = &machine_.add_stream();
+    // The driver orders the reuse of a chunk that it takes back; the model is told so.
+    machine_.on_release = [this] { finish_all(); };
+  }
+
+  // False at the first fault.
+  bool step(std::uint64_t number) {
+    constexpr std::uint64_t steps_per_tick = 5000;
+    if (number % steps_per_tick == 0)
+      machine_.allocator->tick(std::chrono::milliseconds{number / 5});
+    FakeMachine::Stream& stream = *streams_[random_() % streams_.size()];
+    if (random_() % 16 == 0) stream.done += random_() % (stream.queued - stream.done + 1);
+    // The live set breathes, so that the pool grows, fills the card and trims.
+    const std::size_t target = number / 20'000 % 2 == 0 ? 1500 : 100;
+    return random_() % (2 * target) >= live_.size() ? allocate(stream) : free(stream);
+  }
+
+  void check_end() {
+    while (!live_.empty()) REQUIRE(free(*streams_[0]));
+    for (const Kind kind : {Kind::device, Kind::async}) {
+      CHECK(machine_.figures(kind).live_bytes == 0);
+      CHECK(machine_.figures(kind).peak_live_bytes == peak_[static_cast<std::size_t>(kind)]);
+    }
+    for (Pool* pool : {&machine_.plain, &machine_.async}) {
+      pool->drain(Pool::Drain::after_waiting, Budget::unlimited / 2);
+      pool->for_each_arena([](PoolArena& arena) {
+        CHECK(arena.busy_chunks().empty());
+        CHECK(arena.free_blocks() == arena.idle_chunks().size());
+      });
+      pool->drain(Pool::Drain::settled);
+    }
+    CHECK(machine_.model.used_bytes() == 0);
+    CHECK(machine_.device.budget().exposure() == 0);
+  }
+
+  bool sound() { return machine_.plain.invariant() && machine_.async.invariant(); }
+
+ private:
+  struct Live {
+    Address address;
+    Bytes size;
+    FakeMachine::Stream* stream;
+    std::uint64_t work;
+  };
+
+  void finish_all() {
+    for (auto* stream : streams_) stream->done = stream->queued;
+  }
+  Bytes& bytes_of(const Live& block) { return bytes_[block.stream != nullptr ? 1 : 0]; }
+
+  bool allocate(FakeMachine::Stream& stream) {
+    const Bytes size = random_size(random_, 32_MiB);
+    const bool async = random_() % 2 == 0;
+    const Address address = async ? machine_.malloc_on(size, stream) : machine_.malloc(size);
+    // It may fail only once nothing idle is left to give back.
+    if (address == Address{})
+      return machine_.plain.cached_bytes() + machine_.async.cached_bytes() == 0;
+    const Live& block =
+        live_.emplace_back(Live{address, size, async ? &stream : nullptr, stream.queued});
+    bytes_of(block) += size;
+    peak_[async ? 1 : 0] = std::max(peak_[async ? 1 : 0], bytes_of(block));
+    return raw(address) % machine_.allocator->options().alignment == 0 &&
+           model_.take(address, size, block.stream);
+  }
+
+  bool free(FakeMachine::Stream& stream) {
+    std::swap(live_[random_() % live_.size()], live_.back());
+    const Live block = live_.back();
+    live_.pop_back();
+    bytes_of(block) -= block.size;
+    if (random_() % 64 == 0) {
+      finish_all();
+      model_.free(block.address);
+      return machine_.free(block.address);
+    }
+    // A program frees on another stream only after the allocation has happened.
+    if (block.stream != nullptr && block.stream != &stream) {
+      block.stream->done = std::max(block.stream->done, block.work);
+    }
+    ++stream.queued;
+    model_.free_on(block.address, stream);
+    return machine_.free_on(block.address, stream);
+  }
+
+  std::mt19937_64 random_;
+  FakeMachine machine_;
+  std::array<FakeMachine::Stream*, 4> streams_{};
+  Model model_;
+  std::vector<Live> live_;
+  std::array<Bytes, 2> bytes_{};
+  std::array<Bytes, 2> peak_{};
+};
+
+TEST_CASE("a million random operations never overlap, misalign or lose a byte") {
+  constexpr std::uint64_t steps_per_seed = 250'000;
+  const std::uint64_t seed = GENERATE(1, 2, 3, 4);
+  CAPTURE(seed);
+  Options options;
+  if (seed == 2) options.size.bytes = 512_MiB;
+  if (seed == 3) options.alignment = 256;
+  if (seed == 4) options.cache = Amount{.bytes = 64_MiB};
+  RandomProgram program{seed, options};
+  for (std::uint64_t number = 0; number < steps_per_seed; ++number) {
+    if (!program.step(number) || (number % 10'000 == 0 && !program.sound()))
+      FAIL("at step " << number);
+  }
+  program.check_end();
+}
+
+TEST_CASE("threads that free each other's blocks keep the books, and the peak within 1%") {
+  constexpr std::size_t thread_count = 6;
+  constexpr std::size_t blocks_each = 400;
+  FakeMachine machine{16_GiB};
+  std::vector<std::vector<std::pair<Address, Bytes>>> blocks(thread_count);
+  Bytes true_peak = 0;
+  std::atomic<int> faults{0};
+  std::barrier meet{thread_count, [&]() noexcept {
+                      std::map<Address, Bytes> all;
+                      for (const auto& own : blocks) all.insert(own.begin(), own.end());
+                      Address end{};
+                      Bytes live = 0;
+                      for (const auto& block : all) {
+                        if (block.first < end) ++faults;
+                        end = block.first + block.second;
+                        live += block.second;
+                      }
+                      if (!all.empty() && all.size() != thread_count * blocks_each) ++faults;
+                      true_peak = std::max(true_peak, live);
+                    }};
+
+  const auto work = [&](std::size_t number) {
+    std::mt19937_64 random{number};
+    Seat seat{.arena = static_cast<std::uint8_t>(number / 2)};
+    for (int round = 0; round < 10; ++round) {
+      while (blocks[number].size() < blocks_each) {
+        const Bytes size = random_size(random, 16_MiB);
+        blocks[number].emplace_back(machine.malloc(size, seat), size);
+      }
+      meet.arrive_and_wait();
+      auto& others = blocks[(number + 1) % thread_count];
+      for (const auto& block : others) faults += machine.free(block.first) ? 0 : 1;
+      others.clear();
+      if (number == 0) machine.allocator->tick(std::chrono::seconds{round * 3});
+      meet.arrive_and_wait();
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(thread_count);
+    for (std::size_t number = 0; number < thread_count; ++number)
+      threads.emplace_back(work, number);
+  }
+
+  CHECK(faults == 0);
+  CHECK(machine.plain.invariant());
+  const Figures figures = machine.figures();
+  CHECK(figures.live_bytes == 0);
+  CHECK(figures.allocations == figures.frees);
+  CHECK(figures.peak_live_bytes == Approx(true_peak).epsilon(0.01));
+  CHECK(machine.malloc(16_GiB) != Address{});
+}
+
+}  // namespace
+}  // namespace cudapool::test

@@ -1,0 +1,146 @@
+#include "test/catch.hpp"
+#include "test/unit/fake_machine.hpp"
+
+namespace cudapool::test {
+namespace {
+
+// A block that is pending behind work on `stream`.
+Address freed_behind_work(FakeMachine& machine, FakeMachine::Stream& stream, Bytes size = 8_MiB) {
+  const Address block = machine.malloc_on(size, stream);
+  ++stream.queued;
+  REQUIRE(machine.free_on(block, stream));
+  return block;
+}
+
+TEST_CASE("a block freed on a stream serves that stream at once, with no event") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  const Address first = freed_behind_work(machine, stream);
+  for (int round = 0; round < 100; ++round) CHECK(freed_behind_work(machine, stream) == first);
+  CHECK(machine.events == 0);
+}
+
+TEST_CASE("a block freed on one stream is not handed to another until that work ends") {
+  FakeMachine machine{16_GiB};
+  auto& one = machine.add_stream();
+  auto& other = machine.add_stream();
+  const Address block = freed_behind_work(machine, one);
+  CHECK(machine.malloc_on(8_MiB, other) != block);
+  // Work that follows the late event doesn't hold the block back.
+  one.done = one.queued++;
+  CHECK(machine.malloc_on(8_MiB, other) == block);
+  CHECK(machine.waits == 0);
+}
+
+TEST_CASE("a new async chunk is pending on its stream") {
+  FakeMachine machine{16_GiB};
+  auto& one = machine.add_stream();
+  ++one.queued;
+  machine.malloc_on(512, one);
+  machine.malloc_on(512, machine.add_stream());
+  CHECK(machine.figures(Kind::async).driver_allocations == 2);
+}
+
+TEST_CASE("a plain free doesn't clear what an async block inherited") {
+  FakeMachine machine{16_GiB};
+  auto& one = machine.add_stream();
+  const Address block = freed_behind_work(machine, one);
+  machine.free(machine.malloc_on(8_MiB, one));
+  CHECK(machine.malloc_on(8_MiB, machine.add_stream()) != block);
+}
+
+TEST_CASE("plain memory freed on a stream waits for that stream") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  const Address block = machine.malloc(8_MiB);
+  ++stream.queued;
+  machine.free_on(block, stream);
+  CHECK(machine.malloc(8_MiB) != block);
+  stream.done = stream.queued;
+  CHECK(machine.malloc(8_MiB) == block);
+}
+
+TEST_CASE("a wait that the program made settles the frees before it, and no later ones") {
+  FakeMachine machine{16_GiB};
+  Timeline& timeline = machine.allocator->timeline();
+  auto& one = machine.add_stream();
+  auto& other = machine.add_stream();
+  const Address later = machine.malloc_on(16_MiB, one);
+  const Address earlier = freed_behind_work(machine, one);
+  const Epoch closed = timeline.close_epoch();
+  machine.free_on(later, one);
+  timeline.finished(GENERATE(true, false) ? one.id : machine.context, closed);
+  CHECK(machine.malloc_on(8_MiB, other) == earlier);
+  CHECK(machine.events == 0);
+  CHECK(machine.malloc_on(16_MiB, other) != later);
+}
+
+TEST_CASE("a destroyed stream's blocks wait for its work, and its id is not reused till then") {
+  FakeMachine machine{16_GiB};
+  auto& gone = machine.add_stream();
+  const Address block = freed_behind_work(machine, gone);
+  machine.allocator->timeline().close(gone.id);
+  auto& next = machine.add_stream();
+  CHECK(next.id != gone.id);
+  CHECK(machine.malloc_on(8_MiB, next) != block);
+  gone.done = gone.queued;
+  CHECK(machine.add_stream().id == gone.id);
+  CHECK(machine.malloc_on(8_MiB, next) == block);
+}
+
+TEST_CASE("events come before a capture, and neither they nor waits fall into it") {
+  FakeMachine machine{16_GiB};
+  Timeline& timeline = machine.allocator->timeline();
+  auto& stream = machine.add_stream();
+  freed_behind_work(machine, stream);
+  timeline.begin_capture();
+  CHECK(machine.events == 1);
+  stream.done = stream.queued;
+  freed_behind_work(machine, stream);
+  timeline.poll(stream.id);
+  timeline.wait(stream.id);
+  CHECK(machine.events == 1);
+  CHECK(machine.waits == 0);
+  timeline.end_capture();
+  timeline.wait(stream.id);
+  CHECK(machine.waits == 1);
+}
+
+TEST_CASE("much pending memory gets one event, not one for each free") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  for (int round = 0; round < 100; ++round) freed_behind_work(machine, stream, 256_MiB);
+  CHECK(machine.events == 1);
+}
+
+TEST_CASE("a full card gives pending chunks back in stream order before it blocks the host") {
+  FakeMachine machine{1_GiB};
+  auto& stream = machine.add_stream();
+  freed_behind_work(machine, stream, 100_MiB);
+  CHECK(machine.malloc_on(1000_MiB, machine.add_stream()) != Address{});
+  CHECK(machine.waits == 0);
+}
+
+TEST_CASE("a full card waits for a stream rather than run out") {
+  FakeMachine machine{4_MiB};
+  auto& stream = machine.add_stream();
+  std::vector<Address> blocks(4);
+  for (Address& block : blocks) block = machine.malloc_on(1_MiB, stream);
+  ++stream.queued;
+  machine.free_on(blocks[1], stream);
+  CHECK(machine.malloc_on(1_MiB, machine.add_stream()) == blocks[1]);
+  CHECK(machine.waits == 1);
+}
+
+TEST_CASE("the driver's pool keeps a spare only while the pool keeps missing") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  for (Bytes size = 100_MiB; size < 200_MiB; size += 20_MiB)
+    freed_behind_work(machine, stream, size);
+  CHECK(machine.spare > 0);
+  machine.allocator->tick(std::chrono::seconds{6});
+  CHECK(machine.spare == 0);
+}
+
+}  // namespace
+}  // namespace cudapool::test
