@@ -2,6 +2,7 @@ shim_sources += files(
   'dlsym.cpp',
   'driver_door.cpp',
   'load.cpp',
+  'quick_exits.cpp',
   'real_runtime.cpp',
   'runtime_door.cpp',
 )

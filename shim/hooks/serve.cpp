@@ -1,6 +1,7 @@
 #include "shim/hooks/serve.hpp"
 
 #include <cstring>
+#include <optional>
 
 namespace cudapool {
 
@@ -47,8 +48,8 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
 Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct,
             bool pooled) noexcept {
   if (request.bytes == 0) return direct();
-  process.announce();
-  const Stopwatch stopwatch{process.allocating()};
+  const bool is_first = process.announce();
+  std::optional<Stopwatch> stopwatch{std::in_place, process.allocating()};
   Grant grant{Status::out_of_memory, {}};
   // A capture may forbid the call. Only running out shows that it is allowed and yet needs the
   // pool.
@@ -57,6 +58,9 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
     grant = pooled ? pool.allocate(request, own_seat(), direct) : pool.forward(request, direct);
   }
   if (grant.address != Address{}) allocated(process, pool, request, grant.address);
+  stopwatch.reset();
+  // From here on the process leaves a report, however soon it is killed.
+  if (is_first) process.reporter().tick();
   return grant;
 }
 

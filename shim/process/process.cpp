@@ -74,14 +74,15 @@ Process* Process::start() noexcept {
   return running();
 }
 
-void Process::announce() noexcept {
-  if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return;
+bool Process::announce() noexcept {
+  if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return false;
   // Registered after the driver's own handlers, this runs before them.
   const auto stop_chores = [] {
     if (Process* process = running(); process != nullptr) process->housekeeper_.stop();
   };
   if (std::atexit(stop_chores) != 0 ||
-      !housekeeper_.start(chore_period(options()), [this] { do_chores(); })) {
+      !housekeeper_.start(
+          chore_period(options()), [this] { do_chores(); }, [this] { reporter_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
   for (const std::string& notice : notices_) say(notice);
@@ -90,6 +91,7 @@ void Process::announce() noexcept {
   } catch (const std::bad_alloc&) {
     say("serving");
   }
+  return true;
 }
 
 void Process::reserve_failed(Device& device, Bytes bytes) noexcept try {

@@ -28,8 +28,10 @@ class Process final : private Listener {
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
-  // At the first allocation: says what there is to say, and starts housekeeping.
-  void announce() noexcept;
+  // At the first allocation: says what there is to say, and starts housekeeping. True then.
+  bool announce() noexcept;
+  // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
+  void finish_from_afar() noexcept { housekeeper_.send_on_last_errand(); }
   // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next two.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;

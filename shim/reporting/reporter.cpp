@@ -89,7 +89,9 @@ void Reporter::tick() noexcept {
 
     if (now < next_save_ || activity_in(report) == saved_) return;
     deliver(report, false);
-    next_save_ = now + save_interval;
+    // Often at first, so that a program that dies young leaves more than its first allocation.
+    if (!first_figures_) first_figures_ = now;
+    next_save_ = now + std::min((now - *first_figures_) / 2, save_interval);
   });
 }
 
@@ -106,18 +108,8 @@ void Reporter::finish() noexcept {
   guarded([this] {
     if (std::exchange(finished_, true)) return;
     const Report report = current_report(true);
-    // A search of PATH tries one exec after another, and stderr should get one report.
-    const bool is_news = std::exchange(told_at_finish_, activity_in(report)) != activity_in(report);
-    deliver(report, is_news);
+    deliver(report, true);
     live_.publish(report);
-  });
-}
-
-void Reporter::resume() noexcept {
-  guarded([this] {
-    finished_ = false;
-    saved_.reset();
-    next_refresh_ = next_save_ = {};
   });
 }
 

@@ -28,10 +28,8 @@ class Reporter {
   void tick() noexcept;
   // To every destination, as an incomplete report.
   void write_now() noexcept;
-  // The complete report. Later calls write nothing until resume().
+  // The complete report. After it nothing more is written.
   void finish() noexcept;
-  // The process lives on after all, as when an exec fails.
-  void resume() noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -60,10 +58,10 @@ class Reporter {
   std::vector<Destination> destinations_;
   LiveFigures live_;
   bool finished_ = false;
+  std::optional<Clock::time_point> first_figures_;
   Clock::time_point next_refresh_;
   Clock::time_point next_save_;
   std::optional<Activity> saved_;
-  std::optional<Activity> told_at_finish_;
 };
 
 }  // namespace cudapool
