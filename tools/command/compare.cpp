@@ -137,6 +137,9 @@ std::string comparison_text(const Comparison& comparison) {
                             counted(sum.allocations, "allocation"),
                             format_share(share_from_cache(sum)), format_bytes(sum.peak_live_bytes),
                             format_bytes(sum.peak_reserved_bytes)));
+    if (comparison.figures.pools.front().gpu_name.starts_with("Simulated"))
+      screen.line("  The GPU is simulated: these times say nothing about a real one.",
+                  Screen::Tone::alert);
   }
   screen.line(conclusion_of(comparison), Screen::Tone::heading);
   return screen.text();

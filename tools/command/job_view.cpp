@@ -52,9 +52,12 @@ std::string as_ranges(const std::vector<int>& numbers) {
   return printable(join(ranges, ", "), 80);
 }
 
+std::string short_uuid(const std::string& uuid) {
+  return uuid.size() <= 16 ? uuid : uuid.substr(0, 8) + ".." + uuid.substr(uuid.size() - 4);
+}
+
 void show_cards(std::vector<Card> cards, bool complete, Screen& screen) {
   constexpr std::size_t most_cards = 16;
-  constexpr std::size_t telling_part_of_uuid = 12;
   std::stable_sort(cards.begin(), cards.end(), [](const Card& a, const Card& b) {
     return a.figures.peak_live_bytes > b.figures.peak_live_bytes;
   });
@@ -64,7 +67,7 @@ void show_cards(std::vector<Card> cards, bool complete, Screen& screen) {
   for (const Card& card : cards) {
     if (rows.size() > most_cards) break;
     const Figures& figures = card.figures;
-    rows.push_back({printable(card.host, 20), card.gpu_uuid.substr(0, telling_part_of_uuid),
+    rows.push_back({printable(card.host, 20), short_uuid(card.gpu_uuid),
                     format_count(card.processes), format_count(figures.allocations),
                     format_share(share_from_cache(figures)), format_bytes(figures.peak_live_bytes),
                     format_bytes(figures.peak_reserved_bytes), format_bytes(figures.live_bytes)});

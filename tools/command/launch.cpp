@@ -141,7 +141,7 @@ Ending launch(const Launch& plan) {
   }
   ending.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   ending.reports = roll_call.last_reports();
-  ending.nothing_intercepted = !roll_call.address().empty() && !roll_call.anyone_answered();
+  ending.nothing_intercepted = roll_call.nobody_allocated();
   return ending;
 }
 

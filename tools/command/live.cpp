@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <thread>
 
 #include "allocator/report/json.hpp"
 #include "allocator/report/live_page.hpp"
@@ -60,36 +59,21 @@ bool descends_from(int pid, int ancestor) {
   return pid == ancestor;
 }
 
-struct ProcessPage {
-  int pid;
-  OpenFile page;
-};
+std::optional<Report> live_report_of(int pid) {
+  const OpenFile page = open_page_of(pid);
+  auto report = page ? read_live_page(page) : std::nullopt;
+  // In a container the process knows itself by another number.
+  if (report) report->pid = pid;
+  return report;
+}
 
-std::vector<ProcessPage> pages_of_processes(std::optional<int> below) {
-  std::vector<ProcessPage> pages;
+std::vector<Report> live_reports_below(std::optional<int> ancestor) {
+  std::vector<Report> reports;
   for (const auto& entry : entries_of("/proc")) {
     int pid = 0;
     std::istringstream(entry.filename().string()) >> pid;
-    if (pid <= 0 || (below && !descends_from(pid, *below))) continue;
-    if (OpenFile page = open_page_of(pid)) pages.push_back({pid, std::move(page)});
-  }
-  return pages;
-}
-
-std::vector<Report> read_pages(const std::vector<ProcessPage>& pages) {
-  // A process publishes first at its first tick, a quarter of a second after it begins to allocate.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{1};
-  std::vector<Report> reports;
-  for (const ProcessPage& process : pages) {
-    auto report = read_live_page(process.page);
-    while (!report && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{20});
-      report = read_live_page(process.page);
-    }
-    if (!report) continue;
-    // In a container the process knows itself by another number.
-    report->pid = process.pid;
-    reports.push_back(std::move(*report));
+    if (pid <= 0 || (ancestor && !descends_from(pid, *ancestor))) continue;
+    if (auto report = live_report_of(pid)) reports.push_back(std::move(*report));
   }
   return reports;
 }
@@ -120,16 +104,11 @@ std::optional<Report> read_live_page(const OpenFile& page) {
   return {};
 }
 
-std::vector<Report> all_live_reports() { return read_pages(pages_of_processes({})); }
+std::vector<Report> all_live_reports() { return live_reports_below({}); }
 
 std::vector<Report> live_reports_of(int pid) {
-  std::vector<ProcessPage> pages;
-  if (OpenFile page = open_page_of(pid)) {
-    pages.push_back({pid, std::move(page)});
-  } else {
-    pages = pages_of_processes(pid);
-  }
-  std::vector<Report> reports = read_pages(pages);
+  if (auto report = live_report_of(pid)) return {std::move(*report)};
+  std::vector<Report> reports = live_reports_below(pid);
   if (!reports.empty()) return reports;
 
   const std::string process = "process " + std::to_string(pid);

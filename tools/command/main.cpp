@@ -38,9 +38,7 @@ class HelpLayout : public CLI::Formatter {
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_type_name().empty() ? "" : " " + option->get_type_name();
   }
-  std::string make_footer(const CLI::App* app) const override {
-    return "\n" + app->get_footer() + "\n";
-  }
+  std::string make_footer(const CLI::App* app) const override { return app->get_footer() + "\n"; }
 
  private:
   std::string usage_;

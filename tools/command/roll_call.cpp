@@ -61,7 +61,7 @@ void RollCall::admit() {
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
     // Root's program may have given up its rights.
     if (peer.uid != geteuid() && geteuid() != 0) continue;
-    answered_ = true;
+    ++answers_;
     retire_the_ended();
     if (OpenFile page = receive_descriptor(connection.get()))
       running_.push_back({peer.pid, std::move(page)});
@@ -72,6 +72,7 @@ void RollCall::retire_the_ended() {
   std::erase_if(running_, [this](const Member& member) {
     if (!has_ended(member.pid)) return false;
     auto report = read_live_page(member.page);
+    if (report && report->complete && report->pools.empty()) ++ended_idle_;
     if (report && !report->pools.empty()) ended_.push_back(std::move(*report));
     return true;
   });

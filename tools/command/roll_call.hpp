@@ -17,9 +17,10 @@ class RollCall {
   [[nodiscard]] int socket() const { return socket_.get(); }
   void admit();
 
-  [[nodiscard]] bool anyone_answered() const { return answered_; }
   // The last report of each process that has ended and had allocated.
   std::vector<Report> last_reports();
+  // After that: whether it is certain that no process allocated.
+  [[nodiscard]] bool nobody_allocated() const { return socket_ && answers_ == ended_idle_; }
 
  private:
   struct Member {
@@ -31,7 +32,8 @@ class RollCall {
 
   OpenFile socket_;
   std::string address_;
-  bool answered_ = false;
+  std::size_t answers_ = 0;
+  std::size_t ended_idle_ = 0;
   std::vector<Member> running_;
   std::vector<Report> ended_;
 };

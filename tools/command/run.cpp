@@ -24,7 +24,7 @@ void show_last_figures(const std::string& program, const Ending& ending) {
          " that left no final report:");
     print(stderr, to_text(merge_reports(std::move(unfinished)), style_for(stderr)));
   } else if (ending.reports.empty() && WIFSIGNALED(ending.status)) {
-    tell(outcome + " before its first figures were taken");
+    tell(outcome + ", and left no figures");
   }
 }
 
