@@ -2,6 +2,7 @@ unit_sources = files(
   'options_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',
+  'verdict_test.cpp',
 )
 
 unit = executable('unit', unit_sources, reporting_sources,

@@ -1,0 +1,82 @@
+"""Runs the command and the library on the simulated GPU, each test in a folder of its own."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ["BUILD_ROOT"])
+CUDAPOOL = str(BUILD / "tools/cudapool")
+LIBRARY = str(BUILD / "shim/libcudapool.so")
+STEPS = str(BUILD / "test/cli/steps")
+MIB = 1 << 20
+PATIENCE = 60
+
+
+def pooled(report="stderr"):
+    return {"LD_PRELOAD": LIBRARY, "CUDAPOOL_REPORT": report}
+
+
+def total(report, key):
+    return sum(pool[key] for pool in report["pools"])
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def options(self, env):
+        base = {
+            "PATH": os.environ["PATH"],
+            "LD_LIBRARY_PATH": str(BUILD / "test/sim"),
+            "HOME": str(self.folder),
+            "TMPDIR": str(self.folder),
+        }
+        return {"cwd": self.folder, "env": base | (env or {}), "encoding": "utf-8"}
+
+    def call(self, *command, env=None, status=0, **more):
+        """Runs a command to its end and checks its status."""
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        if "input" not in more:
+            streams["stdin"] = subprocess.DEVNULL
+        done = subprocess.run(command, timeout=PATIENCE, **self.options(env), **(streams | more))
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def json_of(self, *arguments, **more):
+        return json.loads(self.call(CUDAPOOL, *arguments, "--json", **more).stdout)
+
+    def start(self, *command, env=None):
+        """Starts a command and waits for its first line. Closing its stdin ends a `wait` step."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = subprocess.Popen(command, **self.options(env), **pipes)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        self.assertNotEqual(process.stdout.readline(), "")
+        return process
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "the condition never held")
+            time.sleep(0.02)
+
+    def until_live(self, process, size):
+        self.until(
+            lambda: total(self.json_of("report", f"--pid={process.pid}"), "live_bytes") == size
+        )
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def saved(self, name="r.json"):
+        return json.loads((self.folder / name).read_bytes())
+
+    def assert_harmless(self, text):
+        self.assertIsNone(re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", text), repr(text))

@@ -1,0 +1,147 @@
+"""cudapool run, compare and doctor, and the command's usage."""
+
+import json
+import os
+import shutil
+import signal
+import unittest
+from pathlib import Path
+
+from rig import CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, total
+
+
+class Usage(Case):
+    def test_wrong_usage_is_status_2_and_names_the_cause(self):
+        for words, cause in (
+            ((), "Subcommands"),
+            (("rnu",), "rnu is not a subcommand"),
+            (("run",), "PROGRAM is missing"),
+            (("run", "--limit", "8", "--", "true"), "--limit 8 is not valid"),
+            (("run", "--limit", "--", "true"), "--limit needs a value"),
+            (("run", "--lmit=1G", "--", "true"), "--lmit"),
+            (("compare", "--runs", "0", "true"), "--runs 0 is not valid"),
+            (("top", "1", "2"), "only one PID"),
+            (("top", "init"), "PID init is not valid"),
+            (("report",), "FILE or --pid"),
+            (("report", "r.json", "--fail-on-leak", "1,5M"), "1,5M is not valid"),
+            (("doctor", "now"), "now"),
+        ):
+            with self.subTest(words):
+                self.assertIn(cause, self.call(CUDAPOOL, *words, status=2).stderr)
+
+    def test_help_lists_each_option_with_its_default(self):
+        self.assertRegex(
+            self.call(CUDAPOOL, "run", "--help").stdout, r"(?s)--alignment.*Default:\s+512"
+        )
+
+
+class Run(Case):
+    def test_flags_set_the_variables_and_outrank_them(self):
+        flags = ("--limit=1g", "--pinned-cache", "64M", "--verbose", "1", "--report", "r.json")
+        env = {"CUDAPOOL_LIMIT": "2G", "CUDAPOOL_DECAY": "off"}
+        done = self.call(CUDAPOOL, "run", *flags, "--", STEPS, "churn=100", env=env)
+        self.assertIn("LIMIT=1G CACHE=auto DECAY=off PINNED_CACHE=64M", done.stderr)
+        self.assertEqual(len(done.stderr.splitlines()), 1)
+        self.assertEqual(total(self.saved(), "allocations"), 100)
+
+    def test_arguments_input_and_status_pass_through_untouched(self):
+        words = ("--help", "--", "[a,b]", "", "top", "--size")
+        script = 'cat; printf "%s\\n" "$@"; exit 3'
+        done = self.call(CUDAPOOL, "run", "sh", "-c", script, "sh", *words, input="in\n", status=3)
+        self.assertEqual(done.stdout.splitlines(), ["in", *words])
+
+    def test_an_existing_preload_is_kept_first_and_the_library_is_named_once(self):
+        env = {"LD_PRELOAD": f"{LIBRARY} libm.so.6"}
+        done = self.call(CUDAPOOL, "run", "printenv", "LD_PRELOAD", env=env)
+        self.assertEqual(done.stdout, f"libm.so.6:{os.path.realpath(LIBRARY)}\n")
+
+    def test_a_moved_tree_finds_its_library_even_below_a_name_with_a_space(self):
+        tree = self.folder / "my tools"
+        (tree / "bin").mkdir(parents=True)
+        command = shutil.copy(CUDAPOOL, tree / "bin")
+        self.assertIn("cannot find the library", self.call(command, "run", "true", status=1).stderr)
+        (tree / "lib").mkdir()
+        shutil.copy(LIBRARY, tree / "lib")
+        self.assertIn("Never freed", self.call(command, "run", STEPS, "keep=1").stderr)
+
+    def test_a_program_that_cannot_start_gives_a_shells_status(self):
+        self.assertIn("No such file", self.call(CUDAPOOL, "run", "./absent", status=127).stderr)
+        self.assertIn("Permission denied", self.call(CUDAPOOL, "run", "/", status=126).stderr)
+
+    def test_it_says_so_when_nothing_was_intercepted(self):
+        for program in (["true"], [STEPS, "stream"], ["env", "-u", "LD_PRELOAD", STEPS, "keep=1"]):
+            self.assertIn("nothing was intercepted", self.call(CUDAPOOL, "run", *program).stderr)
+        errors = self.call(CUDAPOOL, "run", STEPS, "keep=1").stderr
+        self.assertEqual(errors.count("cudapool:"), 1, errors)
+
+    def test_a_signal_reaches_the_program(self):
+        for steps, status in ((["_exit-on-term"], 7), ([], -signal.SIGTERM)):
+            launcher = self.start(CUDAPOOL, "run", STEPS, *steps, "say=", "wait")
+            launcher.terminate()
+            self.assertEqual(launcher.wait(PATIENCE), status)
+
+    def test_killing_the_command_kills_the_program(self):
+        launcher = self.start(CUDAPOOL, "run", STEPS, "say=", "wait", "say=survived")
+        launcher.kill()
+        launcher.wait(PATIENCE)
+        self.assertEqual(launcher.communicate(timeout=PATIENCE)[0], "")
+
+
+class Compare(Case):
+    def test_it_takes_turns_and_gives_every_run_the_same_input(self):
+        (self.folder / "input").write_text("x")
+        script = 'echo "$(cat) ${LD_PRELOAD:+pooled}" >> log; echo noise; "$0" churn=50'
+        with (self.folder / "input").open() as given:
+            arguments = ("compare", "--runs=2", "--json", "sh", "-c", script, STEPS)
+            done = self.call(CUDAPOOL, *arguments, env={"LD_PRELOAD": LIBRARY}, stdin=given)
+        runs = (self.folder / "log").read_text().splitlines()
+        self.assertEqual(runs, ["x ", "x pooled", "x ", "x ", "x pooled"])
+        result = json.loads(done.stdout)
+        self.assertEqual((len(result["bare_seconds"]), len(result["pooled_seconds"])), (2, 2))
+        self.assertEqual(result["verdict"], "unclear")
+        self.assertEqual(total(result["report"], "peak_live_bytes"), MIB)
+
+    def test_a_program_with_no_cuda_gets_no_verdict_from_the_clock(self):
+        self.assertIn("Nothing was intercepted", self.call(CUDAPOOL, "compare", "true").stdout)
+
+    def test_simulated_times_are_marked(self):
+        done = self.call(CUDAPOOL, "compare", "--runs=1", STEPS, "churn=9")
+        self.assertIn("The GPU is simulated", done.stdout)
+
+    def test_a_failed_run_is_not_timed(self):
+        script = '"$0" keep=64 || { echo too little >&2; exit 5; }'
+        done = self.call(CUDAPOOL, "compare", "--limit=8M", "sh", "-c", script, STEPS, status=1)
+        self.assertIn("too little", done.stderr)
+        self.assertIn("exited with status 5 under the pool", done.stderr)
+
+
+class Doctor(Case):
+    def test_a_sound_machine_passes_and_the_users_files_are_left_alone(self):
+        done = self.call(
+            CUDAPOOL, "doctor", env={"CUDAPOOL_REPORT": "r.json", "CUDASIM_DEVICES": "2"}
+        )
+        for finding in ("ok    GPU 1", "16 of 16 test allocations", "REPORT=r.json"):
+            self.assertIn(finding, done.stdout)
+        self.assertEqual(self.files(), [])
+
+    def test_each_fault_fails_it(self):
+        (self.folder / "libcuda.so.1").write_text("not a library")
+        for env, finding in (
+            ({"LD_LIBRARY_PATH": str(self.folder)}, "FAIL  driver    no NVIDIA driver"),
+            ({"CUDAPOOL_SZIE": "1G"}, "the nearest is CUDAPOOL_SIZE"),
+            ({"CUDAPOOL_REPORT": "absent/r.json"}, "cannot write absent/r.json"),
+        ):
+            self.assertIn(finding, self.call(CUDAPOOL, "doctor", env=env, status=1).stdout)
+
+    def test_a_library_whose_hooks_do_not_fire_fails_it(self):
+        for folder in ("bin", "lib"):
+            (self.folder / folder).mkdir()
+        command = shutil.copy(CUDAPOOL, self.folder / "bin")
+        shutil.copy(
+            Path(STEPS).parents[1] / "sim/libcudart.so.13", self.folder / "lib/libcudapool.so"
+        )
+        self.assertIn("FAIL  hooks     0 of 16", self.call(command, "doctor", status=1).stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
