@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <charconv>
 #include <climits>
+#include <cstring>
 
 #include "allocator/options/environment.hpp"
 #include "allocator/options/rank.hpp"
@@ -63,9 +64,23 @@ std::optional<Lineage> lineage_of(pid_t pid) {
   return Lineage{static_cast<pid_t>(number(parent_field)), (number(start_field) + 1) * tick};
 }
 
-bool was_started_with(pid_t pid, const std::string& assignment) {
-  const std::string variables = read_start_of("/proc/" + std::to_string(pid) + "/environ", 2_MiB);
-  return ('\0' + variables).find('\0' + assignment + '\0') != std::string::npos;
+bool is_in_parallel_job(const JobPlace& place) {
+  return place.rank.value_or(0) > 0 || place.ranks.value_or(1) > 1;
+}
+
+// Judged by the environment that the ancestor was started with: a shell in which the user exported
+// the variable is not part of the run.
+bool shares_run(pid_t ancestor, std::string_view variable) {
+  std::string text = read_start_of("/proc/" + std::to_string(ancestor) + "/environ", 2_MiB);
+  std::vector<char*> theirs;
+  for (std::size_t at = 0; at < text.size(); at += std::strlen(theirs.back()) + 1)
+    theirs.push_back(&text[at]);
+  theirs.push_back(nullptr);
+
+  const auto value = find_variable(theirs.data(), variable);
+  if (value && value == find_variable(environ, variable)) return true;
+  const JobPlace place = find_job_place(theirs.data());
+  return is_in_parallel_job(place) && place.rank == find_job_place(environ).rank;
 }
 
 // A forked child inherits what its parent remembered.
@@ -115,15 +130,12 @@ PathFacts path_facts() {
 }
 
 WallTime start_of_run(std::string_view variable) {
-  const std::string assignment =
-      std::string(variable).append("=").append(find_variable(environ, variable).value_or(""));
-  const auto place = find_job_place(environ);
-  const bool in_parallel_job = place.rank.value_or(0) > 0 || place.ranks.value_or(1) > 1;
+  const bool in_parallel_job = is_in_parallel_job(find_job_place(environ));
   nanoseconds earliest = the_start().since_boot;
   // The process's own birth counts too: it may have come here through exec.
   pid_t pid = getpid();
   while (const auto lineage = lineage_of(pid)) {
-    const bool in_run = pid == getpid() || was_started_with(pid, assignment);
+    const bool in_run = pid == getpid() || shares_run(pid, variable);
     if (in_run || in_parallel_job) earliest = std::min(earliest, lineage->born);
     if (!in_run) break;
     pid = lineage->parent;

@@ -22,6 +22,11 @@ class Destinations(Case):
             self.assertEqual(len(set(sizes)), 3)
         self.assertEqual(total(self.saved(), "live_bytes"), 8 * MIB)
 
+    def test_a_rank_that_starts_after_another_has_ended_does_not_replace_its_file(self):
+        rank = 'PMI_SIZE=2 PMI_RANK={} "$0" run --report r.json "$1" keep=1; sleep 0.05; '
+        self.call("sh", "-c", rank.format(0) + rank.format(1), CUDAPOOL, STEPS)
+        self.assertEqual(sorted(self.saved(name)["rank"] for name in self.files()), [0, 1])
+
     def test_a_link_is_written_through(self):
         (self.folder / "real.json").touch()
         (self.folder / "r.json").symlink_to("real.json")
