@@ -1,7 +1,8 @@
 project('cudapool', 'c', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64'])
+  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64',
+                    'pkgconfig.relocatable=true'])
 
 cpp = meson.get_compiler('cpp')
 # GCC 12 sees overlaps in std::string's concatenation that can't happen.
@@ -57,9 +58,18 @@ if not libbacktrace.found()
   endif
 endif
 
+# pip unpacks a wheel's data folder into the prefix, which puts lib/ beside the command's bin/.
+install_dirs = {'lib': get_option('libdir'), 'include': get_option('includedir'), 'man': get_option('mandir')}
+if get_option('wheel')
+  data = get_option('datadir')
+  install_dirs = {'lib': data / 'lib', 'include': data / 'include', 'man': data / 'share/man'}
+endif
+
 subdir('allocator')
 subdir('shim')
 subdir('tools')
+subdir('packaging')
 if get_option('simulator') or get_option('tests')
   subdir('test')
+  subdir('tools/demo')
 endif

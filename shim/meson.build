@@ -13,4 +13,5 @@ libcudapool = shared_library('cudapool', shim_sources,
               '-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--version-script=' + exports],
   link_depends: exports,
   gnu_symbol_visibility: 'inlineshidden',
-  install: true)
+  install: true,
+  install_dir: install_dirs['lib'])

@@ -5,6 +5,8 @@ if get_option('tests')
     include_directories: root_include,
     dependencies: [catch2_library, threads],
     link_with: static_library('catch_main', 'catch_main.cpp',
+      # Instrumenting Catch2 itself doubles its compile time and finds nothing of ours.
+      cpp_args: '-fno-sanitize=all',
       dependencies: catch2_library, override_options: ['optimization=0', 'debug=false']))
 endif
 
@@ -27,5 +29,6 @@ subdir('unit')
 subdir('conformance')
 subdir('preload')
 subdir('cli')
+subdir('guest')
 subdir('bench')
 subdir('differential')

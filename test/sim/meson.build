@@ -1,6 +1,7 @@
 # -Bsymbolic: like the real libraries, these never call or hand out a preloaded library's hook.
 sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete']
-sim_options = ['unity=on', 'optimization=1']
+# Optimising sanitized code takes longer than the tests then save.
+sim_options = ['unity=on', get_option('b_sanitize') == 'none' ? 'optimization=1' : 'optimization=0']
 
 sim_driver = shared_library('cuda',
   files(
