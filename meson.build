@@ -1,8 +1,7 @@
 project('cudapool', 'c', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64',
-                    'pkgconfig.relocatable=true'])
+  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64'])
 
 cpp = meson.get_compiler('cpp')
 # GCC 12 sees overlaps in std::string's concatenation that can't happen.

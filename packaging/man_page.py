@@ -40,6 +40,8 @@ def main() -> None:
     summary, _, rest = overview.partition("\n")
     page = [
         f'.TH CUDAPOOL 1 "" "{ask("--version").strip()}"',
+        ".nh",
+        ".ad l",
         ".SH NAME",
         r"cudapool \- " + escaped(summary[0].lower() + summary[1:].rstrip(".")),
         ".SH DESCRIPTION",

@@ -39,11 +39,11 @@ collect() {
 
 has_program() { command -v "$1"; }
 
+has_library() { [[ $(cxx -print-file-name="$1") == /* || -e ${deps:?}/conda/lib/$1 ]]; }
+
 # Succeeds if the compiler's preprocessor finds the condition true.
 compiler_says() {
-  local -a compiler
-  read -ra compiler <<<"${CXX:-c++}"
-  printf '#if !(%s)\n#error no\n#endif\n' "$1" | "${compiler[@]}" -std=c++20 -E -x c++ -
+  printf '#if !(%s)\n#error no\n#endif\n' "$1" | cxx -std=c++20 -E -x c++ -
 }
 
 has_compiler() { compiler_says "__GNUC__ >= $1 || defined(__clang__)"; }

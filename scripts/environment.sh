@@ -24,6 +24,13 @@ no_arguments() {
   esac
 }
 
+# Runs the C++ compiler. CXX may be several words, such as "ccache g++".
+cxx() {
+  local compiler
+  read -ra compiler <<<"${CXX:-c++}"
+  "${compiler[@]}" "$@"
+}
+
 find_conda() {
   local conda
   for conda in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do

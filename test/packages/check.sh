@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# usage: check.sh meson|wheel|git
+# Installs cudapool that way outside the checkout, then has it serve a program and report.
+# Needs the build that scripts/test makes, for the simulated GPU and the program.
+set -euo pipefail
+# shellcheck source=scripts/environment.sh
+source "$(dirname "$(readlink -f "$0")")/../../scripts/environment.sh"
+use_local_dependencies
+
+scratch=$(readlink -f "$(mktemp -d)")
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+skip() {
+  echo "$*"
+  exit 77
+}
+
+fail() {
+  say "$*"
+  exit 1
+}
+
+# Installs into a new environment that has nothing else in it, not even pip.
+pip_install() {
+  prefix=$scratch/venv
+  "$deps/venv/bin/python" -m venv --without-pip "$prefix"
+  "$deps/venv/bin/python" -m pip --python "$prefix/bin/python" install --quiet "$@"
+}
+
+install_meson() {
+  meson install -C "$root/build" --no-rebuild --quiet --destdir "$scratch/staged"
+  prefix=$(dirname "$(dirname "$(find "$scratch/staged" -type f -name cudapool)")")
+}
+
+install_wheel() {
+  find_conda >/dev/null || skip "the portable build needs micromamba or conda"
+  [[ -x $deps/bin/auditwheel ]] || skip "auditwheel could not be installed"
+  "$root/scripts/wheel" wheels
+  pip_install --no-index wheels/cudapool-*-py3-none-*manylinux_2_28_*.whl
+}
+
+install_git() {
+  [[ -e $root/.git ]] || skip "this is not a git checkout"
+  "$deps/venv/bin/python" -m pip --version >/dev/null || skip "there is no pip"
+  # This installs the last commit. Without optimisation it takes half the time.
+  pip_install --config-settings setup-args=-Doptimization=0 \
+    --config-settings "compile-args=-j$jobs" "git+$(python3 -c \
+      'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$root")"
+}
+
+"install_$1"
+cudapool=$prefix/bin/cudapool
+library=$(readlink -f "$(env -i PATH=/usr/bin:/bin "$cudapool" run -- printenv LD_PRELOAD 2>/dev/null)")
+[[ $library == "$prefix"/* ]] || fail "the command took $library, which is not under $prefix"
+"$root/test/guest/library_shape.sh" "$library"
+
+cp "$root/build/tools/demo/edges-simulated" edges
+"$root/scripts/sim" "$cudapool" run --report report.json -- ./edges 12
+"$cudapool" report report.json | grep device
+python3 - <<'END'
+import json
+
+(pool,) = [pool for pool in json.load(open("report.json"))["pools"] if pool["allocations"]]
+assert pool["allocations"] == pool["frees"] == 36, pool
+assert 0 < pool["driver_allocations"] <= 9, pool
+END
+
+grep -q 'CUDAPOOL_LIMIT' "$prefix/share/man/man1/cudapool.1"
+if [[ $1 == meson ]]; then
+  read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig \
+    pkg-config --define-variable=prefix="$prefix" --cflags --libs cudapool)
+else
+  flags=("-I$prefix/include" "-L$prefix/lib" "-Wl,--no-as-needed" -lcudapool)
+fi
+read -ra compiler <<<"${CC:-cc}"
+"${compiler[@]}" -std=c99 -Wall -Werror "$root/test/packages/linked.c" "${flags[@]}" -ldl -o linked
+LD_LIBRARY_PATH=${library%/*} ./linked
+
+if [[ $1 == wheel ]]; then
+  newest=$(readelf --version-info "$library" "$cudapool" | grep -Eo 'GLIBC_[0-9.]+' | sort -V | tail -n 1)
+  printf '%s\n' "$newest" GLIBC_2.28 | sort --version-sort --check || fail "the wheel needs $newest"
+  if readelf --dynamic "$library" "$cudapool" | grep -E 'RPATH|RUNPATH|libstdc\+\+'; then
+    fail "the wheel depends on the machine that built it"
+  fi
+fi
