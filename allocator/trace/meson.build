@@ -1,3 +1,4 @@
 allocator_sources += files(
   'reader.cpp',
 )
+subdir('foreign')

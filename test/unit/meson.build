@@ -1,4 +1,5 @@
 unit_sources = files(
+  'foreign_trace_test.cpp',
   'options_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',

@@ -1,0 +1,258 @@
+// The pickle of torch.cuda.memory._dump_snapshot: the latest history of each GPU in
+// `device_traces`, and the blocks at the moment of the dump in `segments`.
+#include <algorithm>
+#include <stdexcept>
+#include <unordered_set>
+
+#include "allocator/report/units.hpp"
+#include "allocator/trace/foreign/foreign.hpp"
+#include "allocator/trace/foreign/pickle.hpp"
+
+namespace cudapool {
+namespace {
+
+using Pickled = Pickle::Value;
+
+// A pickle can name one list many times, so its size alone does not limit the work.
+class Allowance {
+ public:
+  Allowance(std::uint64_t limit, const char* what) : limit_{limit}, what_{what} {}
+
+  void spend(std::uint64_t amount) {
+    spent_ += amount;
+    if (spent_ > limit_)
+      throw std::runtime_error("more than the limit of " + format_count(limit_) + " " + what_);
+  }
+
+ private:
+  std::uint64_t limit_;
+  const char* what_;
+  std::uint64_t spent_ = 0;
+};
+
+class SnapshotSites {
+ public:
+  SnapshotSites(const Pickle& pickle, TraceFacts& facts) : pickle_{pickle}, facts_{facts} {}
+
+  SiteId site_of(Pickled record) {
+    const Pickled list = pickle_.member(record, "frames");
+    if (pickle_.items(list).empty()) return SiteId::none;
+    const auto [known, is_new] = by_list_.try_emplace(list.payload);
+    if (is_new) known->second = intern(list);
+    return known->second;
+  }
+
+ private:
+  static constexpr std::size_t most_frames_read = 512;
+  static constexpr std::size_t most_frames_kept = 64;
+
+  [[nodiscard]] std::string_view file_of(Pickled frame) const {
+    return pickle_.text(pickle_.member(frame, "filename"));
+  }
+
+  // Where there are Python frames, the C++ ones around them are the interpreter and the allocator.
+  [[nodiscard]] std::vector<Pickled> telling_frames(Pickled list) const {
+    auto all = pickle_.items(list);
+    all = all.first(std::min(all.size(), most_frames_read));
+    std::vector<Pickled> frames;
+    std::copy_if(all.begin(), all.end(), std::back_inserter(frames), [&](Pickled frame) {
+      const std::string_view file = file_of(frame);
+      return file.ends_with(".py") || (file.starts_with('<') && file != "<invalid>");
+    });
+    if (frames.empty()) frames.assign(all.begin(), all.end());
+    frames.resize(std::min(frames.size(), most_frames_kept));
+    return frames;
+  }
+
+  SiteId intern(Pickled list) {
+    std::vector<Frame> frames;
+    std::string key;
+    for (const Pickled record : telling_frames(list)) {
+      Frame& frame = frames.emplace_back();
+      frame.function = pickle_.text(pickle_.member(record, "name")).substr(0, 1_KiB);
+      frame.file = file_of(record).substr(0, 1_KiB);
+      const std::uint64_t line = Pickle::count(pickle_.member(record, "line")).value_or(0);
+      frame.line = static_cast<int>(std::min<std::uint64_t>(line, INT32_MAX));
+      key.append(frame.function).append(1, '\0').append(frame.file).append(1, '\0');
+      key.append(std::to_string(frame.line)).append(1, '\0');
+    }
+    text_read_.spend(key.size());
+    const auto next = static_cast<SiteId>(by_content_.size() + 1);
+    const auto [known, is_new] = by_content_.try_emplace(key, next);
+    if (is_new) {
+      text_kept_.spend(key.size() + frames.size() * sizeof(Frame));
+      facts_.sites[next] = std::move(frames);
+    }
+    return known->second;
+  }
+
+  const Pickle& pickle_;
+  TraceFacts& facts_;
+  std::unordered_map<std::uint64_t, SiteId> by_list_;
+  std::unordered_map<std::string, SiteId> by_content_;
+  Allowance text_read_{8_GiB, "bytes of stacks"};
+  Allowance text_kept_{256_MiB, "bytes of distinct stacks"};
+};
+
+class SnapshotEvents {
+ public:
+  SnapshotEvents(const Pickle& pickle, TraceFacts& facts)
+      : pickle_{pickle}, facts_{facts}, sites_{pickle, facts} {}
+
+  std::vector<Event> gather() {
+    const Pickled traces = pickle_.member(pickle_.root(), "device_traces");
+    // Before PyTorch 2 a snapshot was only its segments.
+    const Pickled segments = pickle_.root().type == Pickle::Type::list
+                                 ? pickle_.root()
+                                 : pickle_.member(pickle_.root(), "segments");
+    if (segments.type != Pickle::Type::list)
+      throw std::runtime_error("this pickle is not a PyTorch memory snapshot: it has no segments");
+
+    std::uint64_t device = 0;
+    for (const Pickled history : pickle_.items(traces)) add_history(gpu_number(device++), history);
+    for (const Pickled segment : counted_items(segments)) add_segment(segment);
+    if (events_.empty()) throw std::runtime_error("the snapshot holds no allocations");
+    order_by_time();
+    return std::move(events_);
+  }
+
+ private:
+  static constexpr std::uint64_t most_gpus = 256;
+
+  static int gpu_number(std::uint64_t number) {
+    if (number >= most_gpus)
+      throw std::runtime_error("more than the limit of " + std::to_string(most_gpus) + " GPUs");
+    return static_cast<int>(number);
+  }
+
+  std::span<const Pickled> counted_items(Pickled list) {
+    records_.spend(pickle_.items(list).size());
+    return pickle_.items(list);
+  }
+
+  [[nodiscard]] std::uint64_t number(Pickled record, const char* key, std::uint64_t usual) const {
+    return Pickle::count(pickle_.member(record, key)).value_or(usual);
+  }
+
+  [[nodiscard]] std::uint64_t needed(Pickled record, const char* key) const {
+    if (const auto value = Pickle::count(pickle_.member(record, key))) return *value;
+    throw std::runtime_error(std::string{"a record of the snapshot has no usable "} + key);
+  }
+
+  void add(const Event& event) {
+    if (event.action != Action::fail && event.bytes > largest_foreign_block)
+      throw std::runtime_error("a block of the snapshot is over the limit of 256 TiB");
+    facts_.gpus.try_emplace(event.device);
+    events_.push_back(event);
+  }
+
+  void add_inherited(Event block) {
+    block.action = Action::allocate;
+    block.flags = Event::inherited;
+    block.time_us = 0;
+    add(block);
+  }
+
+  void add_history(int device, Pickled history) {
+    std::uint64_t latest = 0;
+    for (const Pickled entry : counted_items(history)) {
+      const std::string_view action = pickle_.text(pickle_.member(entry, "action"));
+      // Old versions give no times.
+      latest = std::max(latest, number(entry, "time_us", latest + 1));
+      Event event{.device = device, .time_us = static_cast<std::int64_t>(latest)};
+      if (action == "free_requested" || action == "free") {
+        event.action = Action::free;
+      } else if (action == "oom") {
+        event.action = Action::fail;
+      } else if (action != "alloc") {
+        continue;
+      }
+      event.bytes = needed(entry, "size");
+      event.stream = number(entry, "stream", 0);
+      if (event.action != Action::fail) event.address = Address{needed(entry, "addr")};
+      if (event.action != Action::free) event.site = sites_.site_of(entry);
+      if (event.action == Action::allocate) live_.insert(event.address);
+      if (event.action == Action::free && live_.erase(event.address) == 0) add_inherited(event);
+      add(event);
+    }
+  }
+
+  void add_segment(Pickled segment) {
+    Event event{.device = gpu_number(number(segment, "device", 0))};
+    event.stream = number(segment, "stream", 0);
+    event.address = Address{needed(segment, "address")};
+    for (const Pickled block : counted_items(pickle_.member(segment, "blocks"))) {
+      const Bytes size = needed(block, "size");
+      event.address = Address{number(block, "address", raw(event.address))};
+      if (pickle_.text(pickle_.member(block, "state")) == "active_allocated" &&
+          !live_.contains(event.address)) {
+        event.bytes = number(block, "requested_size", size);
+        event.site = sites_.site_of(block);
+        add_inherited(event);
+      }
+      event.address = event.address + size;
+    }
+  }
+
+  void order_by_time() {
+    const auto is_inherited = [](const Event& event) { return event.has(Event::inherited); };
+    const auto history = std::stable_partition(events_.begin(), events_.end(), is_inherited);
+    std::stable_sort(history, events_.end(),
+                     [](const Event& a, const Event& b) { return a.time_us < b.time_us; });
+    if (history == events_.end()) {
+      facts_.notes.emplace_back(
+          "The snapshot has no history, only the blocks of one moment. Call "
+          "torch.cuda.memory._record_memory_history() before the work.");
+      return;
+    }
+    if (history != events_.begin()) {
+      facts_.notes.push_back("Made before the history begins, and allocated here at its start: " +
+                             counted(history - events_.begin(), "block") + ".");
+    }
+    const std::int64_t start = history->time_us;
+    std::for_each(history, events_.end(), [&](Event& event) { event.time_us -= start; });
+  }
+
+  const Pickle& pickle_;
+  TraceFacts& facts_;
+  SnapshotSites sites_;
+  Allowance records_{10'000'000, "entries and blocks"};
+  std::unordered_set<Address> live_;
+  std::vector<Event> events_;
+};
+
+// Any value may refer back to any other, so nothing is certain before the pickle's end.
+class TorchSnapshot final : public TraceReader {
+ public:
+  explicit TorchSnapshot(std::streambuf& input) {
+    own_facts().format = "PyTorch snapshot";
+    events_ = SnapshotEvents{Pickle{input}, own_facts()}.gather();
+  }
+
+  [[nodiscard]] double share_read() const override {
+    return static_cast<double>(next_) / static_cast<double>(events_.size());
+  }
+
+ private:
+  bool read(Event& event) override {
+    if (next_ == events_.size()) return false;
+    event = events_[next_++];
+    return true;
+  }
+
+  std::vector<Event> events_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TraceReader> open_torch_snapshot(std::streambuf& input, Bytes size) {
+  constexpr Bytes largest = 1_GiB;
+  if (size > largest) {
+    throw std::runtime_error("the snapshot is over the limit of " + format_bytes(largest) +
+                             "; record it with a smaller max_entries");
+  }
+  return std::make_unique<TorchSnapshot>(input);
+}
+
+}  // namespace cudapool
