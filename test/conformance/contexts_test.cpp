@@ -1,18 +1,10 @@
 // Memory belongs to a context: the program's own, green ones, and the primary one as it is reset.
+#include "test/conformance/rig/contexts.hpp"
 #include "test/conformance/rig/child.hpp"
 #include "test/conformance/rig/streams.hpp"
 
-// The one form that every driver has. The header of CUDA 13 no longer declares it.
-extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device);
-
 namespace conformance {
 namespace {
-
-CUcontext current_context() {
-  CUcontext context = nullptr;
-  MUST(cuCtxGetCurrent(&context));
-  return context;
-}
 
 // 0 if the driver is too old to tell.
 unsigned long long current_context_id() {
@@ -23,31 +15,6 @@ unsigned long long current_context_id() {
   if (version >= 12000) MUST(driver_function<GetId>("cuCtxGetId")(current_context(), &id));
   return id;
 }
-
-// A second context on GPU 0. It is not left current.
-class OwnContext {
- public:
-  OwnContext() {
-    MUST(cuCtxCreate_v2(&context_, 0, 0));
-    MUST(cuCtxPopCurrent(nullptr));
-  }
-  ~OwnContext() { SUCCEEDS(cuCtxDestroy(context_)); }
-  OwnContext(const OwnContext&) = delete;
-  OwnContext& operator=(const OwnContext&) = delete;
-
-  operator CUcontext() const { return context_; }
-
- private:
-  CUcontext context_ = nullptr;
-};
-
-class Current {
- public:
-  explicit Current(CUcontext context) { MUST(cuCtxPushCurrent(context)); }
-  ~Current() { cuCtxPopCurrent(nullptr); }
-  Current(const Current&) = delete;
-  Current& operator=(const Current&) = delete;
-};
 
 void* allocate_in(CUcontext context, Kind kind, std::size_t size) {
   const Current current(context);

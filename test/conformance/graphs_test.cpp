@@ -1,4 +1,5 @@
 // Stream capture in every mode, and graphs that own memory.
+#include "test/conformance/rig/contexts.hpp"
 #include "test/conformance/rig/streams.hpp"
 
 namespace conformance {
@@ -85,6 +86,41 @@ GPU_CASE("a relaxed capture survives allocating and freeing", "[graphs]") {
   MUST(capture.end());
   capture.run();
   CHECK(contents(target[0], KiB) == 4);
+}
+
+// Almost any question about the legacy stream would spoil such a capture.
+GPU_CASE("a relaxed capture of a blocking stream survives allocating and freeing", "[graphs]") {
+  const OwnContext unused_so_far;
+  for (CUcontext context : {current_context(), static_cast<CUcontext>(unused_so_far)}) {
+    CAPTURE(context == unused_so_far);
+    const Current current(context);
+    const Stream blocking(cudaStreamDefault);
+    const Stream other;
+    const auto use_memory = [&] {
+      const Current on_this_thread(context);
+      for (const Kind kind : {Kind::plain, Kind::pinned, Kind::async}) {
+        CAPTURE(kind);
+        void* block = nullptr;
+        MUST(try_allocate(kind, &block, KiB, other));
+        SUCCEEDS(release(kind, block, other));
+      }
+      CHECK(free_memory() > 0);
+    };
+    for (int round = 0; round < 2; ++round) {
+      CAPTURE(round);
+      std::vector<std::pair<Kind, void*>> older;
+      if (round == 1) {
+        for (const Kind kind : {Kind::plain, Kind::async})
+          older.emplace_back(Kind::plain, allocate(kind, KiB));
+        older.emplace_back(Kind::pinned, allocate(Kind::pinned, KiB));
+      }
+      Capture capture(blocking, relaxed_mode);
+      use_memory();
+      on_another_thread(use_memory);
+      for (const auto& [freed_as, block] : older) SUCCEEDS(release(freed_as, block));
+      SUCCEEDS(capture.end());
+    }
+  }
 }
 
 GPU_CASE("a global capture forbids allocating on other threads too", "[graphs]") {
@@ -187,12 +223,14 @@ GPU_CASE("async calls on another stream are forbidden by a strict capture", "[gr
 
 GPU_CASE("a graph's scratch memory is its own at every launch", "[graphs]") {
   const auto mode = GENERATE(as<cudaStreamCaptureMode>{}, global_mode, thread_mode, relaxed_mode);
-  CAPTURE(mode);
-  const Stream stream;
+  const unsigned flags = GENERATE(cudaStreamDefault, cudaStreamNonBlocking);
+  CAPTURE(mode, flags);
+  const Stream stream(flags);
   const Blocks result(Kind::plain, 1, MiB);
   MUST(cudaFreeAsync(allocate_on(stream, MiB), stream));
   Capture capture(stream, mode);
   void* scratch = allocate_on(stream, MiB);
+  CHECK(free_memory() > 0);
   MUST(cudaMemsetAsync(scratch, 250, MiB, stream));
   MUST(cudaMemcpyAsync(result[0], scratch, MiB, cudaMemcpyDeviceToDevice, stream));
   MUST(cudaFreeAsync(scratch, stream));

@@ -34,6 +34,18 @@ void check_fits(Kind kind, std::size_t size) {
 
 }  // namespace
 
+// First, while this process holds no idle memory that it could give back under the child's eyes.
+TEST_CASE("a kernel with a large stack runs after the card was filled and freed", "[pressure]") {
+  if (!in_own_process()) return;
+  const Gpu gpu;
+  CUfunction kernel = load_kernel("big_stack");
+  const Card card;
+  card.churn(Kind::plain, 97);
+  SUCCEEDS(launch(kernel));
+  SUCCEEDS(cudaDeviceSynchronize());
+  CHECK(free_memory() < card.percent(100));
+}
+
 GPU_CASE("97% of the card fits after most of it was used and freed", "[pressure]") {
   const Kind earlier = GENERATE(Kind::plain, Kind::async);
   const Kind later = GENERATE(Kind::plain, Kind::async);
@@ -148,17 +160,6 @@ GPU_CASE("other allocators get the memory that was freed", "[pressure]") {
     SUCCEEDS(cudaMemPoolDestroy(own));
   }
   SUCCEEDS(cudaGetLastError());
-}
-
-TEST_CASE("a kernel with a large stack runs after the card was filled and freed", "[pressure]") {
-  if (!in_own_process()) return;
-  const Gpu gpu;
-  CUfunction kernel = load_kernel("big_stack");
-  const Card card;
-  card.churn(Kind::plain, 97);
-  SUCCEEDS(launch(kernel));
-  SUCCEEDS(cudaDeviceSynchronize());
-  CHECK(free_memory() < card.percent(100));
 }
 
 }  // namespace conformance

@@ -42,7 +42,8 @@ def frameworks():
     torch_async = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
     jax = workload("jax_job")
     jax_shares = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.1"}
-    jax_uncached = jax_shares | {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    # Recent JAX maps its arrays with cuMemCreate, which is not pooled, unless told to do this.
+    jax_async = jax_shares | {"XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"}
     return {
         "PyTorch": partial(same_results, eager),
         "PyTorch, uncached": partial(same_results, eager, UNCACHED, 500, 0.8),
@@ -53,7 +54,7 @@ def frameworks():
         "CuPy, async pool": partial(same_results, workload("cupy_job", "async"), None, 300, 0.5),
         "Numba": partial(same_results, workload("numba_job"), None, 300, 0.8),
         "JAX": partial(same_results, jax, jax_shares),
-        "JAX, uncached": partial(same_results, jax, jax_uncached),
+        "JAX, async allocator": partial(same_results, jax, jax_async, 200, 0.5),
     }
 
 

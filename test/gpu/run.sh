@@ -5,7 +5,7 @@
 #   bare, pooled  the conformance suite, on the runtimes in DOORS (default: "shared static")
 #   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
 #   programs      nvcc's three ways to build, and the driver API
-#   frameworks    PyTorch, CuPy, Numba and JAX, each with and without its own cache
+#   frameworks    PyTorch, CuPy, Numba and JAX, on their own caches and on others
 #   sharing       tensors handed to a spawned PyTorch process
 #   sanitizer     compute-sanitizer still finds an overrun
 #   resnet        ResNet-18's training time

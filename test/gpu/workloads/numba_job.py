@@ -3,7 +3,12 @@
 import zlib
 
 import numpy
-from numba import cuda
+
+# numba-cuda 0.30 refers to this name, which NumPy 2.5 no longer has.
+if not hasattr(numpy, "row_stack"):
+    numpy.row_stack = lambda arrays: numpy.vstack(arrays)
+
+from numba import cuda  # noqa: E402
 
 
 @cuda.jit
