@@ -89,7 +89,7 @@ configure() {
 }
 
 # compile FOLDER [TARGET...]
-compile() { ninja -C "$root/$1" -j "$jobs" "${@:2}"; }
+compile() { ninja -C "$root/$1" -j "$jobs" -k 0 "${@:2}"; }
 
 # The build that scripts/test runs and scripts/lint reads.
 configure_test_build() { configure build -Doptimization=2 -Dwerror=true -Dtests=true; }
