@@ -41,7 +41,7 @@ std::uint64_t counter_of(const Pool& pool, CUmemPool_attribute attribute) {
     case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
       return pool.reserved_high;
     case CU_MEMPOOL_ATTR_USED_MEM_CURRENT:
-      return pool.used;
+      return pool.used + pool.miscounted;
     case CU_MEMPOOL_ATTR_USED_MEM_HIGH:
       return pool.used_high;
     default:
@@ -145,7 +145,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
     if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
       pool->release_threshold = number;
     } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH && number == 0) {
-      pool->used_high = pool->used;
+      pool->used_high = pool->used + pool->miscounted;
     } else {
       require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH && number == 0);
       pool->reserved_high = pool->reserved.bytes();

@@ -1,5 +1,6 @@
 #include "test/sim/driver/capture.hpp"
 
+#include "test/sim/driver/contexts.hpp"
 #include "test/sim/driver/streams.hpp"
 
 namespace cudapool::sim {
@@ -66,6 +67,7 @@ void describe_capture(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t
                       CUgraph* graph = nullptr, const CUgraphNode** dependencies = nullptr,
                       size_t* dependency_count = nullptr) {
   const auto stream = stream_at(handle);
+  require_no_fault(*context_of(*stream));
   for (const auto& capture : machine().captures) {
     require(!stream->legacy || !captures_in(*capture, *context_of(*stream), true),
             CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);

@@ -91,7 +91,7 @@ CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx* green) {
 
 CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* handle, CUgreenCtx* green) {
   return enter(__func__, [&] {
-    const auto context = context_of(*stream_at(stream));
+    const auto context = context_of(*inspected_stream(stream));
     put(handle, context->root().handle);
     put(green, context->primary ? reinterpret_cast<CUgreenCtx>(context->handle) : nullptr);
   });

@@ -1,4 +1,12 @@
 // cuGetProcAddress, the per-thread forms that it hands out, and the names of errors.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
 #include "test/sim/driver/machine.hpp"
 #include "test/sim/per_thread_form.hpp"
 
@@ -25,6 +33,32 @@ const auto& exports() {
 #include "test/sim/driver_calls.inc"
   };
   return table;
+}
+
+// The loader passes over a symbol whose value is 0. The table is read-only but for /proc/self/mem.
+bool hide_from_loader(void* function, int own_memory) {
+  Dl_info library{};
+  void* symbol = nullptr;
+  const ElfW(Addr) none = 0;
+  if (dladdr1(function, &library, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return false;
+  const CUdeviceptr value = address_of(&static_cast<ElfW(Sym)*>(symbol)->st_value);
+  return pwrite(own_memory, &none, sizeof none, static_cast<off_t>(value)) > 0;
+}
+
+// An older driver lacks the newer symbols for dlsym too. The runtime needs cuGetProcAddress_v2.
+[[gnu::constructor]] void hide_newer_symbols() {
+  if (std::getenv("CUDASIM_DRIVER_VERSION") == nullptr) return;
+  const int own_memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+  bool hidden = true;
+  for (const Export& entry : exports()) {
+    if (entry.version <= machine().settings.driver_version) continue;
+    if (base_name(entry.symbol) == "cuGetProcAddress") continue;
+    for (void* function : {entry.plain, entry.per_thread}) {
+      if (function != nullptr) hidden = hide_from_loader(function, own_memory) && hidden;
+    }
+  }
+  if (!hidden) std::perror("cudasim: cannot hide the newer calls from dlsym");
+  close(own_memory);
 }
 
 CUdriverProcAddressQueryResult look_up(const char* name, void** function, int version,

@@ -128,10 +128,10 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return enter(__func__, [&] {
     if (address == 0) return;
+    forbid_unsafe_call();
     const Kind kind = allocation_starting_at(address).kind;
     if (kind == Kind::device || kind == Kind::managed) return wait_and_free(address);
     require(kind == Kind::async || kind == Kind::graph);
-    forbid_unsafe_call();
     const Allocation freed = remove_allocation(address);
     if (freed.pool) freed.pool->free_now(freed.bytes);
   });

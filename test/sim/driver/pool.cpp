@@ -74,7 +74,7 @@ std::shared_ptr<Region> Pool::allocate(std::size_t bytes, Stream& stream) {
   }
   if (!region) used -= bytes;
   require(region != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
-  used_high = std::max(used_high, used);
+  used_high = std::max(used_high, used + miscounted);
   return region;
 }
 
@@ -88,6 +88,7 @@ void Pool::free_in_order(std::shared_ptr<Region> region, Stream& stream) {
 
 void Pool::free_now(std::size_t bytes) {
   used -= bytes;
+  miscounted += bytes;
   trim_to(release_threshold);
 }
 

@@ -20,6 +20,8 @@ struct Pool {
   Ballast reserved;
   std::uint64_t reserved_high = 0;
   std::uint64_t used = 0;
+  // The real driver never takes what cuMemFree returns off its count of used bytes.
+  std::uint64_t miscounted = 0;
   std::uint64_t used_high = 0;
   std::uint64_t release_threshold = 0;
   std::uint64_t max_bytes = UINT64_MAX;

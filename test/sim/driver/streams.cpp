@@ -60,10 +60,15 @@ std::shared_ptr<Stream> stream_at(CUstream handle) {
   return stream;
 }
 
-std::shared_ptr<Stream> working_stream(CUstream handle) {
+std::shared_ptr<Stream> inspected_stream(CUstream handle) {
   auto stream = stream_at(handle);
   require_no_fault(*context_of(*stream));
   if (stream->legacy) forbid_legacy_stream_use(*context_of(*stream));
+  return stream;
+}
+
+std::shared_ptr<Stream> working_stream(CUstream handle) {
+  auto stream = inspected_stream(handle);
   require(!stream->capture || !stream->capture->invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   return stream;
 }
@@ -131,7 +136,11 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
 }
 
 CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
-  return enter(__func__, [&] { out(id) = stream_at(handle)->id; });
+  return enter(__func__, [&] {
+    const auto stream = inspected_stream(handle);
+    forbid_in_capture(*stream);
+    out(id) = stream->id;
+  });
 }
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
@@ -143,7 +152,7 @@ CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
 }
 
 CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
-  return enter(__func__, [&] { out(flags) = stream_at(handle)->flags; });
+  return enter(__func__, [&] { out(flags) = inspected_stream(handle)->flags; });
 }
 
 CUresult cuStreamGetPriority(CUstream handle, int* priority) {

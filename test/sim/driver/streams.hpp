@@ -9,7 +9,10 @@ std::shared_ptr<Stream> make_stream(Context& context, unsigned flags, int priori
 
 // Also knows the default streams of the current context.
 std::shared_ptr<Stream> stream_at(CUstream handle);
-// The same for a call that issues or awaits work, which a fault or a capture may forbid.
+// The same, but refuses after a fault. Even a look at the legacy stream invalidates the capture of
+// a blocking stream.
+std::shared_ptr<Stream> inspected_stream(CUstream handle);
+// The same for a call that issues or awaits work, which an invalid capture refuses too.
 std::shared_ptr<Stream> working_stream(CUstream handle);
 std::shared_ptr<Context> context_of(const Stream& stream);
 
