@@ -14,6 +14,8 @@ void Program::open(Place place) {
     CALL(cudaSetDevice(device_of(place)));
     CALL(cuCtxGetCurrent(&context));
   } else {
+    int version = 0;
+    if (!CALL(cuDriverGetVersion(&version)) || version < 12040) return;
     CUdevResource all{};
     CUdevResourceDesc description = nullptr;
     const bool made =
@@ -21,7 +23,7 @@ void Program::open(Place place) {
         CALL(cuDevResourceGenerateDesc(&description, &all, 1)) &&
         CALL(cuGreenCtxCreate(&green_, description, 0, CU_GREEN_CTX_DEFAULT_STREAM)) &&
         CALL(cuCtxFromGreenCtx(&context, green_));
-    if (!made) return;  // An older driver has none.
+    expect(made, "no green context could be made");
   }
   auto& lanes = lanes_[place];
   lanes = {{place, -1, cudaStreamLegacy, ++serial_},

@@ -1,4 +1,4 @@
-// Steps that allocate, free and ask about memory, rightly and wrongly.
+// Steps that allocate and free.
 #include <algorithm>
 
 #include "test/differential/program.hpp"
@@ -15,8 +15,6 @@ std::size_t whole_pages(std::size_t bytes) { return (bytes + page - 1) / page * 
 std::size_t footprint(std::size_t bytes) {
   return bytes <= page / 2 ? 2 * bytes : whole_pages(bytes);
 }
-
-CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
 }  // namespace
 
@@ -69,16 +67,21 @@ void Program::allocate(Kind kind, Place place, std::size_t bytes) {
   const auto fits = [&] { return footprint(bytes) <= room_on(device_of(place)); };
   if (!fits() && !capture_ && unsettled_bytes_[device_of(place)] != 0) settle();
   if (!fits()) return free_any();
-  const Lane& lane = pick_lane(place);
-  Block block = make_block(kind, place, bytes);
+  allocate_on(kind, pick_lane(place), bytes);
+}
+
+bool Program::allocate_on(Kind kind, const Lane& lane, std::size_t bytes) {
+  Block block = make_block(kind, lane.place, bytes);
+  bool granted = false;
   run_on(lane, [&] {
-    if (!request(block, lane)) {
-      return expect(capture_ || manner_.patient, "an allocation that fits was refused");
-    }
+    granted = request(block, lane);
+    expect(granted || capture_ || manner_.patient, "an allocation that fits was refused");
+    if (!granted) return;
     if (kind == Kind::async) record_use(block, lane);
     if (kind != Kind::physical && !one_in(4)) touch_on(block, lane);
     admit(block);
   });
+  return granted;
 }
 
 bool Program::request(Block& block, const Lane& lane) {
@@ -153,88 +156,57 @@ void Program::free_block(std::size_t index) {
     run_on(lane, [&] { touch_on(block, lane); });
   }
   bool gone = false;
-  // A free that met an injected failure may have taken the block all the same.
-  const auto taken_anyway = [&] { return manner_.patient && last_code_ == cudaErrorInvalidValue; };
   if (block.kind == Kind::async ? !one_in(6) : block.kind == Kind::device && one_in(6)) {
-    const Lane& lane = block.kind == Kind::async ? pick_lane_for(block) : pick_lane(block.owner);
-    run_on(lane, [&] {
-      if (!follow_last_use(block, lane)) return;
-      void* start = block.contents->start;
-      gone = one_in(3) ? CALL(cuMemFreeAsync(address_of(start), lane.stream))
-                       : CALL(cudaFreeAsync(start, lane.stream));
-      gone = gone || taken_anyway();
-      if (gone && manner_.alone && one_in(8)) CALL(cudaFreeAsync(start, lane.stream));
-    });
-    if (gone) unsettled_bytes_[device_of(block.owner)] += footprint(block.contents->bytes);
+    gone =
+        free_on(block, block.kind == Kind::async ? pick_lane_for(block) : pick_lane(block.owner));
   } else {
     run_on(pick_thread(), one_in(4) ? pick_place() : block.owner,
-           [&] { gone = free_at_once(block) || taken_anyway(); });
+           [&] { gone = free_at_once(block) || freed_by_first_try(); });
   }
-  if (!gone) return;
-  if (block.last_use != nullptr) CALL(cuEventDestroy(block.last_use));
+  if (gone) forget(index);
+}
+
+bool Program::free_on(const Block& block, const Lane& lane) {
+  bool gone = false;
+  run_on(lane, [&] {
+    if (!follow_last_use(block, lane)) return;
+    void* start = block.contents->start;
+    gone = one_in(3) ? CALL(cuMemFreeAsync(address_of(start), lane.stream))
+                     : CALL(cudaFreeAsync(start, lane.stream));
+    gone = gone || freed_by_first_try();
+    if (gone && manner_.alone && one_in(8)) CALL(cudaFreeAsync(start, lane.stream));
+  });
+  if (gone) unsettled_bytes_[device_of(block.owner)] += footprint(block.contents->bytes);
+  return gone;
+}
+
+void Program::forget(std::size_t index) {
+  if (blocks_[index].last_use != nullptr) CALL(cuEventDestroy(blocks_[index].last_use));
   blocks_.erase(blocks_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
-void Program::misuse() {
-  const Block* block = pick_block();
-  const Lane& lane = pick_lane(pick_place());
-  run_on(lane, [&] {
-    void* result = &result;
-    std::size_t pitch = 0;
-    char* start = block != nullptr ? block->contents->start : nullptr;
-    const bool pinned = block != nullptr && block->kind == Kind::pinned;
-    char* interior = start != nullptr ? start + 8 : nullptr;
-    const std::size_t too_large = one_in(2) ? SIZE_MAX - below(1024) : 64 * card_bytes_;
-    const std::vector<std::function<void()>> slips{
-        [&] { CALL(cudaMalloc(nullptr, 1024)); },
-        [&] { CALL(cudaMallocAsync(nullptr, 1024, lane.stream)); },
-        [&] { CALL(cudaMalloc(&result, 0)); },
-        [&] { CALL(cuMemAlloc(reinterpret_cast<CUdeviceptr*>(&result), 0)); },
-        [&] { CALL(cudaMallocAsync(&result, 0, lane.stream)); },
-        [&] { CALL(cudaMallocHost(&result, 0)); },
-        [&] { CALL(cudaMalloc(&result, too_large)); },
-        [&] { CALL(cudaMallocAsync(&result, too_large, lane.stream)); },
-        [&] { CALL(cudaMallocHost(&result, SIZE_MAX)); },
-        [&] { CALL(cudaMallocPitch(&result, &pitch, too_large, too_large)); },
-        [&] { CALL(cudaHostAlloc(&result, 1024, 0x1000)); },
-        [&] { CALL(cudaFree(nullptr)); },
-        [&] { CALL(cudaFree(&pitch)); },
-        [&] { CALL(cudaFree(interior)); },
-        [&] { CALL(cudaFreeHost(interior)); },
-        [&] { CALL(cudaFreeAsync(interior, lane.stream)); },
-        [&] { pinned ? CALL(cudaFree(start)) : CALL(cudaFreeHost(start)); },
-        [&] { CALL(cudaFreeAsync(pinned ? start : nullptr, lane.stream)); },
-    };
-    slips[below(slips.size())]();
-    note("result is null", result == nullptr ? 1 : 0);
-  });
-}
-
-void Program::ask_about_pointer() {
-  const Block* block = pick_block();
-  if (block == nullptr) return;
-  run_on(pick_thread(), block->owner, [&] {
-    const char* inside = block->contents->start + below(block->contents->bytes);
-    CUdeviceptr base = 0;
-    std::size_t bytes = 0;
-    if (CALL(cuMemGetAddressRange(&base, &bytes, address_of(inside)))) {
-      note("offset in range", address_of(inside) - base);
-      note("range", bytes);
-    }
-    cudaPointerAttributes attributes{};
-    CALL(cudaPointerGetAttributes(&attributes, inside));
-    note("type", attributes.type);
-    note("device", attributes.device);
-  });
-}
-
-void Program::trim_pool() {
+// What chance seldom arranges: a stream frees a block that it has yet to use, and perhaps ends.
+// Another stream then asks for that size again and again, and overtakes it.
+void Program::race_for_block() {
+  constexpr int rivals = 3;
   const Place place = pick_place();
-  run_on(pick_thread(), place, [&] {
-    cudaMemPool_t pool = nullptr;
-    if (CALL(cudaDeviceGetDefaultMemPool(&pool, device_of(place))))
-      CALL(cudaMemPoolTrimTo(pool, 0));
-  });
+  const std::size_t bytes = page + page * below(16) + 4096 * below(512);
+  if ((rivals + 1) * footprint(bytes) > room_on(device_of(place))) return;
+  Lane& slow = pick_lane(place);
+  if (!allocate_on(Kind::async, slow, bytes)) return;
+  run_on(slow, [&] { touch_on(blocks_.back(), slow); });
+  if (!free_on(blocks_.back(), slow)) return;
+  forget(blocks_.size() - 1);
+  if (one_in(2)) slow.thread > 0 ? renew(slow.thread) : renew(slow);
+
+  const Lane& fast = one_in(3) ? slow : pick_lane(place);
+  const std::size_t before = blocks_.size();
+  for (int i = 0; i < rivals && allocate_on(Kind::async, fast, bytes); ++i) {
+    run_on(fast, [&] { touch_on(blocks_.back(), fast); });
+  }
+  run_on(fast, [&] { CALL(cudaStreamSynchronize(fast.stream)); });
+  run_on(0, place, [&] { CALL(cudaDeviceSynchronize()); });
+  for (std::size_t index = blocks_.size(); index-- > before;) free_block(index);
 }
 
 }  // namespace cudapool::differential

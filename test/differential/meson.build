@@ -1,5 +1,6 @@
 random_calls_code = static_library('random_calls',
-  'context_steps.cpp', 'main.cpp', 'memory_steps.cpp', 'program.cpp', 'stream_steps.cpp',
+  'context_steps.cpp', 'main.cpp', 'memory_steps.cpp', 'program.cpp', 'question_steps.cpp',
+  'stream_steps.cpp',
   include_directories: root_include,
   dependencies: cuda_headers,
   override_options: ['optimization=0', 'unity=on'])

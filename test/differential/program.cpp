@@ -1,12 +1,24 @@
 #include "test/differential/program.hpp"
 
+#include "test/sim/cudasim.h"
+
 namespace cudapool::differential {
+namespace {
+
+// No library can put back a thread's context if that very call fails, so the program does.
+bool failed_to_pop_context() {
+  const char* name = cudasim_failed_call();
+  return name != nullptr && std::string_view(name).starts_with("cuCtxPopCurrent");
+}
+
+}  // namespace
 
 const std::vector<Program::Step>& Program::steps() {
   static const std::vector<Step> all{
       {"allocate", &Program::allocate_any, 60},
       {"touch", &Program::touch, 30},
       {"free", &Program::free_any, 60},
+      {"race for a block", &Program::race_for_block, 8},
       {"read back", &Program::read_back, 12},
       {"synchronize", &Program::synchronize, 8},
       {"ask about a pointer", &Program::ask_about_pointer, 6},
@@ -14,7 +26,7 @@ const std::vector<Program::Step>& Program::steps() {
       {"replace a stream", &Program::replace_stream, 4},
       {"replace a thread", &Program::replace_thread, 2},
       {"trim the pool", &Program::trim_pool, 1},
-      {"enable a peer", &Program::enable_peer, 1, true},
+      {"enable a peer", &Program::enable_peer, 4, true},
       {"fill the card", &Program::fill_card, 3, true},
       {"replace a context", &Program::replace_context, 1, true},
       {"capture", &Program::capture, 4, true},
@@ -80,6 +92,9 @@ void Program::check_nothing_is_lost() {
 
 bool Program::call(const char* text, const std::function<int()>& make) {
   last_code_ = make();
+  if (manner_.patient && job_context_ != nullptr && failed_to_pop_context()) {
+    cuCtxSetCurrent(job_context_);
+  }
   if (last_code_ != 0 && manner_.patient) {
     note("first try", last_code_);
     last_code_ = make();
@@ -116,7 +131,9 @@ void Program::run_on(int thread, Place place, const std::function<void()>& job) 
     transcript_ +=
         "  on thread " + std::to_string(thread) + " in context " + std::to_string(place) + '\n';
     if (!CALL(cuCtxSetCurrent(contexts_[place]))) return;
+    job_context_ = contexts_[place];
     job();
+    job_context_ = nullptr;
     if (one_in(2)) note("last error", cudaGetLastError());
   };
   if (thread == 0) return in_context();

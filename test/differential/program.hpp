@@ -21,6 +21,10 @@
 
 namespace cudapool::differential {
 
+inline CUdeviceptr address_of(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
 struct Manner {
   bool alone = true;  // No other program shares the process: it may capture, reset and fill a card.
   bool patient = false;  // Failures are being injected, so it tries a failed call once more.
@@ -94,13 +98,21 @@ class Program {
   void allocate_any();
   void fill_card();
   void allocate(Kind kind, Place place, std::size_t bytes);
+  bool allocate_on(Kind kind, const Lane& lane, std::size_t bytes);
+  void race_for_block();
   bool request(Block& block, const Lane& lane);
   Block make_block(Kind kind, Place place, std::size_t bytes);
   void admit(const Block& block);
   std::size_t room_on(int device) const;
   void free_any();
   void free_block(std::size_t index);
+  bool free_on(const Block& block, const Lane& lane);
+  void forget(std::size_t index);
   bool free_at_once(Block& block);
+  // A free that met an injected failure may have taken the block all the same.
+  bool freed_by_first_try() const { return manner_.patient && last_code_ == cudaErrorInvalidValue; }
+
+  // question_steps.cpp
   void misuse();
   void ask_about_pointer();
   void trim_pool();
@@ -117,7 +129,9 @@ class Program {
   void synchronize();
   void settle();
   void replace_stream();
+  void renew(Lane& lane);
   void replace_thread();
+  void renew(int thread);
   void capture();
   void end_capture();
 
@@ -136,6 +150,7 @@ class Program {
   std::uint64_t serial_ = 0;
   std::array<std::unique_ptr<Worker>, threads> workers_;
   std::array<CUcontext, places> contexts_{};
+  CUcontext job_context_ = nullptr;
   CUgreenCtx green_ = nullptr;
   std::array<std::vector<Lane>, places> lanes_;
   bool peer_enabled_ = false;  // The first primary context may use the second's memory.

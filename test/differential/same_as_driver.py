@@ -57,17 +57,20 @@ def main() -> int:
                 print(f"{bare.command}\nfails without the pool: {bare.complaint}")
                 return 1
             fills += sum("card filled" in line for line in bare.lines)
-            saved += driver_allocations(counts)
+            bare_calls = driver_allocations(counts)
             pooled = run(arguments, settings | {"LD_PRELOAD": options.preload})
-            saved -= driver_allocations(counts)
+            fewer = bare_calls - driver_allocations(counts)
+            saved += fewer
+            if fewer <= 0 and "CUDAPOOL_POOLS" not in settings and not pooled.complaint:
+                pooled.complaint = "the pool saved no driver call, so this run proves nothing"
             difference = first_difference(bare, pooled) if pooled.lines else ""
             if difference or pooled.complaint:
                 print(pooled.command, difference, pooled.complaint, "", sep="\n")
                 failures += 1
 
     print(f"{failures} of {options.seeds} seeds differ; the pool saved {saved} driver allocations")
-    if saved <= 0 or (options.mode == "alone" and fills == 0):
-        print("these runs prove nothing: the pool served no request, or no card was filled")
+    if options.mode == "alone" and fills == 0:
+        print("no card was ever filled, so these runs are too short")
         return 1
     return 1 if failures else 0
 

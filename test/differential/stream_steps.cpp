@@ -85,17 +85,19 @@ void Program::settle() {
   unsettled_bytes_ = {};
 }
 
+void Program::replace_stream() { renew(pick_lane(pick_place())); }
+
 // Its work goes on, and the driver gives the new stream the old one's handle.
-void Program::replace_stream() {
-  Lane& lane = pick_lane(pick_place());
+void Program::renew(Lane& lane) {
   if (lane.stream == cudaStreamLegacy || lane.stream == cudaStreamPerThread) return;
   run_on(lane, [&] {
     if (CALL(cudaStreamDestroy(lane.stream))) create_stream(lane);
   });
 }
 
-void Program::replace_thread() {
-  const int thread = 1 + static_cast<int>(below(threads - 1));
+void Program::replace_thread() { renew(1 + static_cast<int>(below(threads - 1))); }
+
+void Program::renew(int thread) {
   if (capture_ && capture_->thread == thread) return;
   note("thread", thread);
   workers_[thread] = nullptr;
