@@ -13,5 +13,6 @@ libcudapool = shared_library('cudapool', shim_sources,
               '-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--version-script=' + exports],
   link_depends: exports,
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: ['unity=on'],
   install: true,
   install_dir: install_dirs['lib'])

@@ -119,7 +119,7 @@ void Allocator::cancel(Claim& claim) noexcept {
   if (still_there(claim)) claim.block->state = State::live;
 }
 
-Freed Allocator::free_on(Address address, StreamId stream) noexcept {
+[[gnu::flatten]] Freed Allocator::free_on(Address address, StreamId stream) noexcept {
   Located at = locate(address, true);
   if (!at.in_chunk) return {};
   if (!can_free(at.block, at.arena, address, Side::device)) return {Found::invalid, nullptr, {}};
@@ -132,8 +132,9 @@ Freed Allocator::free_on(Address address, StreamId stream) noexcept {
   // loop that reuses them nothing.
   constexpr Bytes least_worth_an_event = 32_MiB;
   Lane& lane = *at.arena->lane(stream);
-  const bool much_pending = lane.bytes >= std::max(lane.next_mark, least_worth_an_event);
-  if (much_pending) lane.next_mark = 2 * lane.bytes;
+  const Bytes pending = lane.bytes + (at.arena->recent() != nullptr ? freed.record.requested : 0);
+  const bool much_pending = pending >= std::max(lane.next_mark, least_worth_an_event);
+  if (much_pending) lane.next_mark = 2 * pending;
   at.guard.unlock();
 
   if (much_pending && !timeline_.capturing()) timeline_.mark(stream);

@@ -93,6 +93,9 @@ Status Device::retry_with_room(Budget& budget, const std::function<Status()>& ca
 }
 
 Usage Device::usage() noexcept {
+  for (const Kind kind : {Kind::device, Kind::async}) {
+    for_each_pool(kind, [](Pool& pool) { pool.file_recent(); });
+  }
   // Async chunks share the driver's pages, so only giving them back shows what they would yield.
   constexpr Bytes driver_pool_step = 32_MiB;
   bool gave_back = spare_since_ms_.load() >= 0;
@@ -112,7 +115,7 @@ Usage Device::usage() noexcept {
   for (const Kind kind : {Kind::device, Kind::async}) {
     for_each_pool(kind, [&](Pool& pool) {
       pool.for_each_arena([&](PoolArena& arena) {
-        borrowed += arena.idle_chunk_bytes();
+        borrowed += arena.idle_memory().in_idle_chunks;
         if (kind == Kind::async) borrowed = minus_or_zero(borrowed, arena.cached_bytes());
         largest_in_reserve = std::max(largest_in_reserve, arena.largest_in_reserve());
       });
@@ -134,10 +137,11 @@ Fragmentation Device::shape(Kind kind, bool with_map) {
   PoolMap map{total};
   for_each_pool(kind, [&](Pool& pool) {
     pool.for_each_arena([&](PoolArena& arena) {
-      shape.idle_bytes += arena.idle_bytes();
-      shape.stranded_bytes += arena.idle_bytes() - arena.idle_chunk_bytes();
-      shape.holes += arena.free_blocks();
-      shape.largest_hole_bytes = std::max(shape.largest_hole_bytes, arena.largest_free_block());
+      const IdleMemory idle = arena.idle_memory();
+      shape.idle_bytes += idle.bytes;
+      shape.stranded_bytes += idle.bytes - idle.in_idle_chunks;
+      shape.holes += idle.blocks;
+      shape.largest_hole_bytes = std::max(shape.largest_hole_bytes, idle.largest_block);
       if (!with_map || total == 0) return;
       for (Chunk& chunk : arena.busy_chunks()) map.add(chunk);
       for (Chunk& chunk : arena.idle_chunks()) map.add(chunk);

@@ -110,6 +110,21 @@ Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes byt
 
 Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
   const Shape shape = shape_of(request.bytes);
+  if (const Block* recent = arena.recent(); recent != nullptr) {
+    if (recent->size == shape.size &&
+        (recent->stream == request.stream || recent->stream == StreamId::none)) {
+      Block& block = arena.revive_recent();
+      block.record = enter(arena, request.bytes);
+      return block.address();
+    }
+  }
+  return search(arena, shape, request, placement);
+}
+
+[[gnu::noinline, gnu::flatten]] Address Pool::search(PoolArena& arena, const Shape& shape,
+                                                     const Request& request,
+                                                     Placement placement) noexcept {
+  file_recent(arena);
   Block* free = arena.prepare_nodes() ? find_fit(arena, shape, request.stream, placement) : nullptr;
   return free != nullptr ? place(arena, *free, shape, request.bytes, placement) : Address{};
 }
@@ -121,13 +136,25 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   return take(arena, request, Placement::careful);
 }
 
-bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
-  Chunk& chunk = *block.chunk;
-  leave(arena, block.record.requested);
-  arena.release(block, stream, epoch, allocator_.now_ms());
+[[gnu::noinline, gnu::flatten]] void Pool::release_recent(PoolArena& arena) noexcept {
+  Chunk& chunk = *arena.recent()->chunk;
+  arena.release_recent();
   if (chunk.tenants == 0 && chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
-  if (overdue_before_ms_.load(std::memory_order_relaxed) >= 0) return true;
-  return chunk.tenants == 0 && (chunk.unwanted || over_allowance());
+}
+
+bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
+  const Chunk& chunk = *block.chunk;
+  leave(arena, block.record.requested);
+  file_recent(arena);
+  arena.keep_recent(block, stream, epoch, allocator_.now_ms());
+  // The block stays recent only if nothing would be given back because of it.
+  const bool overdue = overdue_before_ms_.load(std::memory_order_relaxed) >= 0;
+  if (!overdue && !block.exported &&
+      (chunk.tenants > 1 || (!chunk.unwanted && !may_be_over_allowance()))) {
+    return false;
+  }
+  release_recent(arena);
+  return overdue || (chunk.tenants == 0 && (chunk.unwanted || over_allowance()));
 }
 
 Bytes Pool::cached_bytes() const {

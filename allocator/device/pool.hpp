@@ -69,13 +69,16 @@ class Pool {
   enum class Drain { settled, in_stream_order, after_waiting };
   // Gives back idle chunks until at most `keep` bytes of chunks are left.
   void drain(Drain how, Bytes keep = 0, bool spare_reserve = false) noexcept;
+  // Brings the idle chunks and cached_bytes() up to date with the last frees.
+  void file_recent() noexcept {
+    for_each_arena([this](PoolArena& arena) { file_recent(arena); });
+  }
   // Forgets everything, for a context that has ended. The pool can then serve `context`.
   void drop() noexcept;
   void restart(StreamId context) noexcept { context_.store(context); }
 
   [[nodiscard]] Bytes chunk_bytes() const { return chunk_bytes_.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes cached_bytes() const;
-  [[nodiscard]] Bytes forwarded_bytes() const { return forwarded_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool invariant();
 
   // Calls `visit` with each arena in use, locked.
@@ -102,6 +105,12 @@ class Pool {
   Address place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
                 Placement placement);
   Address take(PoolArena& arena, const Request& request, Placement placement) noexcept;
+  Address search(PoolArena& arena, const Shape& shape, const Request& request,
+                 Placement placement) noexcept;
+  void release_recent(PoolArena& arena) noexcept;
+  void file_recent(PoolArena& arena) noexcept {
+    if (arena.recent() != nullptr) release_recent(arena);
+  }
   Record enter(PoolArena& arena, Bytes bytes) noexcept;
   void leave(PoolArena& arena, Bytes bytes) noexcept;
   // The arena is locked. True if a trim is due.
@@ -120,6 +129,7 @@ class Pool {
   [[nodiscard]] Bytes footprint_of(Bytes bytes) const;
 
   [[nodiscard]] Bytes worth_keeping() const noexcept;
+  [[nodiscard]] bool may_be_over_allowance() const noexcept;
   [[nodiscard]] bool over_allowance() const noexcept;
   // Routine trimming, after a free. Only an async pool can do it without waiting.
   void trim(StreamId stream) noexcept;
@@ -153,7 +163,6 @@ class Pool {
   std::atomic<bool> has_returned_{false};
   std::atomic<bool> pad_chunks_{false};
   std::atomic<std::int64_t> overdue_before_ms_{-1};
-  alignas(64) std::atomic<Bytes> forwarded_{0};
   std::array<PoolArena, Account::most_arenas> arenas_;
 };
 
@@ -162,6 +171,7 @@ void Pool::for_each_pending(PoolArena& arena, const Visit& visit) noexcept {
   for (StreamId stream = StreamId::none;;) {
     {
       const std::lock_guard guard{arena.lock};
+      file_recent(arena);
       stream = arena.next_pending(stream);
     }
     if (stream == StreamId::none || !visit(stream)) return;

@@ -41,6 +41,7 @@ Address Pool::borrow_from(PoolArena& donor, PoolArena& home, const Request& requ
   {
     // Taking from a thread at work only passes the miss on, so first use up the room to grow.
     const std::lock_guard guard{donor.lock};
+    file_recent(donor);
     const bool at_work = std::exchange(donor.allocations_at_visit, donor.tally.allocations) !=
                          donor.tally.allocations;
     const bool roomy = chunk_bytes() + shape.size <= worth_keeping() && !over_allowance();
@@ -227,7 +228,6 @@ Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept 
   }
 
   account_.acquired(footprint);
-  forwarded_.fetch_add(request.bytes, std::memory_order_relaxed);
   if (request.own_pool) account_.set_aside(static_cast<std::int64_t>(request.bytes));
   Forwarded entry{{}, this, request.own_pool};
   {
@@ -269,7 +269,6 @@ void Pool::end_forwarded(const Record& record, bool own_pool, bool freed) noexce
     account_.dropped(record.requested);
   }
   if (own_pool) account_.set_aside(-static_cast<std::int64_t>(record.requested));
-  forwarded_.fetch_sub(record.requested, std::memory_order_relaxed);
   const Bytes footprint = footprint_of(record.requested);
   account_.returned(footprint, freed);
   if (kind_ != Kind::managed) budget_.refund(footprint);

@@ -34,17 +34,22 @@ Bytes Pool::worth_keeping() const noexcept {
   return reserve_bytes_.load(std::memory_order_relaxed) + needed + slack;
 }
 
-bool Pool::over_allowance() const noexcept {
+// Each bound is tighter than the last, and reads memory that other threads write more often.
+bool Pool::may_be_over_allowance() const noexcept {
   if (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) return true;
-  // Each bound is tighter than the last, and reads memory that other threads write more often.
   const Bytes allowance = budget_.cache_allowance();
-  if (budget_.held() <= allowance) return false;
-  if (minus_or_zero(budget_.held(), account_.live()) <= allowance) return false;
+  const Bytes held = minus_or_zero(budget_.held(), reserve_bytes_.load(std::memory_order_relaxed));
+  return held > allowance && minus_or_zero(budget_.held(), account_.live()) > allowance;
+}
+
+bool Pool::over_allowance() const noexcept {
+  if (!may_be_over_allowance()) return false;
+  if (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) return true;
   Bytes cached = 0;
   for (const Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
     if (&pool->budget_ == &budget_) cached += pool->cached_bytes();
   }
-  return cached > allowance;
+  return cached > budget_.cache_allowance();
 }
 
 // The arena is locked.
@@ -126,7 +131,8 @@ bool Pool::return_oldest(StreamId stream, const Wanted& wanted) noexcept {
   std::unique_lock guard{oldest->lock};
   Chunk* chunk = first_of(*oldest);
   if (chunk == nullptr) return true;
-  const Departure departure = depart(*oldest, *chunk, awaited_stream(*chunk));
+  // The driver takes a chunk far more cheaply in stream order, if there is a stream.
+  const Departure departure = depart(*oldest, *chunk, stream);
   guard.unlock();
   return give_back(departure, true);
 }
@@ -152,6 +158,7 @@ void Pool::decay(std::int64_t stale_before_ms) noexcept {
     const std::int64_t spare_since_ms = device_.spare_since_ms_.load();
     if (spare_since_ms >= 0 && spare_since_ms <= stale_before_ms) device_.drop_spare(false);
   }
+  file_recent();
   if (cached_bytes() == 0) return;
   // Another process may have taken the headroom since the pool last grew.
   if (kind_ != Kind::pinned) device_.observe();
@@ -202,6 +209,7 @@ void Pool::drain(Drain how, Bytes keep, bool spare_reserve) noexcept {
 
     // A chunk that can't go moves to the back, so each is tried once.
     std::unique_lock guard{arena.lock};
+    file_recent(arena);
     Arena::Chunks& idle = arena.idle_chunks();
     for (std::size_t left = idle.size(); left != 0 && !idle.empty(); --left) {
       Chunk& chunk = idle.front();
@@ -225,6 +233,7 @@ void Pool::drop() noexcept {
   context_.store(StreamId::none);
   if (reserve_bytes_.load() != 0) device_.reserve_tried_.store(false);
   for_each_arena([&](PoolArena& arena) {
+    file_recent(arena);
     for (Arena::Chunks* chunks : {&arena.busy_chunks(), &arena.idle_chunks()}) {
       while (!chunks->empty()) {
         Chunk& chunk = chunks->front();

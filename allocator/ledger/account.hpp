@@ -58,6 +58,7 @@ class Account {
   [[nodiscard]] Bytes high_water() const noexcept;
   void reset_high_water() noexcept { high_water_.store(posted(), relaxed); }
   void set_aside(std::int64_t change) noexcept;
+  [[nodiscard]] Bytes aside() const noexcept { return aside_.load(relaxed); }
 
   void acquired(Bytes bytes) noexcept;
   void returned(Bytes bytes, bool by_call) noexcept;

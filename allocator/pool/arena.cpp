@@ -201,12 +201,30 @@ StreamId Arena::next_pending(StreamId after) const {
   return StreamId::none;
 }
 
-Bytes Arena::largest_free_block() const {
-  Bytes most = holes_.largest();
+IdleMemory Arena::idle_memory() const {
+  IdleMemory idle{idle_bytes_, idle_chunk_bytes_, free_blocks_, holes_.largest()};
   for (const auto& own : lanes_) {
-    if (own && own->bytes != 0) most = std::max(most, own->holes.largest());
+    if (own && own->bytes != 0)
+      idle.largest_block = std::max(idle.largest_block, own->holes.largest());
   }
-  return most;
+  if (recent_ == nullptr) return idle;
+
+  const Chunk& chunk = *recent_->chunk;
+  Bytes merged = recent_->size;
+  ++idle.blocks;
+  const auto take_in = [&](auto neighbour, auto end) {
+    for (; neighbour != end && can_absorb(*recent_, *neighbour); ++neighbour) {
+      merged += neighbour->size;
+      --idle.blocks;
+    }
+  };
+  const auto place = chunk.blocks.iterator_to(*recent_);
+  take_in(std::next(place), chunk.blocks.end());
+  take_in(std::make_reverse_iterator(place), std::make_reverse_iterator(chunk.blocks.begin()));
+  idle.bytes += recent_->size;
+  idle.largest_block = std::max(idle.largest_block, merged);
+  if (chunk.tenants == 1) idle.in_idle_chunks += chunk.size();
+  return idle;
 }
 
 // The blocks tile the chunk, and no two neighbours should have merged.
@@ -220,7 +238,7 @@ bool Arena::chunk_is_sound(const Chunk& chunk) const {
     if (before != nullptr && is_free(*before) && is_free(block) && before->stream == block.stream) {
       return false;
     }
-    if (block.state == State::live || block.state == State::claimed) ++tenants;
+    if (!is_free(block) && block.state != State::retired) ++tenants;
     end += block.size;
     before = &block;
   }

@@ -12,10 +12,17 @@ namespace cudapool {
 
 // The blocks that are pending on one stream.
 struct Lane {
-  Holes holes;
   List<Block, &Block::by_age> oldest_first;
   Bytes bytes = 0;
   Bytes next_mark = 0;  // pending bytes at which an event is worth its cost
+  Holes holes;
+};
+
+struct IdleMemory {
+  Bytes bytes = 0;
+  Bytes in_idle_chunks = 0;
+  std::uint64_t blocks = 0;
+  Bytes largest_block = 0;
 };
 
 class Arena {
@@ -44,6 +51,25 @@ class Arena {
   Block& carve(Block& free, const Shape& shape) noexcept;
   // Makes a live or claimed block a hole or, with a stream, pending on it.
   void release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept;
+  // Holds a freed block as it is, for the likely case that the next request is just like it.
+  void keep_recent(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
+    block.state = State::recent;
+    block.stream = stream;
+    block.epoch = epoch;
+    recent_ = &block;
+    recent_ms_ = now_ms;
+  }
+  [[nodiscard]] Block* recent() const { return recent_; }
+  Block& revive_recent() noexcept {
+    recent_->state = State::live;
+    recent_->sync_memops = false;
+    return *std::exchange(recent_, nullptr);
+  }
+  void release_recent() noexcept {
+    Block& block = *std::exchange(recent_, nullptr);
+    release(block, block.stream, block.epoch, recent_ms_);
+  }
+
   // Makes holes of the blocks that `stream` has passed. True if there were any.
   bool settle(StreamId stream, Epoch passed) noexcept;
 
@@ -65,11 +91,10 @@ class Arena {
 
   // Bytes of idle chunks, less the reserve. May be read without the lock.
   [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
-  [[nodiscard]] Bytes idle_chunk_bytes() const { return idle_chunk_bytes_; }
   [[nodiscard]] Bytes idle_bytes() const { return idle_bytes_; }
-  [[nodiscard]] std::uint64_t free_blocks() const { return free_blocks_; }
-  [[nodiscard]] Bytes largest_free_block() const;
   [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest(Band::reserve); }
+  // As if the recent block were released. Reading changes nothing, so it can't change a decision.
+  [[nodiscard]] IdleMemory idle_memory() const;
 
   [[nodiscard]] bool invariant() const;
 
@@ -84,8 +109,9 @@ class Arena {
   void remove_idle(Chunk& chunk) noexcept;
   [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const;
 
+  Block* recent_ = nullptr;
+  std::int64_t recent_ms_ = 0;
   Slab<Block, 128> nodes_;
-  Holes holes_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   Chunks busy_;
   Chunks idle_;
@@ -93,6 +119,7 @@ class Arena {
   Bytes idle_chunk_bytes_ = 0;
   std::uint64_t free_blocks_ = 0;
   std::atomic<Bytes> cached_{0};
+  Holes holes_;
 };
 
 }  // namespace cudapool

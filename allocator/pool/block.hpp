@@ -35,6 +35,7 @@ struct Record {
 enum class State : std::uint8_t {
   live,
   claimed,  // a free has begun and waits for the GPU
+  recent,   // the arena's last free, not yet merged or filed
   pending,  // free for its own stream only
   hole,
   retired,  // freed, but another process may still map it
@@ -90,7 +91,7 @@ struct alignas(64) Chunk {
 
   AddressTree blocks;
   ListHook in_arena;
-  std::uint32_t tenants = 0;  // live and claimed blocks
+  std::uint32_t tenants = 0;  // live, claimed and recent blocks
   Bytes exposure = 0;         // the most that it could strand
   std::int64_t idle_since_ms = 0;
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "allocator/pool/block.hpp"
 
@@ -20,30 +21,40 @@ inline Bytes padding(const Block& hole, const Shape& shape) {
   return round_up(hole.offset, shape.alignment) - hole.offset;
 }
 
+// The tree by size is kept in pieces, four to an octave, with a bit for each piece that has a
+// block. The order is that of one tree, but a search skips its unpredictable upper levels.
 class Holes {
  public:
-  void insert(Block& block) { tree(block.chunk->band).insert(block); }
-  void erase(Block& block) { tree(block.chunk->band).erase(SizeTree::s_iterator_to(block)); }
+  void insert(Block& block) {
+    Shelf& shelf = shelf_of(block.chunk->band);
+    const unsigned bin = bin_of(block.size, block.chunk->band);
+    shelf.trees[bin].insert(block);
+    shelf.filled |= std::uint64_t{1} << bin;
+  }
+
+  void erase(Block& block) {
+    Shelf& shelf = shelf_of(block.chunk->band);
+    const unsigned bin = bin_of(block.size, block.chunk->band);
+    SizeTree::node_algorithms::erase(shelf.trees[bin].end().pointed_node(), &block.by_size);
+    shelf.filled &= ~(std::uint64_t{shelf.trees[bin].empty()} << bin);
+  }
 
   // The smallest block in `band` that fits and that `admit` accepts, of the first few tried.
   template <typename Admit>
   Block* best_fit(const Shape& shape, Band band, const Admit& admit) {
-    SizeTree& sizes = tree(band);
-    auto candidate = sizes.lower_bound(shape.size, Smaller{});
-    for (int tried = 0; tried < probes && candidate != sizes.end(); ++tried, ++candidate) {
-      if (candidate->size - shape.size >= padding(*candidate, shape) && admit(*candidate)) {
-        return &*candidate;
-      }
-    }
-    if (candidate == sizes.end()) return nullptr;
+    int tries = probes;
+    Block* fit = first_from(shape.size, band, [&](const Block& block) {
+      return --tries == 0 || (block.size - shape.size >= padding(block, shape) && admit(block));
+    });
+    if (tries != 0) return fit;
     // A hole this large fits wherever it starts.
-    candidate = sizes.lower_bound(shape.size + shape.alignment, Smaller{});
-    return candidate != sizes.end() && admit(*candidate) ? &*candidate : nullptr;
+    fit = first_from(shape.size + shape.alignment, band, [](const Block&) { return true; });
+    return fit != nullptr && admit(*fit) ? fit : nullptr;
   }
 
   [[nodiscard]] Bytes largest(Band band) const {
-    const SizeTree& sizes = trees_[static_cast<std::size_t>(band)];
-    return sizes.empty() ? 0 : sizes.rbegin()->size;
+    const Shelf& shelf = shelves_[static_cast<std::size_t>(band)];
+    return shelf.filled == 0 ? 0 : shelf.trees[std::bit_width(shelf.filled) - 1].rbegin()->size;
   }
   [[nodiscard]] Bytes largest() const {
     return std::max({largest(Band::small), largest(Band::large), largest(Band::reserve)});
@@ -52,15 +63,26 @@ class Holes {
   // Whether the trees are sound and `belongs` holds for each block, all of which it is shown.
   template <typename Belongs>
   [[nodiscard]] bool invariant(const Belongs& belongs) const {
-    return std::all_of(trees_.begin(), trees_.end(), [&](const SizeTree& sizes) {
-      sizes.check();
-      return std::is_sorted(sizes.begin(), sizes.end(), Smaller{}) &&
-             std::all_of(sizes.begin(), sizes.end(), belongs);
-    });
+    for (const Shelf& shelf : shelves_) {
+      for (unsigned bin = 0; bin < bins; ++bin) {
+        const SizeTree& tree = shelf.trees[bin];
+        tree.check();
+        const auto in_place = [&](const Block& block) {
+          return bin_of(block.size, block.chunk->band) == bin && belongs(block);
+        };
+        if (tree.empty() == ((shelf.filled >> bin & 1U) != 0) ||
+            !std::is_sorted(tree.begin(), tree.end(), Smaller{}) ||
+            !std::all_of(tree.begin(), tree.end(), in_place)) {
+          return false;
+        }
+      }
+    }
+    return true;
   }
 
  private:
   static constexpr int probes = 32;
+  static constexpr unsigned bins = 64;
 
   // Ties never break by address, so that a replay makes the same choices as the run.
   struct Smaller {
@@ -76,9 +98,38 @@ class Holes {
       Block, boost::intrusive::member_hook<Block, TreeHook, &Block::by_size>,
       boost::intrusive::compare<Smaller>, boost::intrusive::constant_time_size<false>>;
 
-  SizeTree& tree(Band band) { return trees_[static_cast<std::size_t>(band)]; }
+  struct Shelf {
+    std::uint64_t filled = 0;
+    std::array<SizeTree, bins> trees;
+  };
 
-  std::array<SizeTree, band_count> trees_;
+  static unsigned bin_of(Bytes size, Band band) {
+    const unsigned lowest_octave = band == Band::large ? 19 : 9;
+    size = std::max(size, Bytes{1} << lowest_octave);
+    const unsigned octave = 63 - __builtin_clzll(size);
+    const auto quarter = static_cast<unsigned>(size >> (octave - 2)) % 4;
+    return std::min((octave - lowest_octave) * 4 + quarter, bins - 1);
+  }
+
+  Shelf& shelf_of(Band band) { return shelves_[static_cast<std::size_t>(band)]; }
+
+  // The first block of at least `size` bytes at which `stop` holds.
+  template <typename Stop>
+  Block* first_from(Bytes size, Band band, const Stop& stop) {
+    Shelf& shelf = shelf_of(band);
+    const unsigned first = bin_of(size, band);
+    for (std::uint64_t left = shelf.filled >> first << first; left != 0; left &= left - 1) {
+      const unsigned bin = __builtin_ctzll(left);
+      SizeTree& tree = shelf.trees[bin];
+      auto block = bin == first ? tree.lower_bound(size, Smaller{}) : tree.begin();
+      for (; block != tree.end(); ++block) {
+        if (stop(*block)) return &*block;
+      }
+    }
+    return nullptr;
+  }
+
+  std::array<Shelf, band_count> shelves_;
 };
 
 }  // namespace cudapool

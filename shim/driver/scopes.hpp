@@ -59,6 +59,8 @@ class RelaxedCapture {
 };
 
 inline CUresult synchronize(CUcontext context) noexcept {
+  if (driver().cuCtxSynchronize_v2 && context != nullptr)
+    return driver().cuCtxSynchronize_v2(context);
   const InContext scope{context};
   return scope ? driver().cuCtxSynchronize() : scope.result();
 }

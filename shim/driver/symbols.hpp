@@ -57,6 +57,16 @@
   HOOK(cuDevicePrimaryCtxReset_v2, primary_ctx_reset<&Driver::cuDevicePrimaryCtxReset_v2>) \
   HOOK(cuDevicePrimaryCtxRelease, primary_ctx_release<&Driver::cuDevicePrimaryCtxRelease>) \
   HOOK(cuDevicePrimaryCtxRelease_v2, primary_ctx_release<&Driver::cuDevicePrimaryCtxRelease_v2>) \
+  HOOK(cuEventSynchronize, watching<&Driver::cuEventSynchronize>) \
+  HOOK(cuEventQuery, watching<&Driver::cuEventQuery>) \
+  HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>) \
+  HOOK(cuStreamQuery_ptsz, watching<&Driver::cuStreamQuery_ptsz>) \
+  HOOK(cuMemcpy, watching<&Driver::cuMemcpy>) \
+  HOOK(cuMemcpy_ptds, watching<&Driver::cuMemcpy_ptds>) \
+  HOOK(cuMemcpyDtoH_v2, watching<&Driver::cuMemcpyDtoH_v2>) \
+  HOOK(cuMemcpyDtoH_v2_ptds, watching<&Driver::cuMemcpyDtoH_v2_ptds>) \
+  HOOK(cuMemcpyHtoD_v2, watching<&Driver::cuMemcpyHtoD_v2>) \
+  HOOK(cuMemcpyHtoD_v2_ptds, watching<&Driver::cuMemcpyHtoD_v2_ptds>) \
   RETRY(cuArrayCreate_v2) RETRY(cuArray3DCreate_v2) RETRY(cuMipmappedArrayCreate)     \
   RETRY(cuMemCreate) RETRY(cuCtxSetLimit) RETRY(cuDevicePrimaryCtxRetain)             \
   RETRY(cuCtxCreate_v2) RETRY(cuCtxCreate_v3) RETRY(cuCtxCreate_v4) RETRY(cuGreenCtxCreate) \
@@ -77,8 +87,8 @@
   CALL(cuCtxFromGreenCtx) CALL(cuDevicePrimaryCtxGetState)                            \
   CALL(cuDeviceGetName) CALL(cuDeviceGetUuid) CALL(cuDeviceGetUuid_v2)                \
   CALL(cuDeviceGetDefaultMemPool) CALL(cuDeviceGetMemPool)                            \
-  CALL(cuStreamGetId) CALL(cuStreamGetFlags) CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) \
-  CALL(cuStreamIsCapturing) CALL(cuStreamQuery) CALL(cuThreadExchangeStreamCaptureMode) \
-  CALL(cuEventCreate) CALL(cuEventRecord) CALL(cuEventQuery) CALL(cuEventDestroy_v2)  \
+  CALL(cuCtxGetId) CALL(cuStreamGetId) CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) \
+  CALL(cuStreamIsCapturing) CALL(cuThreadExchangeStreamCaptureMode) \
+  CALL(cuEventCreate) CALL(cuEventRecord) CALL(cuEventDestroy_v2)  \
   CALL(cuMemsetD8Async)
 // clang-format on

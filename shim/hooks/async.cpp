@@ -36,7 +36,6 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   }
   if (known == nullptr) return free_after_waiting(process, address, stream);
 
-  known->context->suspect.store(false);
   const Freed freed = process.allocator().free_on(address, known->id);
   if (freed.found != Found::pooled) return CUDA_ERROR_INVALID_VALUE;
   if (freed.pool == nullptr) return free_after_waiting(process, address, stream);
@@ -52,12 +51,7 @@ Address try_alloc_async(Bytes bytes, CUstream stream) noexcept {
   if (process == nullptr) return {};
   const SampledStopwatch stopwatch{process->allocating()};
   const KnownStream* known = process->streams().find_fast(stream);
-  if (known == nullptr) return {};
-  std::uint64_t id = 0;
-  if (probe(stream, id) != CUDA_SUCCESS || id != known->driver_id) [[unlikely]] {
-    known->context->suspect.store(true);
-    return {};
-  }
+  if (known == nullptr || known->context->suspect.load(std::memory_order_relaxed)) return {};
   const Gpu& gpu = known->context->gpu();
   if (!gpu.default_pool_is_current()) return {};
   return try_serve(*process, gpu.async_pool_if_made(), {bytes, known->id});

@@ -35,7 +35,7 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
   const bool done = timeline.outside_capture([&] {
     if (may_fence && fence(context)) return;
     const Stopwatch stopwatch{process.waiting()};
-    const Epoch closed = timeline.close_epoch();
+    const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
     result = synchronize(context.get());
     if (result == CUDA_SUCCESS) timeline.finished(context.timeline_id(), closed);
   });
@@ -51,7 +51,7 @@ CUresult wait_for_users(Process& process, const Claim& claim) {
   const bool may_fence =
       process.options().free == FreeMode::fence && on_device && !shared && !claim.exported;
   const CUresult result = wait_for(process, context, may_fence);
-  if (result != CUDA_SUCCESS) context.suspect.store(true);
+
   if (result != CUDA_SUCCESS || !shared) return result;
 
   const Lifetimes::Hold hold{process.lifetimes()};
@@ -71,9 +71,8 @@ CUresult wait_for_users(Process& process, const Claim& claim) {
 // it.
 CUresult verdict_on_async(Process& process) {
   CUcontext handle = current_handle();
-  std::uint64_t id = 0;
   if (handle == nullptr) return CUDA_SUCCESS;
-  if (!process.timeline().capturing()) return probe(CU_STREAM_LEGACY, id);
+  if (!process.timeline().capturing()) return probe(CU_STREAM_LEGACY);
 
   const Lifetimes::Hold hold{process.lifetimes()};
   Context* context = process.contexts().learn(handle);
@@ -136,6 +135,7 @@ CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   if (result == CUDA_SUCCESS) {
     process.allocator().finish(claim);
   } else {
+    process.note_error();
     process.allocator().cancel(claim);
   }
   return result;

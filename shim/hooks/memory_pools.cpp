@@ -16,10 +16,9 @@ Gpu* gpu_of(CUmemoryPool pool) {
 }
 
 // The driver counts whole chunks as used, where the program expects its blocks.
-Bytes used_by_program(Gpu& gpu, Bytes driver_used) {
-  const Pool& pool = *gpu.async_pool_if_made();
-  const Bytes pooled = minus_or_zero(gpu.device().live_bytes(Kind::async), pool.forwarded_bytes());
-  return minus_or_zero(driver_used, pool.chunk_bytes()) + pooled;
+Bytes used_by_program(Gpu& gpu) {
+  return minus_or_zero(gpu.device().live_bytes(Kind::async),
+                       gpu.device().account(Kind::async).aside());
 }
 
 }  // namespace
@@ -31,7 +30,7 @@ CUresult mem_pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
   if (gpu == nullptr) return result;
   auto* bytes = static_cast<cuuint64_t*>(value);
   if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) *bytes = gpu->threshold();
-  if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT) *bytes = used_by_program(*gpu, *bytes);
+  if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT) *bytes = used_by_program(*gpu);
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
     *bytes = gpu->device().account(Kind::async).high_water();
   return result;

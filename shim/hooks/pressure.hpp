@@ -8,18 +8,29 @@ namespace cudapool {
 template <typename Call>
 CUresult call_with_room(const Call& call) noexcept {
   const CUresult result = call();
-  if (result != CUDA_ERROR_OUT_OF_MEMORY) [[likely]] {
+  Process* process = result != CUDA_SUCCESS ? Process::running() : nullptr;
+  if (process == nullptr) [[likely]] {
     return result;
   }
-  Process* process = Process::running();
+  process->note_error();
   const auto again = [&] { return to_status(call()); };
-  return process != nullptr ? process->with_room(std::cref(again)) : result;
+  return result == CUDA_ERROR_OUT_OF_MEMORY ? process->with_room(std::cref(again)) : result;
 }
 
 // The hook for any call that takes device memory on the side.
 template <auto entry, typename... Arguments>
 CUresult retrying(Arguments... arguments) noexcept {
   return call_with_room([&] { return (driver().*entry)(arguments...); });
+}
+
+// The hook for any other call that waits for the GPU, and so may be the first to see a fault.
+template <auto entry, typename... Arguments>
+CUresult watching(Arguments... arguments) noexcept {
+  const CUresult result = (driver().*entry)(arguments...);
+  Process* process =
+      result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY ? Process::running() : nullptr;
+  if (process != nullptr) process->note_error();
+  return result;
 }
 
 CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept;

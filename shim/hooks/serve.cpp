@@ -40,8 +40,8 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   Process* process = open_process();
   if (process == nullptr) return {};
   const SampledStopwatch stopwatch{process->allocating()};
-  const Context* context = process->contexts().find(current_handle());
-  if (context == nullptr || Contexts::health(*context) != Contexts::Health::good) return {};
+  const Context* context = process->contexts().current();
+  if (context == nullptr || probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) return {};
   return try_serve(*process, context->owner().pool_if_made(slot), {bytes});
 }
 

@@ -3,35 +3,39 @@
 namespace cudapool {
 namespace {
 
-template <typename Wait>
-CUresult settling(Process& process, Context& context, StreamId id, const Wait& wait) {
-  const Epoch closed = process.timeline().close_epoch();
+// `find` gives the id of what the wait covers, or none.
+template <typename Find, typename Wait>
+CUresult settling(const Find& find, const Wait& wait) {
+  Process* process = Process::running();
+  if (process == nullptr || !process->streams().any()) return wait();
+  const StreamId id = find(*process);
+  const Epoch closed = id != StreamId::none ? process->timeline().close_epoch() : 0;
   const CUresult result = wait();
-  if (result == CUDA_SUCCESS) {
-    process.timeline().finished(id, closed);
-  } else {
-    context.suspect.store(true);
+  if (result != CUDA_SUCCESS) {
+    process->note_error();
+  } else if (id != StreamId::none) {
+    process->timeline().finished(id, closed);
   }
   return result;
 }
 
 template <typename Wait>
 CUresult synchronize_context(CUcontext handle, const Wait& wait) {
-  Process* process = Process::running();
-  if (process == nullptr || !process->streams().any()) return wait();
-  Context* context = process->contexts().find(handle != nullptr ? handle : current_handle());
-  return context != nullptr ? settling(*process, *context, context->timeline_id(), wait) : wait();
+  const auto find = [&](Process& process) {
+    const Context* context = process.contexts().find(handle != nullptr ? handle : current_handle());
+    return context != nullptr ? context->timeline_id() : StreamId::none;
+  };
+  return settling(find, wait);
 }
 
 }  // namespace
 
 CUresult synchronize_stream(CUstream stream) noexcept {
-  const auto wait = [&] { return driver().cuStreamSynchronize(stream); };
-  Process* process = Process::running();
-  const KnownStream* known = process != nullptr && process->streams().any()
-                                 ? process->streams().find_fast(stream)
-                                 : nullptr;
-  return known != nullptr ? settling(*process, *known->context, known->id, wait) : wait();
+  const auto find = [&](Process& process) {
+    const KnownStream* known = process.streams().find_fast(stream);
+    return known != nullptr ? known->id : StreamId::none;
+  };
+  return settling(find, [&] { return driver().cuStreamSynchronize(stream); });
 }
 
 CUresult ctx_synchronize() noexcept {

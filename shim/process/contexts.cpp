@@ -4,15 +4,30 @@ namespace cudapool {
 namespace {
 
 // Retaining a primary context that is already active, and releasing it, changes nothing.
-std::optional<bool> is_primary_handle(CUcontext handle, CUdevice ordinal) {
+std::optional<CUcontext> active_primary(CUdevice ordinal) {
   unsigned flags = 0;
   int active = 0;
   CUcontext primary = nullptr;
   if (driver().cuDevicePrimaryCtxGetState(ordinal, &flags, &active) != CUDA_SUCCESS) return {};
-  if (active == 0) return false;
+  if (active == 0) return primary;
   if (driver().cuDevicePrimaryCtxRetain(&primary, ordinal) != CUDA_SUCCESS) return {};
   driver().cuDevicePrimaryCtxRelease_v2(ordinal);
-  return primary == handle;
+  return primary;
+}
+
+// Asks about a stream made for the purpose, since the question would invalidate a capture that
+// involves a default one.
+std::optional<bool> current_is_green() {
+  if (!driver().cuStreamGetCtx_v2) return false;
+  const RelaxedCapture relaxed;
+  CUstream stream = nullptr;
+  if (driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return {};
+  CUcontext beneath = nullptr;
+  CUgreenCtx green = nullptr;
+  const CUresult result = driver().cuStreamGetCtx_v2(stream, &beneath, &green);
+  driver().cuStreamDestroy_v2(stream);
+  if (result != CUDA_SUCCESS) return {};
+  return green != nullptr;
 }
 
 }  // namespace
@@ -80,27 +95,25 @@ Context* Contexts::learn(CUcontext handle) noexcept try {
 Context* Contexts::learn_locked(CUcontext handle) {
   if (Context* known = find(handle); known != nullptr) return known;
   const InContext scope{handle};
-  std::uint64_t legacy_id = 0;
-  if (!scope || probe(CU_STREAM_LEGACY, legacy_id) != CUDA_SUCCESS) return nullptr;
+  unsigned long long id = 0;
+  if (!scope || (driver().cuCtxGetId && driver().cuCtxGetId(handle, &id) != CUDA_SUCCESS))
+    return nullptr;
   Gpu* gpu = current_gpu();
   if (gpu == nullptr) return nullptr;
 
-  CUcontext beneath = nullptr;
-  CUgreenCtx green = nullptr;
-  if (driver().cuStreamGetCtx_v2 &&
-      driver().cuStreamGetCtx_v2(CU_STREAM_LEGACY, &beneath, &green) != CUDA_SUCCESS) {
-    return nullptr;
-  }
-  Context* owner = green != nullptr && beneath != handle ? learn_locked(beneath) : nullptr;
-  const std::optional<bool> primary = is_primary_handle(handle, gpu->ordinal());
-  if ((green != nullptr && owner == nullptr) || !primary) return nullptr;
+  const std::optional<CUcontext> primary = active_primary(gpu->ordinal());
+  if (!primary) return nullptr;
+  const std::optional<bool> green = *primary != handle ? current_is_green() : false;
+  if (!green) return nullptr;
+  Context* owner = *green ? learn_locked(*primary) : nullptr;
+  if (*green && owner == nullptr) return nullptr;
 
   Context& context = unused_record(*gpu);
   context.timeline_id_ = allocator_.timeline().open({static_cast<ContextHandle*>(&context)});
   if (context.timeline_id_ == StreamId::none) return nullptr;
   context.owner_ = owner != nullptr ? owner : &context;
-  context.legacy_id_ = legacy_id;
-  context.primary_ = *primary;
+  context.id_.store(id);
+  context.primary_ = *primary == handle;
   for (auto& slot : context.pools_) {
     if (Pool* pool = slot.load(); pool != nullptr) pool->restart(context.timeline_id_);
   }

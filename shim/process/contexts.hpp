@@ -30,6 +30,12 @@ class Context : public ContextHandle {
   [[nodiscard]] Context& owner() const { return *owner_; }
   [[nodiscard]] bool is_primary() const { return primary_; }
 
+  // Whether its handle now names a newer context.
+  [[nodiscard]] bool is_replaced() const {
+    unsigned long long id = 0;
+    return driver().cuCtxGetId(get(), &id) == CUDA_SUCCESS && id != id_.load();
+  }
+
   [[nodiscard]] Pool* pool_if_made(Slot slot) const {
     return pools_[static_cast<std::size_t>(slot)].load(std::memory_order_acquire);
   }
@@ -55,7 +61,7 @@ class Context : public ContextHandle {
   Gpu& gpu_;
   Context* owner_ = this;
   StreamId timeline_id_ = StreamId::none;
-  std::uint64_t legacy_id_ = 0;  // the legacy stream's: a new one shows a reset that no hook saw
+  std::atomic<unsigned long long> id_{0};
   bool primary_ = false;
   std::array<std::atomic<Pool*>, slot_count> pools_{};
   std::atomic<Context*> next_{nullptr};
@@ -69,14 +75,12 @@ class Context : public ContextHandle {
   std::atomic<std::uint64_t> peers_{0};
 };
 
-// Reads a stream's id. Like an allocation, it fails once a kernel has faulted.
-inline CUresult probe(CUstream stream, std::uint64_t& id) noexcept {
-  unsigned long long answer = 0;
-  unsigned flags = 0;
-  const CUresult result = driver().cuStreamGetId ? driver().cuStreamGetId(stream, &answer)
-                                                 : driver().cuStreamGetFlags(stream, &flags);
-  id = answer;
-  return result;
+// Like an allocation, this fails once a kernel has faulted. Unlike most questions about a stream
+// (its id, its flags, its green context), it can't invalidate a capture.
+inline CUresult probe(CUstream stream) noexcept {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = driver().cuStreamIsCapturing(stream, &status);
+  return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? CUDA_SUCCESS : result;
 }
 
 class Contexts {
@@ -96,12 +100,14 @@ class Contexts {
   void lose_track_of_peers() noexcept { peers_unknown_.store(true); }
   [[nodiscard]] bool peers_unknown() const { return peers_unknown_.load(); }
 
-  enum class Health { good, failing, replaced };
-  // Of the current context.
-  static Health health(const Context& context) noexcept {
-    std::uint64_t id = 0;
-    if (probe(CU_STREAM_LEGACY, id) != CUDA_SUCCESS) return Health::failing;
-    return id == context.legacy_id_ ? Health::good : Health::replaced;
+  // The current context, if it is on record. A reset keeps a context's handle but not its id, so
+  // this finds nothing after one that no hook saw.
+  [[nodiscard]] Context* current() const noexcept {
+    if (!driver().cuCtxGetId) return find(current_handle());
+    unsigned long long id = 0;
+    if (driver().cuCtxGetId(nullptr, &id) != CUDA_SUCCESS) return nullptr;
+    return find_if(
+        [id](const Context& context) { return context.id_.load(std::memory_order_relaxed) == id; });
   }
 
   // The current context if it is on `gpu`, or else any that is.

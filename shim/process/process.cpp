@@ -102,22 +102,33 @@ void Process::reserve_failed(Device& device, Bytes bytes) noexcept try {
 }
 
 Context* Process::current_context() noexcept {
+  if (probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) {
+    note_error();
+    return nullptr;
+  }
+  if (Context* context = contexts_.current(); context != nullptr) return context;
   CUcontext handle = current_handle();
-  Context* context = contexts_.learn(handle);
-  if (context == nullptr) return nullptr;
-  const Contexts::Health health = Contexts::health(*context);
-  if (health == Contexts::Health::good) return context;
-  if (health == Contexts::Health::failing) return nullptr;
-  end_context(*context);
+  if (Context* old = contexts_.find(handle); old != nullptr && old->is_replaced())
+    end_context(*old);
   return contexts_.learn(handle);
 }
 
 KnownStream* Process::learn_stream(CUstream handle) noexcept {
   KnownStream* stream = streams_.learn(handle);
+  // Learning fails after a fault, so the context has none.
+  if (stream != nullptr && stream->context->suspect.load()) stream->context->suspect.store(false);
+  if (stream == nullptr) note_error();
   if (stream != nullptr && handle == CU_STREAM_PER_THREAD) {
     [[maybe_unused]] static thread_local const ThreadEnd thread_end;
   }
   return stream;
+}
+
+void Process::note_error() noexcept {
+  contexts_.find_if([](Context& context) {
+    context.suspect.store(true);
+    return false;
+  });
 }
 
 void Process::end_context(Context& context) noexcept {

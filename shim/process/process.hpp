@@ -32,6 +32,9 @@ class Process final : private Listener {
   bool announce() noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
   void finish_from_afar() noexcept { housekeeper_.send_on_last_errand(); }
+  // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
+  // driver about that, take the slow path next.
+  void note_error() noexcept;
   // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next two.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;

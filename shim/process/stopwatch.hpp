@@ -55,8 +55,9 @@ class Stopwatch {
 class SampledStopwatch {
  public:
   explicit SampledStopwatch(TimeSum& sum) noexcept : sum_{sum} {
-    [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned scopes = 0;
-    if (++scopes % period == 0) [[unlikely]] {
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned until_sample = period;
+    if (--until_sample == 0) [[unlikely]] {
+      until_sample = period;
       start_ = nanoseconds_on(CLOCK_MONOTONIC);
     }
   }

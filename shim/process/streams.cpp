@@ -12,18 +12,24 @@ KnownStream* Streams::find(CUstream handle) noexcept {
 }
 
 KnownStream* Streams::learn(CUstream handle) noexcept try {
-  std::uint64_t driver_id = 0;
-  if (probe(handle, driver_id) != CUDA_SUCCESS) return nullptr;
+  if (probe(handle) != CUDA_SUCCESS) return nullptr;
+  // Asking a default or a capturing stream for its id could invalidate a capture.
+  unsigned long long driver_id = 0;
+  if (driver().cuStreamGetId && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD &&
+      !timeline_.capturing() && driver().cuStreamGetId(handle, &driver_id) != CUDA_SUCCESS) {
+    return nullptr;
+  }
   const StreamKey key = StreamKey::of(handle);
   if (KnownStream* known = find(handle); known != nullptr) {
-    if (known->driver_id == driver_id) return known;
+    if (driver_id == 0 || known->driver_id == 0 || known->driver_id == driver_id) return known;
     // No hook saw the old stream end, and its handle now names another.
     timeline_.close(known->id, false);
     const std::lock_guard guard{mutex_};
     if (const auto found = table_.find(key); found != table_.end()) remove(found);
   }
-  CUcontext owner = nullptr;
-  if (driver().cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS) return nullptr;
+  auto* owner = reinterpret_cast<CUcontext>(key.context);
+  if (owner == nullptr && driver().cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS) return nullptr;
+
   Context* context = contexts_.learn(owner);
   return context != nullptr ? add(key, *context, driver_id) : nullptr;
 } catch (const std::bad_alloc&) {

@@ -80,7 +80,7 @@ class RandomProgram {
       pool->drain(Pool::Drain::after_waiting, Budget::unlimited / 2);
       pool->for_each_arena([](PoolArena& arena) {
         CHECK(arena.busy_chunks().empty());
-        CHECK(arena.free_blocks() == arena.idle_chunks().size());
+        CHECK(arena.idle_memory().blocks == arena.idle_chunks().size());
       });
       pool->drain(Pool::Drain::settled);
     }
