@@ -18,6 +18,12 @@ bool fence(Context& context) {
          driver().cuCtxWaitEvent(context.get(), event) == CUDA_SUCCESS;
 }
 
+// Nobody else knows of a scratch block, so a free that failed is tried once more.
+CUresult see_off(CUdeviceptr scratch, CUresult first_free) {
+  if (first_free != CUDA_SUCCESS) driver().cuMemFree_v2(scratch);
+  return first_free;
+}
+
 // A context-wide wait would invalidate the capture. A real free doesn't, and gives its verdict too.
 CUresult wait_in_capture(Context& context) {
   const InContext scope{context.get()};
@@ -26,7 +32,7 @@ CUresult wait_in_capture(Context& context) {
   const CUresult result = driver().cuMemAlloc_v2(&scratch, scratch_bytes);
   if (result != CUDA_SUCCESS) return result;
   const RelaxedCapture relaxed;
-  return driver().cuMemFree_v2(scratch);
+  return see_off(scratch, driver().cuMemFree_v2(scratch));
 }
 
 CUresult wait_for(Process& process, Context& context, bool may_fence) {
@@ -128,7 +134,7 @@ CUresult verdict_in_stream(CUstream stream) noexcept {
   const CUresult result = driver().cuMemAllocAsync(&scratch, scratch_bytes, stream);
   if (result != CUDA_SUCCESS) return result == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : result;
   const RelaxedCapture relaxed;
-  return driver().cuMemFreeAsync(scratch, stream);
+  return see_off(scratch, driver().cuMemFreeAsync(scratch, stream));
 }
 
 CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
