@@ -80,6 +80,8 @@ class Pool {
   [[nodiscard]] Bytes chunk_bytes() const { return chunk_bytes_.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes cached_bytes() const;
   [[nodiscard]] bool invariant();
+  // Whether an arena stays locked, as when a signal's handler has interrupted its holder.
+  [[nodiscard]] bool is_stuck() noexcept;
 
   // Calls `visit` with each arena in use, locked.
   template <typename Visit>

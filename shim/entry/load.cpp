@@ -12,7 +12,7 @@ namespace {
   remember_start();
   on_exit(
       [](int, void*) {
-        if (Process* process = Process::running(); process != nullptr) process->reporter().finish();
+        if (Process* process = Process::running(); process != nullptr) process->finish();
       },
       nullptr);
 }

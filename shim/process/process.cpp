@@ -165,6 +165,15 @@ void Process::do_chores() noexcept {
   reporter_.tick();
 }
 
+// Programs call exit in signal handlers, and one may have interrupted an allocation.
+void Process::finish() noexcept {
+  for (Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
+    if (pool->is_stuck())
+      return say("no final report: the program ended in the middle of an allocation");
+  }
+  reporter_.finish();
+}
+
 Report Process::gather() {
   Report report;
   contexts_.for_each_gpu([&](Gpu& gpu) {

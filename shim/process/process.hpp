@@ -42,6 +42,9 @@ class Process final : private Listener {
   // Gives back idle memory and calls again, for as long as `call` runs out of device memory.
   CUresult with_room(const std::function<Status()>& call) noexcept;
 
+  // At a normal exit.
+  void finish() noexcept;
+
  private:
   explicit Process(Settings settings);
 

@@ -224,6 +224,12 @@ TEST_CASE("an exported block is never reused, and its chunk goes back") {
   CHECK(machine.figures().reserved_bytes == 0);
 }
 
+TEST_CASE("an arena whose holder was interrupted is found, not waited for") {
+  FakeMachine machine{16_GiB};
+  CHECK_FALSE(machine.plain.is_stuck());
+  machine.plain.for_each_arena([&](PoolArena&) { CHECK(machine.plain.is_stuck()); });
+}
+
 TEST_CASE("a context's end drops its blocks, which count as never freed") {
   FakeMachine machine{16_GiB};
   const Address block = machine.malloc(3_MiB);
