@@ -92,6 +92,7 @@ void Allocator::finish(Claim& claim) noexcept {
   Pool& pool = *claim.pool;
   pool.device().before_peak_ends(pool.kind());
   if (claim.found == Found::forwarded) {
+    if (journal_ != nullptr) journal_->freed(claim.forwarded.key(), claim.stream);
     return pool.end_forwarded(claim.record, claim.forwarded.mapped().own_pool, true);
   }
   {
@@ -99,6 +100,9 @@ void Allocator::finish(Claim& claim) noexcept {
     if (!still_there(claim)) return;
     // Nothing waited for async memory, so what the block inherited may still be running.
     Block& block = *claim.block;
+    if (journal_ != nullptr) [[unlikely]] {
+      journal_->freed(block.address(), StreamId::none);
+    }
     const bool passed =
         block.stream == StreamId::none || block.epoch <= timeline_.passed(block.stream);
     if (!pool.release(*claim.arena, block, passed ? StreamId::none : block.stream,
@@ -125,6 +129,9 @@ void Allocator::cancel(Claim& claim) noexcept {
   if (!can_free(at.block, at.arena, address, Side::device)) return {Found::invalid, nullptr, {}};
   if (!at.arena->prepare_lane(stream)) return {Found::pooled, nullptr, {}};
 
+  if (journal_ != nullptr) [[unlikely]] {
+    journal_->freed(address, stream);
+  }
   Pool& pool = *at.arena->pool;
   const Freed freed{Found::pooled, &pool, at.block->record};
   const bool needs_trim = pool.release(*at.arena, *at.block, stream, timeline_.note(stream));

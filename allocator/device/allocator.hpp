@@ -4,6 +4,7 @@
 #include <map>
 
 #include "allocator/device/device.hpp"
+#include "allocator/device/journal.hpp"
 #include "allocator/options/options.hpp"
 #include "allocator/pool/chunk_map.hpp"
 #include "allocator/streams/timeline.hpp"
@@ -42,6 +43,7 @@ struct Claim {
   Pool* pool = nullptr;
   Record record;
   bool exported = false;
+  StreamId stream = StreamId::none;  // for the journal, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
   Block* block = nullptr;
@@ -65,6 +67,8 @@ class Allocator {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Timeline& timeline() { return timeline_; }
   [[nodiscard]] Budget& host_budget() { return host_budget_; }
+  // Before any other call.
+  void keep_journal(Journal& journal) { timeline_.keep_journal(*(journal_ = &journal)); }
   Device& add_device(Card& card, int ordinal, Usage usage);
   [[nodiscard]] std::vector<Device*> devices();
   [[nodiscard]] Pool* first_pool() const { return first_pool_.load(std::memory_order_acquire); }
@@ -106,6 +110,7 @@ class Allocator {
 
   const Options options_;
   Listener* const listener_;
+  Journal* journal_ = nullptr;
   std::atomic<Pool*> first_pool_{nullptr};
   std::atomic<std::int64_t> now_ms_{0};
   std::atomic<unsigned> seats_{0};

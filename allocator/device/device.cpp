@@ -40,7 +40,12 @@ Pool& Device::add_pool(Kind kind, Memory* memory, StreamId context) {
 }
 
 void Device::observe() noexcept {
-  if (const Usage now = card_.usage(); now.total != 0) budget_.observe(now.free);
+  if (const Usage now = card_.usage(); now.total != 0) note_free(now.free);
+}
+
+void Device::note_free(Bytes free) noexcept {
+  budget_.observe(free);
+  if (allocator_.journal_ != nullptr) allocator_.journal_->observed(*this, free);
 }
 
 void Device::reserve_once(Pool& pool, StreamId stream) noexcept {
@@ -109,7 +114,7 @@ Usage Device::usage() noexcept {
 
   Usage usage = card_.usage();
   if (usage.total == 0) return usage;
-  budget_.observe(usage.free);
+  note_free(usage.free);
   Bytes borrowed = 0;
   Bytes largest_in_reserve = 0;
   for (const Kind kind : {Kind::device, Kind::async}) {

@@ -44,6 +44,7 @@ class Device {
   void for_each_pool(Kind kind, const Visit& visit);
   void reserve_once(Pool& pool, StreamId stream) noexcept;
   void observe() noexcept;
+  void note_free(Bytes free) noexcept;
   void keep_spare() noexcept;
   void drop_spare(bool all) noexcept;
   void relieve(Budget& budget, int round) noexcept;

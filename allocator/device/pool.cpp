@@ -10,6 +10,7 @@ Pool::Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uin
       account_{device.account(kind)},
       memory_{memory},
       kind_{kind},
+      number_{number},
       alignment_{allocator_.options().alignment},
       // Blocks are rounded as the driver would round them, so a pooled one costs no more.
       granule_{std::max(alignment_, kind == Kind::async ? 4_KiB : 2_MiB)},

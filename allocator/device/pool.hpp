@@ -49,6 +49,8 @@ class Pool {
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] std::uint32_t number() const { return number_; }
+  [[nodiscard]] StreamId context() const { return context_.load(); }
   [[nodiscard]] Budget& budget() const { return budget_; }
   [[nodiscard]] Account& account() const { return account_; }
   [[nodiscard]] Memory* memory() const { return memory_; }
@@ -79,6 +81,8 @@ class Pool {
 
   [[nodiscard]] Bytes chunk_bytes() const { return chunk_bytes_.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes cached_bytes() const;
+  // What a forwarded block counts for in the reserved bytes.
+  [[nodiscard]] Bytes footprint_of(Bytes bytes) const;
   [[nodiscard]] bool invariant();
   // Whether an arena stays locked, as when a signal's handler has interrupted its holder.
   [[nodiscard]] bool is_stuck() noexcept;
@@ -128,7 +132,7 @@ class Pool {
   Address install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept;
   void note_growth(Chunk& chunk) noexcept;
   void end_forwarded(const Record& record, bool own_pool, bool freed) noexcept;
-  [[nodiscard]] Bytes footprint_of(Bytes bytes) const;
+  void note_failure(Status status) noexcept;
 
   [[nodiscard]] Bytes worth_keeping() const noexcept;
   [[nodiscard]] bool may_be_over_allowance() const noexcept;
@@ -151,6 +155,7 @@ class Pool {
   Account& account_;
   Memory* const memory_;
   const Kind kind_;
+  const std::uint32_t number_;
   const Bytes alignment_;
   const Bytes granule_;  // of large blocks
   std::atomic<StreamId> context_;

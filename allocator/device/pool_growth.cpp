@@ -89,6 +89,11 @@ Address Pool::take_anywhere(const Request& request) noexcept {
   return address;
 }
 
+void Pool::note_failure(Status status) noexcept {
+  Journal* journal = allocator_.journal_;
+  if (journal != nullptr && status == Status::out_of_memory) journal->refused(*this);
+}
+
 // `chunk` stays null with Status::ok if the host is out of memory.
 Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept {
   const NativeStream native =
@@ -100,6 +105,7 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   const Grant grant =
       timed(device_.card(), account_, [&] { return memory_->acquire(footprint, order); });
   if (grant.status != Status::ok) {
+    note_failure(grant.status);
     budget_.refund(footprint);
     return grant.status;
   }
@@ -223,6 +229,7 @@ Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept 
   if (!budget_.charge(charge)) return {Status::out_of_memory, {}};
   const Grant grant = timed(device_.card(), account_, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
+    note_failure(grant.status);
     budget_.refund(charge);
     return grant;
   }

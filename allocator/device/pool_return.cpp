@@ -229,6 +229,7 @@ void Pool::drain(Drain how, Bytes keep, bool spare_reserve) noexcept {
 }
 
 void Pool::drop() noexcept {
+  if (allocator_.journal_ != nullptr) allocator_.journal_->dropped(*this);
   device_.before_peak_ends(kind_);
   context_.store(StreamId::none);
   if (reserve_bytes_.load() != 0) device_.reserve_tried_.store(false);

@@ -67,6 +67,8 @@ void json_fields(auto& field, Report& report) {
   field("ranks", report.ranks);
   field("command", report.command);
   field("settings", report.settings);
+  field("replay_of", report.replay_of);
+  field("notes", report.notes);
   field("watching_only", report.watching_only);
   field("seconds", report.seconds);
   field("allocating_seconds", report.allocating_seconds);

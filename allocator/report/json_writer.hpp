@@ -1,6 +1,7 @@
 // Writes any type that has a json_fields list. Heavy: include it from few source files.
 #pragma once
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -54,6 +55,12 @@ class JsonWriter {
   }
 
   void write(Kind kind) { write_scalar(std::string(name_of(kind))); }
+
+  void write(std::map<std::string, std::string>& members) {
+    enclose('{', '}', [&] {
+      for (auto& member : members) (*this)(member.first.c_str(), member.second);
+    });
+  }
 
   template <class Value>
   void write(std::optional<Value>& value) {

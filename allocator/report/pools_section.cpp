@@ -60,9 +60,13 @@ std::string pool_name(const PoolReport& pool, bool with_gpu) {
 
 void show_heading(const Report& report, Screen& screen) {
   const std::string rank = report.rank ? ", rank " + std::to_string(*report.rank) : "";
-  screen.line("cudapool: " + program_name(report) + " (pid " + std::to_string(report.pid) + rank +
-                  "), " + format_seconds(report.seconds) + (report.complete ? "" : " so far") +
-                  gpus_named(report),
+  // Another tool's log names no process.
+  const std::string who =
+      report.pid == 0 && !report.replay_of.empty()
+          ? report.replay_of
+          : program_name(report) + " (pid " + std::to_string(report.pid) + rank + ")";
+  screen.line("cudapool: " + who + ", " + format_seconds(report.seconds) +
+                  (report.complete ? "" : " so far") + gpus_named(report),
               Screen::Tone::heading);
 }
 

@@ -40,7 +40,9 @@ struct Report {
   std::optional<int> ranks;  // in the whole job
   std::vector<std::string> command;
   std::string settings;
-  bool watching_only = false;  // nothing was pooled
+  std::string replay_of;           // the format of the trace; empty for a live run
+  std::vector<std::string> notes;  // what a partial trace leaves out
+  bool watching_only = false;      // nothing was pooled
   double seconds = 0;
   double allocating_seconds = 0;
   double waiting_seconds = 0;  // for the GPU, in frees

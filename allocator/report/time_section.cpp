@@ -6,7 +6,14 @@
 namespace cudapool {
 
 void show_time(const Report& report, Screen& screen) {
+  for (const std::string& note : report.notes) screen.line("  " + note);
   if (report.pools.empty()) return;
+  if (!report.replay_of.empty()) {
+    const Figures sum = sum_of_pools(report);
+    return screen.line("  Replayed from this " + report.replay_of + ": " +
+                       counted(sum.driver_allocations, "driver allocation") + " and " +
+                       counted(sum.driver_frees, "driver free"));
+  }
   if (report.watching_only) {
     const Figures sum = sum_of_pools(report);
     std::string line = "  Time: with no pool, the driver's allocator took " +

@@ -30,6 +30,7 @@ StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
   state.life = Life::open;
   state.native = native;
   state.context = context;
+  if (journal_ != nullptr) journal_->opened(stream, context, native);
   return stream;
 }
 
@@ -41,6 +42,7 @@ void Timeline::close(StreamId stream, bool exists) noexcept {
   if (exists && !capturing()) cover(stream);
   state.life = Life::closed;
   ++closed_;
+  tell(exists ? Step::closed : Step::lost, stream);
   if (!behind(stream)) recycle(stream);
 }
 
@@ -56,6 +58,7 @@ void Timeline::abandon(StreamId context) noexcept {
     finished(stream, closed);
     recycle(stream);
   }
+  tell(Step::abandoned, context);
 }
 
 // Both locks are held.
@@ -101,17 +104,27 @@ Epoch Timeline::passed(StreamId stream) noexcept {
   return state.context.load() == context ? std::max(own, whole) : own;
 }
 
-// The stream's lock is held for this and the next two.
-void Timeline::check_marker(StreamId stream) noexcept {
-  const Stream& state = at(stream);
-  if (state.marked > passed(stream) && progress_.reached(state.native, state.marker)) {
-    finished(stream, state.marked);
-  }
+// The stream's lock is held for this and the next three.
+bool Timeline::ask_idle(StreamId stream, const NativeStream& native) noexcept {
+  const bool is_idle = progress_.idle(native);
+  tell(is_idle ? Step::idle : Step::busy, stream);
+  return is_idle;
 }
 
-void Timeline::place_marker(Stream& state, bool late) noexcept {
+void Timeline::check_marker(StreamId stream) noexcept {
+  const Stream& state = at(stream);
+  if (state.marked <= passed(stream)) return;
+  const bool reached = progress_.reached(state.native, state.marker);
+  if (reached) finished(stream, state.marked);
+  tell(reached ? Step::reached : Step::busy, stream);
+}
+
+void Timeline::place_marker(StreamId stream, bool late) noexcept {
+  Stream& state = at(stream);
   const Epoch closed = close_epoch();
-  if (progress_.mark(state.native, state.marker, late)) state.marked = closed;
+  if (!progress_.mark(state.native, state.marker, late)) return;
+  state.marked = closed;
+  tell(Step::marked, stream);
 }
 
 // Makes sure that an event, or the stream's being idle, covers every free so far.
@@ -119,8 +132,8 @@ void Timeline::cover(StreamId stream) noexcept {
   Stream& state = at(stream);
   if (!behind(stream) || state.noted.load() <= state.marked) return;
   const Epoch closed = close_epoch();
-  if (progress_.idle(state.native)) return finished(stream, closed);
-  place_marker(state, true);
+  if (ask_idle(stream, state.native)) return finished(stream, closed);
+  place_marker(stream, true);
 }
 
 void Timeline::poll(StreamId stream) noexcept {
@@ -144,7 +157,7 @@ void Timeline::mark(StreamId stream) noexcept {
   const std::lock_guard guard{state.mutex};
   check_marker(stream);
   if (state.life == Life::open && (capturing() || state.marked <= passed(stream))) {
-    place_marker(state, false);
+    place_marker(stream, false);
   }
 }
 
@@ -170,6 +183,7 @@ void Timeline::begin_capture() noexcept {
       const std::lock_guard stream_guard{at(stream).mutex};
       if (at(stream).life == Life::open) cover(stream);
     }
+    tell(Step::capture_began);
   }
   // A context-wide call that began just before must get past the driver's check for captures.
   // One that takes longer than this is past it and waiting, perhaps for this very thread.

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "allocator/streams/journal.hpp"
 #include "allocator/upstream/address.hpp"
 #include "allocator/upstream/progress.hpp"
 
@@ -19,6 +20,9 @@ class Timeline {
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
+
+  // Before any stream is opened.
+  void keep_journal(StreamJournal& journal) { journal_ = &journal; }
 
   // Opens a context, or with `context` one of its streams. None if the host is out of memory.
   // An id is used again only when all its frees have passed, so a stale one does no harm.
@@ -60,11 +64,14 @@ class Timeline {
   }
 
   bool idle(StreamId stream) noexcept {
-    return borrow(stream, [this](const NativeStream& native) { return progress_.idle(native); });
+    return borrow(stream, [&](const NativeStream& native) { return ask_idle(stream, native); });
   }
 
   void begin_capture() noexcept;
-  void end_capture() noexcept { captures_.fetch_sub(1); }
+  void end_capture() noexcept {
+    captures_.fetch_sub(1);
+    tell(Step::capture_ended);
+  }
   [[nodiscard]] bool capturing() const noexcept { return captures_.load() != 0; }
 
   // Runs a context-wide call, which would invalidate a capture, unless one is under way.
@@ -78,6 +85,7 @@ class Timeline {
   }
 
  private:
+  using Step = StreamJournal::Step;
   enum class Life : std::uint8_t { unused, open, closed };
 
   struct alignas(64) Stream {
@@ -108,8 +116,12 @@ class Timeline {
   }
 
   bool behind(StreamId stream) noexcept { return at(stream).noted.load() > passed(stream); }
+  void tell(Step step, StreamId stream = StreamId::none) noexcept {
+    if (journal_ != nullptr) journal_->stepped(step, stream);
+  }
+  bool ask_idle(StreamId stream, const NativeStream& native) noexcept;
   void check_marker(StreamId stream) noexcept;
-  void place_marker(Stream& state, bool late) noexcept;
+  void place_marker(StreamId stream, bool late) noexcept;
   void cover(StreamId stream) noexcept;
   void recycle(StreamId stream) noexcept;
   void recycle_closed() noexcept;
@@ -118,6 +130,7 @@ class Timeline {
   alignas(64) std::atomic<int> context_calls_{0};
   alignas(64) std::atomic<int> captures_{0};
   Progress& progress_;
+  StreamJournal* journal_ = nullptr;
   std::array<std::atomic<Page*>, most_streams / page_streams> pages_{};
 
   std::mutex mutex_;

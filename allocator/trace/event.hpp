@@ -40,12 +40,11 @@ enum class Action : std::uint8_t {
 struct Event {
   enum Flag : std::uint8_t {
     ordered = 1,    // free: in the order of `stream`, as by cudaFreeAsync
-    direct = 2,     // allocate, fail: of a sort that only the driver serves
-    own_pool = 4,   // allocate, fail: from a memory pool that the program made
-    inherited = 8,  // allocate: made before the first event that the trace still has
-    legacy = 16,    // open_stream: the legacy default stream
-    lost = 32,      // close_stream: it had ended unseen
-    settled = 64,   // trim: only of chunks that no stream still uses
+    own_pool = 2,   // allocate, fail: from a memory pool that the program made
+    inherited = 4,  // allocate: made before the first event that the trace still has
+    legacy = 8,     // open_stream: the legacy default stream
+    lost = 16,      // close_stream: it had ended unseen
+    settled = 32,   // trim: only of chunks that no stream still uses
   };
 
   Action action = Action::allocate;

@@ -1,31 +1,33 @@
 // Runs a trace through the allocator that the library uses, on a model of the card.
 #pragma once
 
+#include <functional>
+
 #include "allocator/options/options.hpp"
 #include "allocator/trace/reader.hpp"
 
 namespace cudapool {
 
 // Memory held from the driver: a chunk, or a block that the driver served itself.
-struct Holding {
+struct Reservation {
   int device = 0;
   Kind kind = Kind::device;
   Address address{};
   Bytes bytes = 0;  // their sum is the reserved bytes
 };
 
-// Addresses here are the replay's own. No two holdings overlap, whatever their device and kind.
+// Addresses here are the replay's own. No two reservations overlap, whatever their device and kind.
 class ReplayObserver {
  public:
   virtual ~ReplayObserver() = default;
 
   // Before each event is played. All that follows happens at its time.
   virtual void reached(const Event& /*event*/) {}
-  virtual void acquired(const Holding& /*holding*/) {}
-  virtual void returned(const Holding& /*holding*/) {}
-  // After the holding that the block lies in was acquired.
+  virtual void acquired(const Reservation& /*reservation*/) {}
+  virtual void returned(const Reservation& /*reservation*/) {}
+  // After the reservation that the block lies in was acquired.
   virtual void placed(const Event& /*allocation*/, Address /*address*/) {}
-  // A free or a drop, before its holding is returned.
+  // A free or a drop, before its reservation is returned.
   virtual void removed(const Event& /*end*/, Address /*address*/) {}
   virtual void failed(const Event& /*allocation*/) {}
 };
@@ -34,7 +36,8 @@ struct ReplaySetup {
   Options options;
   // Each card is empty and as large as `options.limit`, whatever the recorded one was.
   bool limit_is_card = false;
-  bool stop_at_failure = false;  // the first that the recorded run did not have
+  bool stop_at_failure = false;                     // the first that the recorded run did not have
+  std::function<void(double share_read)> progress;  // called now and then, if set
 };
 
 struct Replayed {

@@ -10,6 +10,7 @@ command_sources = files(
   'option_flags.cpp',
   'preload.cpp',
   'probe.cpp',
+  'replay.cpp',
   'report.cpp',
   'report_files.cpp',
   'roll_call.cpp',
@@ -17,6 +18,8 @@ command_sources = files(
   'subcommand.cpp',
   'terminal.cpp',
   'top.cpp',
+  'trace_input.cpp',
+  'tune.cpp',
 )
 
 # The installed command finds its library relative to itself, so the tree can be moved.

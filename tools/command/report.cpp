@@ -40,22 +40,23 @@ int show_reports(const Arguments& arguments) {
 }  // namespace
 
 Subcommand report_subcommand() {
-  return {"report",
-          "Show saved or live reports, and merge the ranks of a job",
-          {Operands::Count::any, "FILE", "A JSON report, a folder of them, or - for stdin"},
-          {
-              {"--pid", "PID", "Ask a running process, in place of a file."},
-              {"--base", "EARLIER", "Show what grew since this report, or folder of reports."},
-              {"--json", "", "Print JSON."},
-              {"--fail-on-leak", "SIZE",
-               "End with status 1 if more than this was never freed, over all processes. With "
-               "--base, if that grew by more than this."},
-          },
-          "Examples:\n"
-          "  cudapool report rank*.json\n"
-          "  cudapool report --fail-on-leak 1M report.json\n"
-          "  cudapool report --pid 4121 --base earlier.json",
-          show_reports};
+  return {
+      "report",
+      "Show saved or live reports, and merge the ranks of a job",
+      {Operands::Count::any, "FILE", "A JSON report, a folder of them, - for stdin, or a trace"},
+      {
+          {"--pid", "PID", "Ask a running process, in place of a file."},
+          {"--base", "EARLIER", "Show what grew since this report, or folder of reports."},
+          {"--json", "", "Print JSON."},
+          {"--fail-on-leak", "SIZE",
+           "End with status 1 if more than this was never freed, over all processes. With "
+           "--base, if that grew by more than this."},
+      },
+      "Examples:\n"
+      "  cudapool report rank*.json\n"
+      "  cudapool report --fail-on-leak 1M report.json\n"
+      "  cudapool report --pid 4121 --base earlier.json",
+      show_reports};
 }
 
 }  // namespace cudapool

@@ -6,10 +6,13 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <iomanip>
 #include <set>
 
 #include "allocator/report/json.hpp"
 #include "tools/command/open_file.hpp"
+#include "tools/command/trace_input.hpp"
 
 namespace cudapool {
 namespace {
@@ -28,7 +31,19 @@ std::string read_report_text(const std::string& path) {
   return text;
 }
 
+// Anything in a regular file that doesn't start as a report does.
+bool may_be_trace(const std::string& path) {
+  std::error_code error;
+  if (path == "-" || !std::filesystem::is_regular_file(path, error)) return false;
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string word;
+  std::ifstream{path} >> std::setw(16) >> word;
+  if (word.starts_with(byte_order_mark)) word.erase(0, byte_order_mark.size());
+  return !word.empty() && word != "cudapool:" && word.front() != '{' && word.front() != '[';
+}
+
 Report load_report(const std::string& path) {
+  if (may_be_trace(path)) return replay_file(path).report;
   const std::string text = read_report_text(path);
   if (text.empty()) throw std::runtime_error("the file is empty");
   if (text.starts_with("cudapool: "))

@@ -56,6 +56,8 @@ Subcommand run_subcommand();
 Subcommand compare_subcommand();
 Subcommand top_subcommand();
 Subcommand report_subcommand();
+Subcommand replay_subcommand();
+Subcommand tune_subcommand();
 Subcommand doctor_subcommand();
 
 // In the order of the help.
@@ -65,6 +67,8 @@ inline std::vector<Subcommand> all_subcommands() {
       compare_subcommand(),  //
       top_subcommand(),      //
       report_subcommand(),   //
+      replay_subcommand(),   //
+      tune_subcommand(),     //
       doctor_subcommand(),   //
   };
 }

@@ -1,0 +1,159 @@
+// cudapool tune
+#include "allocator/trace/tune.hpp"
+
+#include "allocator/options/spelling.hpp"
+#include "allocator/options/table.hpp"
+#include "allocator/options/values.hpp"
+#include "allocator/report/json_writer.hpp"
+#include "allocator/report/units.hpp"
+#include "tools/command/option_flags.hpp"
+#include "tools/command/terminal.hpp"
+#include "tools/command/trace_input.hpp"
+
+namespace cudapool {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+bool shapes_the_pool(const Option& option) {
+  return is_one_of(option.name, {"size", "limit", "cache", "decay", "pinned_cache", "alignment",
+                                 "pools", "free"});
+}
+
+// What differs from the defaults and, to undo it, from `earlier`.
+Variables variables_for(const Options& options, const Options& earlier = {}) {
+  Variables variables;
+  for (const Option& option : option_table()) {
+    const std::string value = option.show(options);
+    if (!shapes_the_pool(option)) continue;
+    if (value != option.default_text() || value != option.show(earlier)) {
+      variables[option.variable()] = value;
+    }
+  }
+  return variables;
+}
+
+std::string assignments(const Variables& variables) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : variables) words.emplace_back(name).append("=").append(value);
+  return join(words, " ");
+}
+
+struct TuneView {
+  Tuning tuning;
+  Variables environment;
+};
+
+void json_fields(auto& field, TuneView& view) {
+  Tuning& tuning = view.tuning;
+  field.derived("format", 1);
+  field("peak_live_bytes", tuning.peak_live_bytes);
+  field("smallest_limit_bytes", tuning.smallest_limit_bytes);
+  field("bare_smallest_limit_bytes", tuning.bare_smallest_limit_bytes);
+  field("recorded_failures", tuning.recorded_failures);
+  field("environment", view.environment);
+  field("best", tuning.best);
+  field("defaults", tuning.defaults);
+  field("trials", tuning.trials);
+  field("notes", tuning.defaults.report.notes);
+}
+
+void show_trials(const Tuning& tuning, Screen& screen) {
+  std::vector<std::vector<std::string>> rows{
+      {"", "peak reserved", "driver allocations", "driver frees", "settings"}};
+  for (const Trial& trial : tuning.trials) {
+    const Variables variables = variables_for(trial.options);
+    std::string settings = variables.empty() ? "the defaults" : assignments(variables);
+    if (trial.failures != 0) settings += " (" + counted(trial.failures, "failure") + ")";
+    rows.push_back({variables == variables_for(tuning.best.options) ? "*" : "",
+                    format_bytes(trial.peak_reserved_bytes), format_count(trial.driver_allocations),
+                    format_count(trial.driver_frees), settings});
+  }
+  screen.table(rows, "lrrrl");
+}
+
+std::string tuning_text(const std::string& path, const TuneView& view) {
+  const Tuning& tuning = view.tuning;
+  Screen screen{style_for(stdout)};
+  screen.line("cudapool: " + path + ", " + counted(tuning.defaults.allocations, "allocation") +
+                  ", peak live " + format_bytes(tuning.peak_live_bytes),
+              Screen::Tone::heading);
+  for (const std::string& note : tuning.defaults.report.notes) screen.line("  " + note);
+  screen.line("  Smallest card: " + format_bytes(tuning.smallest_limit_bytes) +
+              " (CUDAPOOL_LIMIT=" + spell_size(tuning.smallest_limit_bytes) + "), and " +
+              format_bytes(tuning.bare_smallest_limit_bytes) +
+              " with no pool, besides what the context takes");
+  if (tuning.recorded_failures != 0) {
+    screen.line("  That leaves out " + counted(tuning.recorded_failures, "allocation") +
+                    " that failed in the recorded run",
+                Screen::Tone::alert);
+  }
+  show_trials(tuning, screen);
+  if (tuning.best.failures != 0) {
+    screen.line("  The trace does not fit on this card; --limit sets another", Screen::Tone::alert);
+  }
+  screen.line("  * The fewest driver calls for no more memory than the defaults take:");
+  screen.line("export " + assignments(view.environment));
+  return screen.text();
+}
+
+TuneView tune_file(const std::string& path, const Arguments& arguments) {
+  options_from_flags(arguments);
+  const TraceFacts facts = open_trace(path)->facts();
+  const Options recorded = recorded_options(facts);
+  ReplaySetup base = replay_setup(facts, arguments);
+  // A run that only watched is tuned for the pool.
+  if (!arguments.has("--pools") && values::Kinds::show(recorded.pools) == "none") {
+    base.options.pools = {};
+  }
+
+  ProgressLine line;
+  int replays = 0;
+  TuneView view;
+  view.tuning = tune(base, [&](ReplaySetup setup) {
+    const std::string work = "Replay " + std::to_string(++replays) + " of about 25";
+    setup.progress = [&](double share) { line.show(work, share); };
+    setup.progress(0);
+    return replay(*open_trace(path), setup);
+  });
+  view.environment = variables_for(view.tuning.best.options, recorded);
+  view.environment["CUDAPOOL_SIZE"] = values::Reserve::show(view.tuning.best.options.size);
+  return view;
+}
+
+int show_tuning(const Arguments& arguments) {
+  const std::string& path = arguments.operands.front();
+  const TuneView view = naming_file(path, [&] { return tune_file(path, arguments); });
+  print(stdout, arguments.has("--json") ? JsonWriter::text(view) : tuning_text(path, view));
+  return 0;
+}
+
+}  // namespace
+
+void json_fields(auto& field, Trial& trial) {
+  field.derived("environment", variables_for(trial.options));
+  field("allocations", trial.allocations);
+  field("driver_allocations", trial.driver_allocations);
+  field("driver_frees", trial.driver_frees);
+  field("failures", trial.failures);
+  field("peak_reserved_bytes", trial.peak_reserved_bytes);
+  field("pools", trial.report.pools);
+}
+
+Subcommand tune_subcommand() {
+  std::vector<Flag> flags = with_replay_flags({{"--json", "", "Print JSON."}});
+  std::erase_if(flags, [](const Flag& flag) {
+    return is_one_of(flag.names, {"--size", "--cache", "--decay"});
+  });
+  return {
+      "tune",
+      "Find the smallest card and the best settings for a trace",
+      {Operands::Count::one, "TRACE", "From CUDAPOOL_TRACE, RMM's CSV log or a PyTorch snapshot"},
+      flags,
+      "Examples:\n"
+      "  cudapool tune run.trace\n"
+      "  cudapool tune run.trace --limit 24G --json",
+      show_tuning};
+}
+
+}  // namespace cudapool
