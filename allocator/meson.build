@@ -5,6 +5,7 @@ subdir('streams')
 subdir('ledger')
 subdir('device')
 subdir('report')
+subdir('diagnosis')
 subdir('trace')
 
 allocator = declare_dependency(

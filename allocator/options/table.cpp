@@ -57,6 +57,10 @@ constexpr std::array all_options{
         "it never wrote."),
     option<&Options::stacks, values::Choice<stack_modes>>(
         "STACKS", "Which allocations get a call stack. auto keeps within a small time budget."),
+    option<&Options::suppress, values::Patterns>(
+        "SUPPRESS",
+        "Leaks to leave out: those with a function, file, file:line or library in their stack "
+        "that contains one of these. * stands for any text."),
     option<&Options::report, values::Destinations>(
         "REPORT",
         "Where the exit report goes. A path that ends in .json gets JSON, any other gets text."),

@@ -177,6 +177,18 @@ std::string Destinations::show(const std::vector<std::string>& field) {
   return field.empty() ? "off" : join(field, ",");
 }
 
+bool Patterns::parse(std::string_view text, std::vector<std::string>& field) {
+  const auto pieces = split(text, ",\n");
+  if (pieces.empty()) return false;
+  field.assign(pieces.begin(), pieces.end());
+  if (is_one_of(text, {"none", "off"})) field.clear();
+  return true;
+}
+
+std::string Patterns::show(const std::vector<std::string>& field) {
+  return field.empty() ? "none" : join(field, ",");
+}
+
 bool Switch::parse(std::string_view text, bool& field) {
   if (!means_on(text) && !means_off(text)) return false;
   field = means_on(text);

@@ -51,6 +51,13 @@ struct Destinations {
   static std::string show(const std::vector<std::string>& field);
 };
 
+struct Patterns {
+  static constexpr std::string_view accepted =
+      "none, or patterns such as load_*,plan.cu:88,libcublas with commas between";
+  static bool parse(std::string_view text, std::vector<std::string>& field);
+  static std::string show(const std::vector<std::string>& field);
+};
+
 struct Switch {
   static constexpr std::string_view accepted = "0 or 1";
   static bool parse(std::string_view text, bool& field);

@@ -55,7 +55,37 @@ void json_fields(auto& field, Leak& leak) {
   field.required("bytes", leak.bytes);
   field("blocks", leak.blocks);
   field("growing", leak.growing);
+  field("bytes_per_second", leak.bytes_per_second);
+  field("dropped_bytes", leak.dropped_bytes);
+  field("framework", leak.framework);
   field("frames", leak.frames);
+}
+
+void json_fields(auto& field, BadFree& bad) {
+  field("problem", bad.problem);
+  field("count", bad.count);
+  field("frames", bad.frames);
+  field("allocated_at", bad.allocated_at);
+}
+
+void json_fields(auto& field, PostMortem& failure) {
+  field("device", failure.device);
+  field("kind", failure.kind);
+  field("request_bytes", failure.request_bytes);
+  field("frames", failure.frames);
+  field("live_bytes", failure.live_bytes);
+  field("live_blocks", failure.live_blocks);
+  field("idle_bytes", failure.idle_bytes);
+  field("stranded_bytes", failure.stranded_bytes);
+  field("growing_bytes", failure.growing_bytes);
+  field("total_bytes", failure.total_bytes);
+  field("outside_bytes", failure.outside_bytes);
+  field("free_bytes", failure.free_bytes);
+  field("limit_bytes", failure.limit_bytes);
+  field("at_limit", failure.at_limit);
+  field("verdict", failure.verdict);
+  field("explanation", failure.explanation);
+  field("sites", failure.sites);
 }
 
 void json_fields(auto& field, Report& report) {
@@ -76,6 +106,13 @@ void json_fields(auto& field, Report& report) {
   field.derived("estimated_avoided_seconds", estimate_avoided_seconds(report));
   field.required("pools", report.pools);
   field("leaks", report.leaks);
+  field.derived("share_with_site", share_with_site(report));
+  field("suppressed_bytes", report.suppressed_bytes);
+  field("suppressed_blocks", report.suppressed_blocks);
+  field("peak_sites", report.peak_sites);
+  field("bad_frees", report.bad_frees);
+  field("warnings", report.warnings);
+  field("last_failure", report.last_failure);
   field("advice", report.advice);
 }
 

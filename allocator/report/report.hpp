@@ -25,11 +25,44 @@ struct Frame {
   std::uint64_t offset = 0;
 };
 
+// What one site holds. With no frames it stands for all blocks that have no site.
 struct Leak {
   Bytes bytes = 0;
   std::uint64_t blocks = 0;
   bool growing = false;
-  std::vector<Frame> frames;  // innermost first
+  std::vector<Frame> frames;    // innermost first
+  double bytes_per_second = 0;  // 0 unless it has been growing for a while
+  Bytes dropped_bytes = 0;      // the part that ended with its context
+  std::string framework{};      // whose own cache holds it, if any does
+};
+
+// The frees from one site that the driver calls invalid.
+struct BadFree {
+  std::string problem;
+  std::uint64_t count = 0;
+  std::vector<Frame> frames;
+  std::vector<Frame> allocated_at;  // if the pointer lies in a live block that has a site
+};
+
+// The state of one memory at the moment when an allocation failed.
+struct PostMortem {
+  int device = 0;
+  Kind kind = Kind::device;
+  Bytes request_bytes = 0;
+  std::vector<Frame> frames;
+  Bytes live_bytes = 0;
+  std::uint64_t live_blocks = 0;
+  Bytes idle_bytes = 0;
+  Bytes stranded_bytes = 0;
+  Bytes growing_bytes = 0;  // live, at sites that keep growing
+  Bytes total_bytes = 0;
+  Bytes outside_bytes = 0;  // in use on the card, and not through this process's allocation calls
+  Bytes free_bytes = 0;     // within the limit
+  Bytes limit_bytes = 0;    // 0: none
+  bool at_limit = false;    // the limit leaves less than the card does
+  std::string verdict;      // "leak", "fragmentation", "another process" or "too large"
+  std::string explanation;
+  std::vector<Leak> sites;  // largest first
 };
 
 struct Report {
@@ -47,7 +80,13 @@ struct Report {
   double allocating_seconds = 0;
   double waiting_seconds = 0;  // for the GPU, in frees
   std::vector<PoolReport> pools;
-  std::vector<Leak> leaks;  // largest first
+  std::vector<Leak> leaks;     // largest first
+  Bytes suppressed_bytes = 0;  // never freed, and left out of the leaks
+  std::uint64_t suppressed_blocks = 0;
+  std::vector<Leak> peak_sites;  // of the pool with the highest peak, largest first
+  std::vector<BadFree> bad_frees;
+  std::vector<std::string> warnings;
+  std::optional<PostMortem> last_failure;
   std::vector<std::string> advice;
 };
 

@@ -43,7 +43,28 @@ double estimate_avoided_seconds(const Report& report) {
 
 Bytes leaked_bytes(const Report& report) {
   const Figures sum = sum_of_pools(report);
-  return sum.live_bytes + sum.dropped_bytes;
+  return minus_or_zero(sum.live_bytes + sum.dropped_bytes, report.suppressed_bytes);
+}
+
+Bytes untraced_bytes(const Report& report) {
+  Bytes bytes = 0;
+  for (const Leak& leak : report.leaks) bytes += leak.frames.empty() ? leak.bytes : 0;
+  return bytes;
+}
+
+double share_with_site(const Report& report) {
+  const Bytes leaked = leaked_bytes(report);
+  if (leaked == 0) return 1;
+  return static_cast<double>(minus_or_zero(leaked, untraced_bytes(report))) /
+         static_cast<double>(leaked);
+}
+
+void add_leak(Leak& sum, const Leak& more) {
+  sum.bytes += more.bytes;
+  sum.blocks += more.blocks;
+  sum.growing = sum.growing || more.growing;
+  sum.bytes_per_second += more.bytes_per_second;
+  sum.dropped_bytes += more.dropped_bytes;
 }
 
 }  // namespace cudapool

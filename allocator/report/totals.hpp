@@ -23,5 +23,9 @@ double share_from_cache(const Figures& figures);
 double estimate_avoided_seconds(const Report& report);
 // What `cudapool report --fail-on-leak` holds against its limit.
 Bytes leaked_bytes(const Report& report);
+// The part of that which has no call site, and the share that has one.
+Bytes untraced_bytes(const Report& report);
+double share_with_site(const Report& report);
+void add_leak(Leak& sum, const Leak& more);
 
 }  // namespace cudapool

@@ -90,5 +90,5 @@
   CALL(cuCtxGetId) CALL(cuStreamGetId) CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) \
   CALL(cuStreamIsCapturing) CALL(cuThreadExchangeStreamCaptureMode) \
   CALL(cuEventCreate) CALL(cuEventRecord) CALL(cuEventDestroy_v2)  \
-  CALL(cuMemsetD8Async)
+  CALL(cuInit) CALL(cuMemsetD8Async)
 // clang-format on

@@ -1,4 +1,5 @@
 shim_sources += files(
+  'c_api.cpp',
   'dlsym.cpp',
   'driver_door.cpp',
   'load.cpp',

@@ -39,6 +39,7 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   const Freed freed = process.allocator().free_on(address, known->id);
   if (freed.found != Found::pooled) return CUDA_ERROR_INVALID_VALUE;
   if (freed.pool == nullptr) return free_after_waiting(process, address, stream);
+  process.sites().freed(*freed.pool, freed.record);
   // The stream may join the capture at any time, and a late event would fall into it.
   if (in_capture) process.timeline().mark(known->id);
   return CUDA_SUCCESS;
@@ -63,7 +64,10 @@ bool try_free_async(Address address, CUstream stream) noexcept {
   const SampledStopwatch stopwatch{process->allocating()};
   const KnownStream* known = process->streams().find_fast(stream);
   if (known == nullptr || known->context->suspect.load(std::memory_order_relaxed)) return false;
-  return process->allocator().free_on(address, known->id).pool != nullptr;
+  const Freed freed = process->allocator().free_on(address, known->id);
+  if (freed.pool == nullptr) return false;
+  process->sites().freed(*freed.pool, freed.record);
+  return true;
 }
 
 CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> pool,
@@ -94,9 +98,9 @@ CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
   Claim claim = process->allocator().claim(Address{pointer}, Side::device);
   switch (claim.found) {
     case Found::foreign:
-      return driver().cuMemFreeAsync(pointer, stream);
+      return note_refusal(*process, pointer, driver().cuMemFreeAsync(pointer, stream));
     case Found::invalid:
-      return driver().cuMemFreeAsync(bad_pointer, stream);
+      return note_refusal(*process, pointer, driver().cuMemFreeAsync(bad_pointer, stream));
     case Found::forwarded:
       return conclude(*process, claim, driver().cuMemFreeAsync(pointer, stream));
     case Found::pooled:

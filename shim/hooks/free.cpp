@@ -97,9 +97,9 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
   Claim claim = process->allocator().claim(Address{pointer}, side);
   switch (claim.found) {
     case Found::foreign:
-      return driver_free(pointer, side);
+      return note_refusal(*process, pointer, driver_free(pointer, side));
     case Found::invalid:
-      return driver_free(bad_pointer, side);
+      return note_refusal(*process, pointer, driver_free(bad_pointer, side));
     case Found::forwarded: {
       const Stopwatch stopwatch{process->allocating()};
       const auto start = std::chrono::steady_clock::now();
@@ -124,7 +124,9 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
   process->allocator().cancel(claim);
   const Freed freed =
       process->allocator().free_on(Address{pointer}, Context::of(*claim.pool).timeline_id());
-  return freed.pool != nullptr ? CUDA_SUCCESS : retried;
+  if (freed.pool == nullptr) return retried;
+  process->sites().freed(*freed.pool, freed.record);
+  return CUDA_SUCCESS;
 }
 
 }  // namespace
@@ -137,9 +139,15 @@ CUresult verdict_in_stream(CUstream stream) noexcept {
   return see_off(scratch, driver().cuMemFreeAsync(scratch, stream));
 }
 
+CUresult note_refusal(Process& process, CUdeviceptr pointer, CUresult result) noexcept {
+  if (result == CUDA_ERROR_INVALID_VALUE) process.sites().refused_free(Address{pointer});
+  return result;
+}
+
 CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   if (result == CUDA_SUCCESS) {
     process.allocator().finish(claim);
+    process.sites().freed(*claim.pool, claim.record);
   } else {
     process.note_error();
     process.allocator().cancel(claim);

@@ -50,6 +50,7 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   if (request.bytes == 0) return direct();
   const bool is_first = process.announce();
   std::optional<Stopwatch> stopwatch{std::in_place, process.allocating()};
+  const Bytes reserved = pool.account().reserved();
   Grant grant{Status::out_of_memory, {}};
   // A capture may forbid the call. Only running out shows that it is allowed and yet needs the
   // pool.
@@ -57,10 +58,15 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   if (grant.status == Status::out_of_memory) {
     grant = pooled ? pool.allocate(request, own_seat(), direct) : pool.forward(request, direct);
   }
-  if (grant.address != Address{}) allocated(process, pool, request, grant.address);
   stopwatch.reset();
-  // From here on the process leaves a report, however soon it is killed.
+  // From here on the process leaves a report, however soon it is killed. The block has no site yet,
+  // so the program doesn't wait for symbols.
   if (is_first) process.reporter().tick();
+  if (grant.address != Address{}) {
+    allocated(process, pool, request, grant.address, pool.account().reserved() > reserved);
+  } else if (grant.status == Status::out_of_memory) {
+    process.sites().failed(pool, request.bytes);
+  }
   return grant;
 }
 

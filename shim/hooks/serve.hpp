@@ -15,8 +15,9 @@ inline Seat& own_seat() noexcept {
 // Applies CUDAPOOL_FILL to a new block.
 void fill(Process& process, Pool& pool, const Request& request, Address address) noexcept;
 
-inline void allocated(Process& process, Pool& pool, const Request& request,
-                      Address address) noexcept {
+inline void allocated(Process& process, Pool& pool, const Request& request, Address address,
+                      bool grew = false) noexcept {
+  process.sites().allocated(pool, address, request.bytes, grew);
   if (process.options().fill != Fill::none) [[unlikely]] {
     fill(process, pool, request, address);
   }

@@ -138,6 +138,9 @@ void Process::end_context(Context& context) noexcept {
     end_context(*green);
   }
   streams_.forget_all_of(context);
+  for (std::size_t slot = 0; slot <= static_cast<std::size_t>(Slot::last_pinned); ++slot) {
+    if (Pool* pool = context.pool_if_made(Slot{slot}); pool != nullptr) sites_.dropping(*pool);
+  }
   contexts_.end(context);
 }
 
@@ -157,6 +160,7 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
 }
 
 void Process::do_chores() noexcept {
+  sites_.tick();
   {
     const Lifetimes::Hold hold{lifetimes_};
     allocator_.tick(
@@ -185,6 +189,7 @@ Report Process::gather() {
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
+  sites_.add_to(report);
   return report;
 }
 

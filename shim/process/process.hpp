@@ -8,6 +8,7 @@
 #include "shim/process/stopwatch.hpp"
 #include "shim/process/streams.hpp"
 #include "shim/reporting/reporter.hpp"
+#include "shim/sites/sites.hpp"
 
 namespace cudapool {
 
@@ -25,6 +26,7 @@ class Process final : private Listener {
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   [[nodiscard]] Streams& streams() { return streams_; }
   [[nodiscard]] Reporter& reporter() { return reporter_; }
+  [[nodiscard]] Sites& sites() { return sites_; }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
@@ -48,6 +50,7 @@ class Process final : private Listener {
  private:
   explicit Process(Settings settings);
 
+  void peak(Device& device, Kind kind) noexcept override { sites_.peak(device, kind); }
   void reserve_failed(Device& device, Bytes bytes) noexcept override;
   void do_chores() noexcept;
   Report gather();
@@ -64,6 +67,7 @@ class Process final : private Listener {
   Streams streams_{contexts_, allocator_.timeline()};
   TimeSum allocating_;
   TimeSum waiting_;
+  Sites sites_{allocator_, [this] { reporter_.save_now(); }};
   Reporter reporter_;
   Housekeeper housekeeper_;
 };

@@ -1,5 +1,6 @@
 #include "shim/reporting/reporter.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -95,13 +96,32 @@ void Reporter::tick() noexcept {
   });
 }
 
-void Reporter::write_now() noexcept {
-  guarded([this] {
+void Reporter::write_now() noexcept { report_so_far(true); }
+
+void Reporter::save_now() noexcept { report_so_far(false); }
+
+void Reporter::report_so_far(bool to_streams) noexcept {
+  guarded([this, to_streams] {
     if (finished_) return;
     const Report report = current_report(false);
     live_.publish(report);
-    deliver(report, true);
+    deliver(report, to_streams);
   });
+}
+
+bool Reporter::write_to(const char* path) noexcept {
+  bool written = false;
+  guarded([&] {
+    const Report report = current_report(false);
+    const std::string text =
+        lower_case(path).ends_with(".json") ? to_json(report) : to_text(report, style_);
+    const Descriptor file{open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
+    written = file && write_whole(file.get(), text);
+    if (written) return;
+    const std::string reason = std::generic_category().message(errno);
+    say("cannot write the report to " + std::string{path} + ": " + reason);
+  });
+  return written;
 }
 
 void Reporter::finish() noexcept {

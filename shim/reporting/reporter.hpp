@@ -28,6 +28,10 @@ class Reporter {
   void tick() noexcept;
   // To every destination, as an incomplete report.
   void write_now() noexcept;
+  // To the files alone, for a program that may be about to abort.
+  void save_now() noexcept;
+  // To a path that is taken as it is. False, with the reason on stderr, if that fails.
+  bool write_to(const char* path) noexcept;
   // The complete report. After it nothing more is written.
   void finish() noexcept;
 
@@ -45,6 +49,7 @@ class Reporter {
   static Activity activity_in(const Report& report);
   template <class Work>
   void guarded(Work work) noexcept;
+  void report_so_far(bool to_streams) noexcept;
   Report current_report(bool complete);
   void deliver(const Report& report, bool to_streams);
   bool write(Destination& destination, const Report& report) const;

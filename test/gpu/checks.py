@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import compressor
 from process import Failure, Process, require
 
 PACK = Path(sys.argv[1])
@@ -176,6 +177,7 @@ PARTS = {
     "frameworks": frameworks,
     "sharing": sharing,
     "sanitizer": sanitizer,
+    "leaks": lambda: compressor.checks(PACK),
     "resnet": lambda: {"ResNet-18": resnet},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},

@@ -39,6 +39,15 @@ for name in overrun stress tenant; do compile "$name" "$name.cu"; done
 if [[ -f $build/shim/libcudapool.so ]]; then
   ninja -C "$build" shim/libcudapool.so
   strip -o "$pack/libcudapool.so" "$build/shim/libcudapool.so"
+  # Built as a user who hunts a leak would, and not stripped.
+  compressor=$root/test/gpu/programs/compressor.cu
+  if [[ ! $pack/compressor_linked -nt $compressor ]]; then
+    "$nvcc" -g -c -o "$pack/compressor.o" "$compressor"
+    "$nvcc" -o "$pack/compressor_static" "$pack/compressor.o"
+    "$nvcc" -o "$pack/compressor_shared" "$pack/compressor.o" -cudart shared
+    "$nvcc" -o "$pack/compressor_linked" "$pack/compressor.o" -L"$pack" -lcudapool
+    rm "$pack/compressor.o"
+  fi
 else
   echo "$0: $build/shim/libcudapool.so is not built, so only bare runs will work" >&2
 fi

@@ -8,6 +8,7 @@
 #   frameworks    PyTorch, CuPy, Numba and JAX, on their own caches and on others
 #   sharing       tensors handed to a spawned PyTorch process
 #   sanitizer     compute-sanitizer still finds an overrun
+#   leaks         a leaking program is warned and its lines are named, preloaded and linked
 #   resnet        ResNet-18's training time
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
@@ -19,7 +20,7 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled older programs frameworks sharing sanitizer resnet stress decay)
+parts=(bare pooled older programs frameworks sharing sanitizer leaks resnet stress decay)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -92,7 +93,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

@@ -38,7 +38,8 @@ TEST_CASE("repeated requests never reach the driver, and the report counts them"
     return;
   }
   const PooledRun run;
-  CHECK(run.messages().empty());
+  REQUIRE(run.messages().size() == 1);
+  CHECK(run.messages()[0].starts_with("cudapool: out of memory: 1.00 TiB"));
   for (const std::string kind : {"device", "async", "pinned"}) {
     CAPTURE(kind);
     CHECK(run.figure(kind, "frees") == 200);

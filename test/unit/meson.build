@@ -16,3 +16,7 @@ allocator_tests = executable('allocator_tests', 'model_test.cpp', 'pool_test.cpp
   dependencies: [allocator, catch2],
   override_options: ['optimization=0'])
 test('allocator', allocator_tests, timeout: 300)
+
+test('diagnosis', executable('diagnosis_tests', 'diagnosis_test.cpp',
+  dependencies: [allocator, catch2],
+  override_options: ['optimization=0']), suite: 'one-thread')

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "allocator/report/site_names.hpp"
 #include "allocator/report/totals.hpp"
 
 namespace cudapool {
@@ -25,6 +26,9 @@ Report sum_of_headings(const std::vector<Report>& reports) {
     sum.seconds = std::max(sum.seconds, report.seconds);
     sum.allocating_seconds += report.allocating_seconds;
     sum.waiting_seconds += report.waiting_seconds;
+    sum.suppressed_bytes += report.suppressed_bytes;
+    sum.suppressed_blocks += report.suppressed_blocks;
+    if (!sum.last_failure) sum.last_failure = report.last_failure;
   }
   return sum;
 }
@@ -84,10 +88,7 @@ void merge_leaks(Job& job) {
       const auto [entry, is_new] = by_key.try_emplace(site_key(leak), Site{leak, {}});
       Site& site = entry->second;
       site.processes.insert(&report);
-      if (is_new) continue;
-      site.leak.bytes += leak.bytes;
-      site.leak.blocks += leak.blocks;
-      site.leak.growing = site.leak.growing || leak.growing;
+      if (!is_new) add_leak(site.leak, leak);
     }
   }
   std::multimap<Bytes, const Site*, std::greater<>> by_size;
@@ -128,16 +129,8 @@ std::string card_key(const Report& report, const PoolReport& pool) {
   return pool.gpu_uuid.empty() ? report.host + '\0' + std::to_string(pool.device) : pool.gpu_uuid;
 }
 
-// Folders differ between hosts, and offsets between builds, so each counts only for want of better.
 std::string site_key(const Leak& leak) {
-  std::string key;
-  for (const Frame& frame : leak.frames) {
-    const bool has_line = !frame.file.empty();
-    const std::string& path = has_line ? frame.file : frame.module;
-    key += frame.function + '\0' + path.substr(path.rfind('/') + 1) + '\0';
-    key += (has_line ? std::to_string(frame.line) : std::to_string(frame.offset)) + '\0';
-  }
-  return key;
+  return leak.framework.empty() ? frames_key(leak.frames) : leak.framework;
 }
 
 Job merge_reports(std::vector<Report> reports) {

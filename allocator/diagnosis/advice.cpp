@@ -1,0 +1,97 @@
+#include "allocator/diagnosis/advice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "allocator/diagnosis/frameworks.hpp"
+#include "allocator/options/spelling.hpp"
+#include "allocator/report/totals.hpp"
+#include "allocator/report/units.hpp"
+
+namespace cudapool {
+namespace {
+
+using Advice = std::vector<std::string>;
+
+// Empty unless the time is worth a change of settings.
+std::string notable_share(double seconds, const Report& report) {
+  constexpr double least_share = 0.05;
+  constexpr double least_seconds = 0.05;
+  if (seconds < least_seconds || seconds < least_share * report.seconds) return "";
+  // Times are summed over threads.
+  const double share = seconds / std::max(seconds, report.seconds);
+  return std::to_string(std::lround(100 * share)) + "% of the run";
+}
+
+void advise_on_waiting(const Report& report, const Options& options, Advice& advice) {
+  // A few long waits are for work that the program would have had to wait for anyway.
+  constexpr std::uint64_t least_frees = 100;
+  const std::string share = notable_share(report.waiting_seconds, report);
+  const bool frees_often =
+      std::any_of(report.pools.begin(), report.pools.end(), [](const PoolReport& pool) {
+        return pool.figures.kind == Kind::device && pool.figures.frees >= least_frees;
+      });
+  if (share.empty() || !frees_often || options.free == FreeMode::fence) return;
+  advice.push_back("Try CUDAPOOL_FREE=fence: " + share + " was spent waiting in cudaFree.");
+}
+
+void advise_on_driver_time(const Report& report, const Options& options, Advice& advice) {
+  constexpr std::uint64_t least_returns = 20;
+  const PoolReport& pool = *std::max_element(
+      report.pools.begin(), report.pools.end(), [](const PoolReport& a, const PoolReport& b) {
+        return a.figures.driver_seconds < b.figures.driver_seconds;
+      });
+  const Figures& figures = pool.figures;
+  const std::string share = notable_share(figures.driver_seconds, report);
+  // Memory that was taken once and kept costs the same with any setting.
+  if (share.empty() || figures.driver_frees < least_returns || figures.kind == Kind::managed)
+    return;
+  const bool pooled = figures.kind == Kind::device  ? options.pools.device
+                      : figures.kind == Kind::async ? options.pools.async
+                                                    : options.pools.pinned;
+  const std::string why = ": " + share + " was spent in the driver's allocator.";
+  const Bytes needed = round_up(figures.peak_live_bytes + figures.peak_live_bytes / 8, 64_MiB);
+  if (!pooled) {
+    advice.push_back("Add " + std::string{name_of(figures.kind)} + " to CUDAPOOL_POOLS" + why);
+  } else if (figures.kind == Kind::pinned) {
+    advice.push_back("Try CUDAPOOL_PINNED_CACHE=" + spell_size(needed) + why);
+  } else if (options.size.basis == Amount::Basis::bytes && options.size.bytes < needed &&
+             figures.failures == 0) {
+    advice.push_back("Try CUDAPOOL_SIZE=" + spell_size(needed) + why);
+  }
+}
+
+void advise_on_sites(const Report& report, const Options& options, Advice& advice) {
+  const Bytes leaked = leaked_bytes(report);
+  for (const Leak& leak : report.leaks) {
+    if (leak.framework.empty()) continue;
+    advice.push_back(leak.framework + "'s own cache hides its allocations from the pool; " +
+                     std::string{cache_switch_of(leak.framework)} + " turns it off.");
+  }
+  if (leaked < 1_MiB || report.leaks.empty()) return;
+  if (options.stacks != Stacks::all && 2 * untraced_bytes(report) > leaked) {
+    advice.emplace_back("Try CUDAPOOL_STACKS=all: most of what was not freed has no call site.");
+  }
+  const Leak& largest = report.leaks.front();
+  if (largest.growing && largest.framework.empty() && !largest.frames.empty() &&
+      largest.frames.front().file.empty()) {
+    advice.emplace_back("Build with -g to see the file and line of the site that keeps growing.");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> advise(const Report& report, const Options& options) {
+  Advice advice;
+  if (report.pools.empty()) return advice;
+  if (report.last_failure && report.last_failure->verdict == "fragmentation") {
+    advice.emplace_back(
+        "Allocate long-lived blocks first, so that they don't strand the memory between them.");
+  }
+  advise_on_waiting(report, options, advice);
+  advise_on_driver_time(report, options, advice);
+  advise_on_sites(report, options, advice);
+  return advice;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,20 @@
+// From a whole stack to the lines that its owner wrote.
+#pragma once
+
+#include <string_view>
+
+#include "allocator/report/report.hpp"
+
+namespace cudapool {
+
+// The shared CUDA runtime, the driver, and the C and C++ libraries.
+bool is_system_module(std::string_view path);
+
+// Leaves out the CUDA runtime, Thrust, CUB and the standard library, and what lies beyond main.
+// A stack that has nothing else stays as it is.
+std::vector<Frame> folded(const std::vector<Frame>& frames);
+
+// Whether a pattern occurs in any frame's function, file:line or module. `*` stands for any text.
+bool is_suppressed(const std::vector<Frame>& frames, const std::vector<std::string>& patterns);
+
+}  // namespace cudapool

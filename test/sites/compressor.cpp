@@ -1,0 +1,1 @@
+#include "test/gpu/programs/compressor.cu"

@@ -1,0 +1,6 @@
+#include <cuda_runtime_api.h>
+
+extern "C" bool make_table() {
+  void* table = nullptr;
+  return cudaMalloc(&table, 3 << 20) == cudaSuccess;  // site: plugin
+}

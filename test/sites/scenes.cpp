@@ -1,0 +1,145 @@
+// Small programs for test_sites.py, which finds a line by its comment.
+//   usage: scenes NAME [LIBRARY...]
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+constexpr std::size_t mib = 1 << 20;
+std::vector<std::string> libraries;
+
+char* take(std::size_t bytes) {
+  void* block = nullptr;
+  cudaMalloc(&block, bytes);  // site: take
+  return static_cast<char*>(block);
+}
+
+void churn(int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    void* block = nullptr;
+    cudaMallocAsync(&block, mib, nullptr);
+    cudaFreeAsync(block, nullptr);
+  }
+}
+
+void every_kind() {
+  void* block = nullptr;
+  std::size_t pitch = 0;
+  cudaMallocPitch(&block, &pitch, 1024, 4096);  // site: pitched
+  cudaMallocAsync(&block, 3 * mib, nullptr);    // site: async
+  cudaMallocHost(&block, 2 * mib);              // site: pinned
+  cudaMallocManaged(&block, mib);               // site: managed
+}
+
+template <typename Value>
+struct OnDevice {
+  using value_type = Value;
+  Value* allocate(std::size_t count) { return reinterpret_cast<Value*>(take(count)); }
+  void deallocate(Value* block, std::size_t) { cudaFree(block); }
+};
+
+void through_the_standard_library() {
+  std::vector<char, OnDevice<char>> buffer;
+  buffer.reserve(8 * mib);  // site: vector
+}
+
+void kept_and_growing() {
+  for (int layer = 0; layer < 20; ++layer) take(4 * mib);  // site: kept
+  for (int step = 0; step < 30; ++step) {
+    take(mib);  // site: growing
+    churn(3);
+  }
+}
+
+void reset() {
+  take(5 * mib);  // site: dropped
+  cudaDeviceReset();
+  take(mib);
+}
+
+void unloaded() {
+  for (const std::string& path : libraries) {
+    void* library = dlopen(path.c_str(), RTLD_NOW);
+    reinterpret_cast<bool (*)()>(dlsym(library, "make_table"))();
+    dlclose(library);
+    std::puts(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr ? "unloaded" : "loaded");
+  }
+}
+
+void bad_frees() {
+  char* block = take(4096);  // site: victim
+  char* freed = take(4096);
+  cudaFree(freed);
+  for (int again = 0; again < 3; ++again) cudaFree(freed);  // site: double
+  cudaFreeAsync(block + 512, nullptr);                      // site: middle
+  cudaFreeHost(block);                                      // site: wrong call
+  cudaFree(nullptr);
+  cudaFree(block);
+}
+
+void probing() {
+  for (std::size_t bytes = 1000; bytes > 900; --bytes) take(bytes * 1024 * mib);
+}
+
+// Every chunk keeps one small block.
+void stranding() {
+  std::vector<char*> blocks;
+  while (blocks.size() < 64) blocks.push_back(take(mib));
+  for (std::size_t index = 0; index < blocks.size(); index += 2) cudaFree(blocks[index]);
+  take(8 * mib);
+}
+
+// The leaked block neither grows the pool nor raises the peak, and is one call in thousands.
+void needle() {
+  void* block = nullptr;
+  cudaMallocAsync(&block, 256 * mib, nullptr);
+  cudaFreeAsync(block, nullptr);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds{2500};
+  while (std::chrono::steady_clock::now() < end) {
+    churn(5000);
+    cudaMallocAsync(&block, 768, nullptr);  // site: needle
+  }
+}
+
+void many_blocks() {
+  for (int block = 0; block < 20'000; ++block) take(512);
+}
+
+void threads() {
+  std::vector<std::thread> crew(4);
+  for (std::thread& thread : crew) {
+    thread = std::thread{[] {
+      churn(200);
+      take(mib);  // site: thread
+    }};
+  }
+  for (std::thread& thread : crew) thread.join();
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::map<std::string, std::function<void()>> scenes{
+      {"every_kind", every_kind},
+      {"vector", through_the_standard_library},
+      {"kept_and_growing", kept_and_growing},
+      {"reset", reset},
+      {"unloaded", unloaded},
+      {"bad_frees", bad_frees},
+      {"probing", probing},
+      {"stranding", stranding},
+      {"needle", needle},
+      {"many_blocks", many_blocks},
+      {"threads", threads}};
+  if (count < 2 || !scenes.contains(arguments[1])) return 2;
+  libraries.assign(arguments + 2, arguments + count);
+  scenes.at(arguments[1])();
+}
