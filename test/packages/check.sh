@@ -66,7 +66,7 @@ assert pool["allocations"] == pool["frees"] == 36, pool
 assert 0 < pool["driver_allocations"] <= 9, pool
 END
 
-grep -q 'CUDAPOOL_LIMIT' "$prefix/share/man/man1/cudapool.1"
+grep -q 'limit VALUE' "$prefix/share/man/man1/cudapool.1" || fail "the man page lacks run's options"
 if [[ $1 == meson ]]; then
   read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig \
     pkg-config --define-variable=prefix="$prefix" --cflags --libs cudapool)

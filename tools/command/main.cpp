@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "allocator/options/spelling.hpp"
 #include "tools/command/subcommand.hpp"
@@ -15,30 +16,44 @@ constexpr int usage_status = 2;
 constexpr std::size_t help_indent = 28;
 constexpr std::size_t help_width = 100;
 
-std::string wrapped_for_help(const std::string& text) {
-  std::string lines;
-  std::size_t column = help_indent;
-  std::istringstream words(text);
+std::string help_entry(const std::string& name, const std::string& description) {
+  std::string text;
+  std::string line = "  " + name + " ";
+  std::istringstream words(description);
   for (std::string word; words >> word;) {
-    const bool fits = column + 1 + word.size() <= help_width;
-    if (!lines.empty()) lines += fits ? ' ' : '\n';
-    column = (fits ? column + 1 : help_indent) + word.size();
-    lines += word;
+    if (line.size() + 1 + word.size() > help_width) text += std::exchange(line, "") + "\n";
+    line.resize(std::max(line.size() + 1, help_indent), ' ');
+    line += word;
   }
-  return lines;
+  return text + line + "\n";
 }
 
-class HelpLayout : public CLI::Formatter {
- public:
-  explicit HelpLayout(std::string usage) : usage_(std::move(usage)) { column_width(help_indent); }
+std::string help_section(const std::string& title, const std::string& entries) {
+  return entries.empty() ? "" : "\n" + title + ":\n" + entries;
+}
 
-  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return "\nUsage: cudapool " + usage_ + "\n";
+// CLI11's own layout differs from release to release, and the man page is made from this one.
+class HelpLayout : public CLI::FormatterBase {
+ public:
+  explicit HelpLayout(std::string usage) : usage_(std::move(usage)) {}
+
+  std::string make_help(const CLI::App* app, std::string /*name*/,
+                        CLI::AppFormatMode /*mode*/) const override {
+    std::string operands;
+    std::string options;
+    std::string subcommands;
+    for (const CLI::Option* option : app->get_options()) {
+      const std::string value = option->get_type_name();
+      const std::string name = option->get_name(false, true) + (value.empty() ? "" : " " + value);
+      (option->get_positional() ? operands : options) +=
+          help_entry(name, option->get_description());
+    }
+    for (const CLI::App* subcommand : app->get_subcommands({}))
+      subcommands += help_entry(subcommand->get_name(), subcommand->get_description());
+    return app->get_description() + "\n\nUsage: cudapool " + usage_ + "\n" +
+           help_section("Arguments", operands) + help_section("Options", options) +
+           help_section("Subcommands", subcommands) + "\n" + app->get_footer() + "\n";
   }
-  std::string make_option_opts(const CLI::Option* option) const override {
-    return option->get_type_name().empty() ? "" : " " + option->get_type_name();
-  }
-  std::string make_footer(const CLI::App* app) const override { return app->get_footer() + "\n"; }
 
  private:
   std::string usage_;
@@ -72,19 +87,18 @@ void declare(const Subcommand& subcommand, CLI::App& parent, Arguments& argument
     const auto store = [&arguments, name = long_name(flag)](const std::string& value) {
       arguments.flags[name] = value;
     };
-    const std::string help = wrapped_for_help(flag.help);
     if (flag.value_name.empty()) {
       app.add_flag_callback(
-          flag.names, [store] { store("1"); }, help);
+          flag.names, [store] { store("1"); }, flag.help);
     } else {
-      app.add_option_function<std::string>(flag.names, store, help)
+      app.add_option_function<std::string>(flag.names, store, flag.help)
           ->type_name(flag.value_name)
           ->take_last();
     }
   }
   const Operands& operands = subcommand.operands;
   if (operands.count == Operands::Count::none) return;
-  app.add_option(operands.name, arguments.operands, wrapped_for_help(operands.help))->type_name("");
+  app.add_option(operands.name, arguments.operands, operands.help)->type_name("");
 }
 
 // Takes a program and its arguments off the end of `words`, which start with the subcommand's name.
