@@ -60,8 +60,8 @@ std::vector<PoolReport> sum_of_pools_by_card(const std::vector<Report>& reports)
   return pools;
 }
 
-std::vector<Card> cards_of(const std::vector<Report>& reports) {
-  std::vector<Card> cards;
+std::vector<JobCard> cards_of(const std::vector<Report>& reports) {
+  std::vector<JobCard> cards;
   std::map<std::string, std::size_t> places;
   for (const Report& report : reports) {
     std::set<std::size_t> used;

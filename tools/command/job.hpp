@@ -6,7 +6,7 @@
 namespace cudapool {
 
 // One physical GPU, whatever number each process knew it by. Pinned memory is not on it.
-struct Card {
+struct JobCard {
   std::string gpu_uuid;
   std::string gpu_name;
   std::string host;
@@ -19,7 +19,7 @@ struct Job {
   // Pools summed by card and kind, and leaks by site. With one process, its own report.
   Report sum;
   std::vector<std::uint64_t> processes_at_leak;  // for each of sum.leaks
-  std::vector<Card> cards;
+  std::vector<JobCard> cards;
   std::vector<int> missing_ranks;
   std::size_t worst = 0;  // the report with the highest peak on its GPUs
 };

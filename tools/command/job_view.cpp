@@ -13,7 +13,7 @@
 
 namespace cudapool {
 
-void json_fields(auto& field, Card& card) {
+void json_fields(auto& field, JobCard& card) {
   field("gpu_uuid", card.gpu_uuid);
   field("gpu_name", card.gpu_name);
   field("host", card.host);
@@ -56,15 +56,15 @@ std::string short_uuid(const std::string& uuid) {
   return uuid.size() <= 16 ? uuid : uuid.substr(0, 8) + ".." + uuid.substr(uuid.size() - 4);
 }
 
-void show_cards(std::vector<Card> cards, bool complete, Screen& screen) {
+void show_cards(std::vector<JobCard> cards, bool complete, Screen& screen) {
   constexpr std::size_t most_cards = 16;
-  std::stable_sort(cards.begin(), cards.end(), [](const Card& a, const Card& b) {
+  std::stable_sort(cards.begin(), cards.end(), [](const JobCard& a, const JobCard& b) {
     return a.figures.peak_live_bytes > b.figures.peak_live_bytes;
   });
   std::vector<std::vector<std::string>> rows{{"host", "card", "processes", "allocations",
                                               "from cache", "peak live", "peak reserved",
                                               complete ? "live at exit" : "last live"}};
-  for (const Card& card : cards) {
+  for (const JobCard& card : cards) {
     if (rows.size() > most_cards) break;
     const Figures& figures = card.figures;
     rows.push_back({printable(card.host, 20), short_uuid(card.gpu_uuid),
@@ -75,7 +75,8 @@ void show_cards(std::vector<Card> cards, bool complete, Screen& screen) {
   screen.table(rows, "llrrrrrr");
   if (cards.size() > most_cards)
     screen.line("  and " + counted(cards.size() - most_cards, "card") + " with lower peaks");
-  if (std::any_of(cards.begin(), cards.end(), [](const Card& card) { return card.processes > 1; }))
+  if (std::any_of(cards.begin(), cards.end(),
+                  [](const JobCard& card) { return card.processes > 1; }))
     screen.line(
         "  A shared card's peak is the sum of its processes' peaks, which need not coincide.");
 }
