@@ -51,6 +51,18 @@ TEST_CASE("repeated requests never reach the driver, and the report counts them"
   CHECK(run.figure("async", "driver_allocations") == 1);
 }
 
+TEST_CASE("drivers that lack the newer calls are served too", "[serving]") {
+  if (in_scenario()) {
+    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) churn(kind, 3 * MiB, 20);
+    CHECK(driver_allocations() == 3);
+    return;
+  }
+  for (const std::string version : {"11080", "12000", "12040"}) {
+    CAPTURE(version);
+    CHECK(PooledRun({"CUDASIM_DRIVER_VERSION=" + version}).figure("device", "frees") == 20);
+  }
+}
+
 GPU_CASE("every form of allocating call is served", "[serving]") {
   void* block = nullptr;
   CUdeviceptr device = 0;
