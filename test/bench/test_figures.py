@@ -23,7 +23,14 @@ def winning(changed=()):
         if a.group in w.groups
     }
     times.update(changed)
-    return results_of(*(Cell(*key, [time * 1e-6] * 3) for key, time in times.items() if time))
+    idle = times["driver", "idle-sync"]
+    return results_of(
+        *(
+            Cell(*key, [time * 1e-6] * 3, surcharges=[(time - idle) * 1e-6])
+            for key, time in times.items()
+            if time
+        )
+    )
 
 
 def misses(results):
@@ -87,6 +94,11 @@ class Verdicts(unittest.TestCase):
     def test_a_missing_peer_is_no_win(self):
         [(_, holds)] = misses(winning({("cub", "threads-8"): None}))
         self.assertEqual(holds, "incomplete")
+
+    def test_a_peer_with_a_wrong_result_has_lost(self):
+        results = winning()
+        results.cells.append(Cell("cub", "medium-fresh", error="wrong result; no CUDA error"))
+        self.assertEqual(misses(results), [])
 
     def test_a_failure_of_cudapool_is_a_miss(self):
         results = winning()

@@ -24,6 +24,11 @@ class Cell:
     partial: bool = False
     seconds: float = 0
     error: str = ""
+    surcharges: list[float] = field(default_factory=list)  # of a pair over an idle synchronize
+
+    @property
+    def wrong(self) -> bool:
+        return self.error.startswith("wrong result")
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,13 @@ class Results:
 
     def failed(self, allocator: str, workload: str) -> bool:
         return any(cell.error for cell in self.cells_of(allocator, workload))
+
+    def wrong(self, allocator: str, workload: str) -> bool:
+        return any(cell.wrong for cell in self.cells_of(allocator, workload))
+
+    def surcharge(self, allocator: str, workload: str) -> float | None:
+        samples = [each for cell in self.cells_of(allocator, workload) for each in cell.surcharges]
+        return statistics.median(samples) if samples else None
 
     def figure(self, allocator: str, workload: str, tails: bool = False) -> Figure | None:
         """Over all rounds. A cell that failed in any of them has no figure."""

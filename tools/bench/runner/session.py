@@ -65,7 +65,9 @@ class Session:
                 left = left[len(cells) :]
 
     def _failures(self, allocator: Allocator, workloads: Sequence[Workload]) -> int:
-        return sum(self.results.failed(allocator.name, workload.name) for workload in workloads)
+        """Not counting wrong results, which cost no timeout."""
+        keys = [(allocator.name, workload.name) for workload in workloads]
+        return sum(self.results.failed(*key) and not self.results.wrong(*key) for key in keys)
 
     def _launch(self, allocator: Allocator, workloads: Sequence[Workload]) -> list[Cell]:
         """The cells that ended, and then the one that failed, if one did."""

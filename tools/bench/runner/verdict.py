@@ -82,7 +82,9 @@ def _contest(results: Results, bouts: Iterable[tuple[Key, Sequence[Key]]]) -> _C
     for ours, rivals in bouts:
         own = results.figure(*ours)
         others = [(figure.median, key) for key in rivals if (figure := results.figure(*key))]
-        complete = complete and own is not None and len(others) == len(rivals)
+        # A peer that computes a wrong result has lost, whatever its time.
+        beaten = sum(results.wrong(*key) for key in rivals)
+        complete = complete and own is not None and len(others) + beaten == len(rivals)
         if results.failed(*ours):
             failed = ours[1]
         if own and others:
@@ -108,7 +110,13 @@ def judge(results: Results) -> list[Verdict]:
             ],
         )
 
-    idle = _contest(results, [(("cudapool", name), [("driver", "idle-sync")]) for name in PAIRS])
+    surcharges = [
+        _Match(name, surcharge, 0)
+        for name in PAIRS
+        if (surcharge := results.surcharge("cudapool", name)) is not None
+    ]
+    failed = next((name for name in PAIRS if results.failed("cudapool", name)), "")
+    idle = _Contest(surcharges, len(surcharges) == len(PAIRS), failed)
     return [
         race("cudapool", ["driver"], ["pair-16M"]).at_least("plain pair, to the driver", 60),
         race("cudapool", ["driver"], ["pinned-1M"]).at_least("pinned pair, to the driver", 500),
