@@ -186,8 +186,10 @@ void Allocator::drop_forwarded(Pool& pool) noexcept {
 void Allocator::tick(std::chrono::milliseconds since_start) noexcept {
   now_ms_.store(since_start.count(), std::memory_order_relaxed);
   if (!options_.decay || timeline_.capturing()) return;
+  // A little early, so that the memory is back by the promised time, however the ticks fall.
+  const std::chrono::milliseconds stale_before = since_start - *options_.decay * 7 / 8;
   for (Pool* pool = first_pool(); pool != nullptr; pool = pool->next()) {
-    if (pool->pooled()) pool->decay((since_start - *options_.decay).count());
+    if (pool->pooled()) pool->decay(stale_before.count());
   }
 }
 

@@ -62,6 +62,7 @@ bool StreamProgress::reached(const NativeStream& /*stream*/, Marker marker) {
 }
 
 void StreamProgress::discard(const NativeStream& /*stream*/, Marker marker) {
+  const RelaxedCapture relaxed;
   driver().cuEventDestroy_v2(static_cast<CUevent>(marker));
 }
 

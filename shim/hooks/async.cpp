@@ -28,7 +28,11 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   const Lifetimes::Hold hold{process.lifetimes()};
   const std::optional<CUstreamCaptureStatus> status = capture_status(process, stream);
   // A graph can only free its own memory, so the driver refuses ours as it does a bad pointer.
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) return driver().cuMemFreeAsync(bad_pointer, stream);
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+    const CUresult refusal = driver().cuMemFreeAsync(bad_pointer, stream);
+    // With the status unknown, a good block must not be called bad.
+    return status || refusal != CUDA_ERROR_INVALID_VALUE ? refusal : CUDA_ERROR_UNKNOWN;
+  }
   const bool in_capture = process.timeline().capturing();
   KnownStream* known = process.learn_stream(stream);
   if (in_capture || known == nullptr) {

@@ -8,6 +8,7 @@ CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept {
   Process* process = result == CUDA_SUCCESS ? Process::start() : nullptr;
   if (process == nullptr) return result;
   const Lifetimes::Hold hold{process->lifetimes()};
+  const RelaxedCapture relaxed;
   const Context* context = process->current_context();
   const Usage usage = context != nullptr ? context->gpu().device().usage() : Usage{};
   if (usage.total == 0) return result;

@@ -19,7 +19,6 @@ std::optional<CUcontext> active_primary(CUdevice ordinal) {
 // involves a default one.
 std::optional<bool> current_is_green() {
   if (!driver().cuStreamGetCtx_v2) return false;
-  const RelaxedCapture relaxed;
   CUstream stream = nullptr;
   if (driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return {};
   CUcontext beneath = nullptr;
@@ -70,6 +69,7 @@ CUevent Context::fence_event() noexcept {
   if (CUevent event = fence_event_.load(); event != nullptr) return event;
   const std::lock_guard guard{mutex_};
   const InContext scope{get()};
+  const RelaxedCapture relaxed;
   CUevent event = nullptr;
   if (fence_event_.load() == nullptr && scope &&
       driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
@@ -87,6 +87,7 @@ void Context::set_peer(Context& peer, bool has_access) noexcept {
 Context* Contexts::learn(CUcontext handle) noexcept try {
   if (Context* known = find(handle); known != nullptr || handle == nullptr) return known;
   const std::lock_guard guard{mutex_};
+  const RelaxedCapture relaxed;
   return learn_locked(handle);
 } catch (const std::bad_alloc&) {
   return nullptr;

@@ -52,6 +52,7 @@ Pool* Gpu::async_pool() noexcept try {
   if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
   const std::lock_guard guard{mutex_};
   if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
+  const RelaxedCapture relaxed;
   cuuint64_t threshold = 0;
   if (driver().cuDeviceGetDefaultMemPool(&default_pool_, ordinal_) != CUDA_SUCCESS ||
       driver().cuMemPoolGetAttribute(default_pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
@@ -68,6 +69,7 @@ Pool* Gpu::async_pool() noexcept try {
 }
 
 void Gpu::check_current_pool() noexcept {
+  const RelaxedCapture relaxed;
   CUmemoryPool current = nullptr;
   default_is_current_.store(driver().cuDeviceGetMemPool(&current, ordinal_) == CUDA_SUCCESS &&
                             current == default_pool_);
@@ -75,6 +77,7 @@ void Gpu::check_current_pool() noexcept {
 
 void Gpu::apply_threshold() noexcept {
   const std::lock_guard guard{mutex_};
+  const RelaxedCapture relaxed;
   cuuint64_t threshold = std::max(threshold_.load(), spare_.load());
   driver().cuMemPoolSetAttribute(default_pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
 }
