@@ -212,7 +212,7 @@ IdleMemory Arena::idle_memory() const {
   const Chunk& chunk = *recent_->chunk;
   Bytes merged = recent_->size;
   ++idle.blocks;
-  const auto take_in = [&](auto neighbour, auto end) {
+  const auto take_in = [&](auto neighbour, const auto& end) {
     for (; neighbour != end && can_absorb(*recent_, *neighbour); ++neighbour) {
       merged += neighbour->size;
       --idle.blocks;

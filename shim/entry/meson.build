@@ -7,3 +7,5 @@ shim_sources += files(
   'real_runtime.cpp',
   'runtime_door.cpp',
 )
+
+install_headers('cudapool.h', install_dir: install_dirs['include'])

@@ -2,6 +2,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 #include "test/differential/program.hpp"
@@ -63,7 +64,7 @@ bool run_tour(std::uint64_t seed, std::uint64_t failing_call, int code) {
 
 int main(int argc, char** argv) {
   using namespace cudapool::differential;
-  const auto number = [&](int index) { return index < argc ? std::atoi(argv[index]) : 0; };
+  const auto number = [&](int index) { return index < argc ? std::stoi(argv[index]) : 0; };
   const std::string_view mode = argc > 2 ? argv[1] : "";
   if (mode == "alone") return run_alone(number(2), number(3)) ? 0 : 1;
   if (mode == "together") return run_together(number(2), number(3)) ? 0 : 1;

@@ -71,11 +71,11 @@ if [[ $1 == meson ]]; then
   read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig \
     pkg-config --define-variable=prefix="$prefix" --cflags --libs cudapool)
 else
-  flags=("-I$prefix/include" "-L$prefix/lib" "-Wl,--no-as-needed" -lcudapool)
+  flags=("-I$prefix/include" "-L$prefix/lib" -lcudapool)
 fi
 read -ra compiler <<<"${CC:-cc}"
-"${compiler[@]}" -std=c99 -Wall -Werror "$root/test/packages/linked.c" "${flags[@]}" -ldl -o linked
-LD_LIBRARY_PATH=${library%/*} ./linked
+"${compiler[@]}" -std=c99 -Wall -Werror "$root/test/packages/linked.c" "${flags[@]}" -o linked
+LD_LIBRARY_PATH=${library%/*} "$root/scripts/sim" ./linked
 
 if [[ $1 == wheel ]]; then
   newest=$(readelf --version-info "$library" "$cudapool" | grep -Eo 'GLIBC_[0-9.]+' | sort -V | tail -n 1)

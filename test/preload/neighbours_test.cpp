@@ -140,7 +140,7 @@ TEST_CASE("the report stays out of a file that took stderr's number", "[manners]
   std::string path = P_tmpdir "/cudapool-test-XXXXXX";
   const int data = mkstemp(path.data());
   REQUIRE(data >= 0);
-  PooledRun({"CUDAPOOL_REPORT=stderr", "DATA=" + path});
+  const PooledRun run({"CUDAPOOL_REPORT=stderr", "DATA=" + path});
   CHECK(lseek(data, 0, SEEK_END) == 0);
   close(data);
   unlink(path.c_str());

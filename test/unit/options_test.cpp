@@ -24,7 +24,8 @@ class Variables {
 
 Options accepted_options(const std::string& assignment) {
   const Settings settings = read_settings(Variables{"CUDAPOOL_" + assignment}.get());
-  CHECK(settings.warnings == std::vector<std::string>{});
+  CAPTURE(settings.warnings);
+  CHECK(settings.warnings.empty());
   return settings.options;
 }
 

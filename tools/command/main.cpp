@@ -60,7 +60,7 @@ class HelpLayout : public CLI::FormatterBase {
 };
 
 std::string usage_of(const Subcommand& subcommand) {
-  const std::string start = subcommand.name + (subcommand.flags.empty() ? "" : " [options]");
+  std::string start = subcommand.name + (subcommand.flags.empty() ? "" : " [options]");
   const std::string& name = subcommand.operands.name;
   switch (subcommand.operands.count) {
     case Operands::Count::one:
