@@ -171,6 +171,7 @@ Tally Device::tally(Kind kind) noexcept {
     pool.for_each_arena([&](const PoolArena& arena) {
       sum.allocations += arena.tally.allocations;
       sum.frees += arena.tally.frees;
+      sum.page_hits += arena.tally.page_hits;
       sum.unposted += arena.tally.unposted;
     });
   });

@@ -96,6 +96,12 @@ void Pool::leave(PoolArena& arena, Bytes bytes) noexcept {
   account_.post(arena.tally, -static_cast<std::int64_t>(bytes), arenas_used() > 1);
 }
 
+Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
+  arena.tally.page_hits += bytes > largest_small_block || block.chunk->tenants == 1 ? 1 : 0;
+  block.record = enter(arena, bytes);
+  return block.address();
+}
+
 Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
                     Placement placement) {
   Chunk& chunk = *free.chunk;
@@ -104,9 +110,7 @@ Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes byt
     if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
     chunk.exposure += added;
   }
-  Block& block = arena.carve(free, shape);
-  block.record = enter(arena, bytes);
-  return block.address();
+  return hand_out(arena, arena.carve(free, shape), bytes);
 }
 
 Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
@@ -114,9 +118,7 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   if (const Block* recent = arena.recent(); recent != nullptr) {
     if (recent->size == shape.size &&
         (recent->stream == request.stream || recent->stream == StreamId::none)) {
-      Block& block = arena.revive_recent();
-      block.record = enter(arena, request.bytes);
-      return block.address();
+      return hand_out(arena, arena.revive_recent(), request.bytes);
     }
   }
   return search(arena, shape, request, placement);

@@ -118,6 +118,7 @@ class Pool {
     if (arena.recent() != nullptr) release_recent(arena);
   }
   Record enter(PoolArena& arena, Bytes bytes) noexcept;
+  Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept;
   void leave(PoolArena& arena, Bytes bytes) noexcept;
   // The arena is locked. True if a trim is due.
   bool release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept;

@@ -5,10 +5,12 @@ namespace cudapool {
 namespace {
 
 template <typename Call>
-Grant timed(Card& card, Account& account, const Call& call) {
+Grant timed(Card& card, Account& account, bool sets_price, const Call& call) {
   const auto start = card.now();
   const Grant grant = call();
-  account.add_driver_time((card.now() - start).count());
+  const std::int64_t nanoseconds = (card.now() - start).count();
+  account.add_driver_time(nanoseconds);
+  if (sets_price && grant.status == Status::ok) account.priced_chunk(nanoseconds);
   return grant;
 }
 
@@ -102,8 +104,9 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   const bool padded = pad_chunks_.load(std::memory_order_relaxed);
   const Bytes footprint = padded ? size + alignment_ : size;
   if (!budget_.charge(footprint)) return Status::out_of_memory;
-  const Grant grant =
-      timed(device_.card(), account_, [&] { return memory_->acquire(footprint, order); });
+  // The driver's async pool caches too, so its growth says nothing of what a hit saves.
+  const Grant grant = timed(device_.card(), account_, kind_ != Kind::async,
+                            [&] { return memory_->acquire(footprint, order); });
   if (grant.status != Status::ok) {
     note_failure(grant.status);
     budget_.refund(footprint);
@@ -227,7 +230,7 @@ Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept 
   const Bytes footprint = absurd ? 0 : footprint_of(request.bytes);
   const Bytes charge = kind_ == Kind::managed ? 0 : footprint;
   if (!budget_.charge(charge)) return {Status::out_of_memory, {}};
-  const Grant grant = timed(device_.card(), account_, direct);
+  const Grant grant = timed(device_.card(), account_, false, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
     note_failure(grant.status);
     budget_.refund(charge);

@@ -50,6 +50,12 @@ void Account::acquired(Bytes bytes) noexcept {
   raise_to(peak_reserved_, reserved_.fetch_add(bytes, relaxed) + bytes);
 }
 
+void Account::priced_chunk(std::int64_t nanoseconds) noexcept {
+  const std::int64_t cheapest = cheapest_chunk_nanoseconds_.load(relaxed);
+  if (cheapest == 0 || nanoseconds < cheapest)
+    cheapest_chunk_nanoseconds_.store(nanoseconds, relaxed);
+}
+
 void Account::returned(Bytes bytes, bool by_call) noexcept {
   if (by_call) driver_frees_.fetch_add(1, relaxed);
   reserved_.fetch_sub(bytes, relaxed);
@@ -76,6 +82,9 @@ Figures Account::figures(const Tally& sum) const {
   result.reserved_bytes = reserved();
   result.peak_reserved_bytes = peak_reserved_.load(relaxed);
   result.driver_seconds = static_cast<double>(driver_nanoseconds_.load(relaxed)) * 1e-9;
+  result.avoided_seconds =
+      static_cast<double>(minus_or_zero(sum.page_hits, result.driver_allocations)) *
+      static_cast<double>(cheapest_chunk_nanoseconds_.load(relaxed)) * 1e-9;
   const std::lock_guard guard{mutex_};
   result.at_peak = at_peak_;
   return result;

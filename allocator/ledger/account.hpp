@@ -12,7 +12,8 @@ namespace cudapool {
 struct Tally {
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
-  std::int64_t unposted = 0;  // live bytes that the account doesn't know of yet
+  std::uint64_t page_hits = 0;  // allocations for which the driver would have needed new pages
+  std::int64_t unposted = 0;    // live bytes that the account doesn't know of yet
 };
 
 template <typename Number>
@@ -61,6 +62,7 @@ class Account {
   [[nodiscard]] Bytes aside() const noexcept { return aside_.load(relaxed); }
 
   void acquired(Bytes bytes) noexcept;
+  void priced_chunk(std::int64_t nanoseconds) noexcept;
   void returned(Bytes bytes, bool by_call) noexcept;
   void failed() noexcept { failures_.fetch_add(1, relaxed); }
   void dropped(Bytes bytes) noexcept;
@@ -92,6 +94,7 @@ class Account {
   std::atomic<std::uint64_t> driver_allocations_{0};
   std::atomic<std::uint64_t> driver_frees_{0};
   std::atomic<std::int64_t> driver_nanoseconds_{0};
+  std::atomic<std::int64_t> cheapest_chunk_nanoseconds_{0};
   mutable std::mutex mutex_;
   Fragmentation at_peak_;
 };

@@ -39,8 +39,9 @@ struct Figures {
   Bytes reserved_bytes = 0;
   Bytes peak_reserved_bytes = 0;
   Fragmentation at_peak;
-  Fragmentation at_exit;      // or now, while the program runs
-  double driver_seconds = 0;  // spent in the driver's allocations and frees
+  Fragmentation at_exit;       // or now, while the program runs
+  double driver_seconds = 0;   // spent in the driver's allocations and frees
+  double avoided_seconds = 0;  // a cautious estimate of the driver's time that the pool saved
 };
 
 }  // namespace cudapool

@@ -32,6 +32,7 @@ void json_fields(auto& field, PoolReport& pool) {
   field("driver_allocations", figures.driver_allocations);
   field("driver_frees", figures.driver_frees);
   field("driver_seconds", figures.driver_seconds);
+  field("avoided_seconds", figures.avoided_seconds);
   field.required("live_bytes", figures.live_bytes);
   field("live_blocks", figures.live_blocks);
   field("peak_live_bytes", figures.peak_live_bytes);

@@ -11,6 +11,7 @@ void add_figures(Figures& sum, const Figures& more) {
     sum.*field += more.*field;
   }
   sum.driver_seconds += more.driver_seconds;
+  sum.avoided_seconds += more.avoided_seconds;
 }
 
 Figures sum_of_pools(const Report& report) {
@@ -30,15 +31,7 @@ double share_from_cache(const Figures& figures) {
 }
 
 double estimate_avoided_seconds(const Report& report) {
-  double seconds = 0;
-  for (const PoolReport& pool : report.pools) {
-    const Figures& figures = pool.figures;
-    const std::uint64_t made = figures.driver_allocations + figures.driver_frees;
-    if (made == 0) continue;
-    const std::uint64_t avoided = minus_or_zero(figures.allocations + figures.frees, made);
-    seconds += figures.driver_seconds / static_cast<double>(made) * static_cast<double>(avoided);
-  }
-  return seconds;
+  return sum_of_pools(report).avoided_seconds;
 }
 
 Bytes leaked_bytes(const Report& report) {

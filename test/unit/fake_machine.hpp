@@ -73,7 +73,8 @@ class FakeMachine final : public Card, public Memory, public Progress {
   }
   void keep_spare(Bytes bytes) override { spare = bytes; }
   void trim_spare(bool /*all*/) override {}
-  std::chrono::nanoseconds now() override { return {}; }
+  // Each driver call takes a millisecond.
+  std::chrono::nanoseconds now() override { return std::chrono::milliseconds{++readings_}; }
 
   bool idle(const NativeStream& native) override {
     if (native.handle != nullptr) return own(native).done == own(native).queued;
@@ -122,6 +123,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
 
   std::mutex mutex_;
   std::deque<Stream> streams_;
+  std::atomic<int> readings_{0};
 };
 
 }  // namespace cudapool::test

@@ -244,6 +244,19 @@ TEST_CASE("a context's end drops its blocks, which count as never freed") {
   CHECK(machine.allocator->claim(block, Side::device).found == Found::foreign);
 }
 
+TEST_CASE("time avoided counts only the allocations that would have needed new pages") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  machine.malloc(512);
+  for (int round = 0; round < 11; ++round) {
+    machine.free(machine.malloc(8_MiB));
+    machine.free(machine.malloc(4_KiB));
+    machine.free_on(machine.malloc_on(8_MiB, stream), stream);
+  }
+  CHECK(machine.figures().avoided_seconds == Approx(0.010));
+  CHECK(machine.figures(Kind::async).avoided_seconds == 0);
+}
+
 TEST_CASE("the shape at the peak is that of the peak, not of the exit") {
   FakeMachine machine{16_GiB};
   const Address first = machine.malloc(256_KiB);

@@ -97,8 +97,6 @@ TEST_CASE("every key and value of format 1 is still written") {
   std::size_t at = 0;
   for (std::string word; sample >> word;) {
     std::erase_if(word, [](char letter) { return contains("[]{},", {letter}); });
-    // The estimate is computed again, so its last digits may differ.
-    if (word == "3.75") continue;
     CAPTURE(word);
     at = written.find(word, at);
     REQUIRE(at != std::string::npos);
