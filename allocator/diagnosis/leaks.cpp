@@ -90,7 +90,7 @@ void add_leaks(Report& report, const SiteLedger& ledger, Moment now, const Descr
 }
 
 Census take_census(const std::vector<Holding>& holdings, Where where, Bytes live_bytes,
-                   const DescribeSite& describe) {
+                   std::uint64_t live_blocks, const DescribeSite& describe) {
   Census census;
   Bytes untraced = live_bytes;
   Bytes cycling = 0;
@@ -112,6 +112,9 @@ Census take_census(const std::vector<Holding>& holdings, Where where, Bytes live
   }
   census.in_cycles = 2 * cycling > census.growing_bytes;
   if (blocks != 0) census.growing_bytes += untraced / blocks * growing_blocks;
+  if (untraced != 0 && live_blocks > blocks) {
+    census.holdings.push_back({SiteId::none, where, untraced, live_blocks - blocks});
+  }
   return census;
 }
 

@@ -24,15 +24,15 @@ void add_leaks(Report& report, const SiteLedger& ledger, Moment now, const Descr
 
 // The live blocks in one memory: a card's, or else the pinned or the managed ones.
 struct Census {
-  std::vector<Holding> holdings;
+  std::vector<Holding> holdings;  // the untraced blocks are one, with no site
   // Held by sites that keep growing, other than suppressed ones and frameworks' caches.
   // Untraced blocks are taken to be like the traced ones.
   Bytes growing_bytes = 0;
   Bytes step_bytes = 0;  // one more block from each of those sites
   bool in_cycles = false;
 };
-// `live_bytes` counts untraced blocks too.
+// The live figures count untraced blocks too.
 Census take_census(const std::vector<Holding>& holdings, Where where, Bytes live_bytes,
-                   const DescribeSite& describe);
+                   std::uint64_t live_blocks, const DescribeSite& describe);
 
 }  // namespace cudapool

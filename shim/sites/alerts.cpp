@@ -34,7 +34,8 @@ Bytes Alerts::room_on(Device& device) {
 }
 
 Census Alerts::census_of(Device& device, Moment now) {
-  return take_census(ledger_.holdings(now), {device.ordinal(), Kind::device}, live_on(device),
+  // The blocks aren't counted, since a warning lists only sites.
+  return take_census(ledger_.holdings(now), {device.ordinal(), Kind::device}, live_on(device), 0,
                      stacks_.describer());
 }
 
@@ -119,7 +120,7 @@ PostMortem Alerts::examine(Pool& pool, Bytes bytes, Moment now) {
   }
 
   const Census census = take_census(ledger_.holdings(now), {failure.device, failure.kind},
-                                    failure.live_bytes, stacks_.describer());
+                                    failure.live_bytes, failure.live_blocks, stacks_.describer());
   failure.growing_bytes = census.growing_bytes;
   failure.sites = by_line(census.holdings, stacks_.describer());
   failure.sites.resize(std::min(failure.sites.size(), most_sites));

@@ -163,6 +163,24 @@ def decay():
     return f"room after {pooled} s (bare: {bare} s); {first.require_served(60)}"
 
 
+def labelled(command, framework):
+    process = Process(command, LIBRARY)
+    process.result()
+    sites = [site for report in process.reports() for site in report["peak_sites"]]
+    require(any(site["framework"] == framework for site in sites), f"the sites are {sites[:2]}")
+    return "labelled"
+
+
+def leaks():
+    jobs = {
+        "PyTorch": workload("torch_job", "eager"),
+        "CuPy": workload("cupy_job", "own"),
+        "Numba": workload("numba_job"),
+    }
+    caches = {f"{name}'s cache": partial(labelled, job, name) for name, job in jobs.items()}
+    return compressor.checks(PACK) | caches
+
+
 def passes(name, check):
     try:
         verdict = f"ok: {name}: {check()}"
@@ -177,7 +195,7 @@ PARTS = {
     "frameworks": frameworks,
     "sharing": sharing,
     "sanitizer": sanitizer,
-    "leaks": lambda: compressor.checks(PACK),
+    "leaks": leaks,
     "resnet": lambda: {"ResNet-18": resnet},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},

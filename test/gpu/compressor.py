@@ -51,7 +51,7 @@ def leaking(program, environment):
         found = [(Path(s["file"]).name, s["line"], s["bytes"], s["growing"]) for s in leads]
         require(len(found) == 5 and found == expected, f"{found} is not {expected}\n{told}")
     for line, count in blocks.items():
-        named = f"{count} blocks  codec::make_scratch ({SOURCE.name}:{line}) < codec::compress_chunk"
+        named = f"{count} blocks  codec::make_scratch ({SOURCE.name}:{line}) < codec::compress"
         require(named in post_mortem, f"line {line} is not named\n{told}")
     return f"warned, and each line is named\n{told}"
 

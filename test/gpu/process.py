@@ -85,10 +85,14 @@ class Process:
         self.finish()
         return value
 
-    def require_served(self, least, cached_share=0.0, kinds=("device", "async", "pinned")):
-        """Checks that the pool saw `least` allocations, and spared the driver that share."""
+    def reports(self):
         reports = [json.loads(path.read_text()) for path in self._folder.glob("*.json")]
         require(reports, f"{self.name} left no report\n{self.output()[-3000:]}")
+        return reports
+
+    def require_served(self, least, cached_share=0.0, kinds=("device", "async", "pinned")):
+        """Checks that the pool saw `least` allocations, and spared the driver that share."""
+        reports = self.reports()
         pools = [pool for report in reports for pool in report["pools"] if pool["kind"] in kinds]
         calls = sum(pool["allocations"] for pool in pools)
         driver_calls = sum(pool["driver_allocations"] for pool in pools)

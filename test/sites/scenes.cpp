@@ -97,6 +97,23 @@ void stranding() {
   take(8 * mib);
 }
 
+// An array's memory is outside the pool, as another process's is.
+void crowded() {
+  const cudaChannelFormatDesc floats{32, 0, 0, 0, cudaChannelFormatKindFloat};
+  cudaArray_t array = nullptr;
+  cudaMallocArray(&array, &floats, 32768, 32768);
+  take(13'000 * mib);
+}
+
+// 60 MiB at a steady pace.
+void creeping() {
+  const auto start = std::chrono::steady_clock::now();
+  for (int step = 0; step < 240; ++step) {
+    std::this_thread::sleep_until(start + step * std::chrono::milliseconds{12});
+    take(mib / 4);
+  }
+}
+
 // The leaked block neither grows the pool nor raises the peak, and is one call in thousands.
 void needle() {
   void* block = nullptr;
@@ -136,6 +153,8 @@ int main(int count, char** arguments) {
       {"bad_frees", bad_frees},
       {"probing", probing},
       {"stranding", stranding},
+      {"crowded", crowded},
+      {"creeping", creeping},
       {"needle", needle},
       {"many_blocks", many_blocks},
       {"threads", threads}};

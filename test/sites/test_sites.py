@@ -130,6 +130,21 @@ class Scenes(Case):
         failure = self.scene("stranding", LIMIT="64M")["last_failure"]
         self.assertEqual((failure["verdict"], failure["stranded_bytes"]), ("fragmentation", 32 * MIB))
 
+    def test_memory_outside_the_pool_is_blamed_on_another_process(self):
+        failure = self.scene("crowded")["last_failure"]
+        self.assertEqual(failure["verdict"], "another process")
+        self.assertGreaterEqual(failure["outside_bytes"], 4096 * MIB)
+
+    def test_a_post_mortem_accounts_for_blocks_with_no_site(self):
+        (site,) = self.scene("stranding", LIMIT="64M", STACKS="off")["last_failure"]["sites"]
+        self.assertEqual((site["bytes"], site["frames"]), (32 * MIB, []))
+
+    def test_with_no_stacks_the_clock_still_warns(self):
+        # A stall of the machine makes the pace unsteady, so it may take another try.
+        tries = (self.scene("creeping", LIMIT="64M", STACKS="off") for _ in range(4))
+        self.assertTrue(any(report["warnings"] for report in tries))
+        self.assertRegex(self.done.stderr, "warning: .* by .* MiB/s, and will be full in about")
+
     def test_with_reports_off_nothing_is_said(self):
         for name in ("probing", "bad_frees"):
             self.assertEqual(self.call(PROGRAMS / "scenes", name, env=pooled("off")).stderr, "")

@@ -76,7 +76,7 @@ struct Books {
   }
   [[nodiscard]] bool growing() const { return ledger.holdings(now).at(0).growing; }
   [[nodiscard]] Census census(Bytes live) const {
-    return take_census(ledger.holdings(now), {}, live, describe);
+    return take_census(ledger.holdings(now), {}, live, 0, describe);
   }
 };
 
