@@ -22,9 +22,8 @@ std::string hexadecimal(std::uint64_t number) {
 }
 
 std::string frame_name(const Frame& frame) {
-  const std::string place = frame.file.empty()
-                                ? base_name(frame.module) + "+" + hexadecimal(frame.offset)
-                                : base_name(frame.file) + ":" + std::to_string(frame.line);
+  std::string place = frame.file.empty() ? base_name(frame.module) + "+" + hexadecimal(frame.offset)
+                                         : base_name(frame.file) + ":" + std::to_string(frame.line);
   if (frame.function.empty()) return place;
   return printable(bare_function(frame.function), 48) + " (" + place + ")";
 }

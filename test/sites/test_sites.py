@@ -128,7 +128,8 @@ class Scenes(Case):
 
     def test_stranded_memory_is_blamed_on_fragmentation(self):
         failure = self.scene("stranding", LIMIT="64M")["last_failure"]
-        self.assertEqual((failure["verdict"], failure["stranded_bytes"]), ("fragmentation", 32 * MIB))
+        self.assertEqual(failure["verdict"], "fragmentation")
+        self.assertEqual(failure["stranded_bytes"], 32 * MIB)
 
     def test_memory_outside_the_pool_is_blamed_on_another_process(self):
         failure = self.scene("crowded")["last_failure"]

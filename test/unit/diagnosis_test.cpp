@@ -41,7 +41,8 @@ TEST_CASE("a leak of 1 MiB an hour shows under gigabytes of churn, also after a 
   std::mt19937 random{1};
   for (const double start : {0.0, 168 * hour}) {
     const auto when = warned_at(80_GiB, start + 24 * hour, 60, [&](double time) {
-      return 10_GiB + random() % 4 * 1_GiB + std::floor(std::max(time - start, 0.0) / hour) * 1_MiB;
+      return static_cast<double>(10_GiB + random() % 4 * 1_GiB) +
+             std::floor(std::max(time - start, 0.0) / hour) * 1_MiB;
     });
     CHECK(when.value_or(0) > start);
   }
