@@ -3,6 +3,7 @@ subdir('driver')
 subdir('reporting')
 subdir('sites')
 subdir('process')
+subdir('tracing')
 subdir('hooks')
 subdir('entry')
 

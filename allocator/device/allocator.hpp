@@ -69,6 +69,7 @@ class Allocator {
   [[nodiscard]] Budget& host_budget() { return host_budget_; }
   // Before any other call.
   void keep_journal(Journal& journal) { timeline_.keep_journal(*(journal_ = &journal)); }
+  [[nodiscard]] Journal* journal() const { return journal_; }
   Device& add_device(Card& card, int ordinal, Usage usage);
   [[nodiscard]] std::vector<Device*> devices();
   [[nodiscard]] Pool* first_pool() const { return first_pool_.load(std::memory_order_acquire); }

@@ -1,7 +1,10 @@
 // What a trace needs to know that only the allocator sees in the right order.
 #pragma once
 
+#include <string>
+
 #include "allocator/streams/journal.hpp"
+#include "allocator/upstream/memory.hpp"
 
 namespace cudapool {
 
@@ -12,6 +15,8 @@ class Journal : public StreamJournal {
  public:
   // Before a pooled block can be handed out again. `stream` is none for a plain free.
   virtual void freed(Address address, StreamId stream) noexcept = 0;
+  virtual void met_gpu(int device, const std::string& name, const std::string& uuid,
+                       Usage usage) noexcept = 0;
   // The driver has this much free.
   virtual void observed(Device& device, Bytes free) noexcept = 0;
   // The driver ran out of memory, and the pool's budget still counts the request.

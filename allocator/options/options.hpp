@@ -48,6 +48,8 @@ struct Options {
   Stacks stacks = Stacks::automatic;
   std::vector<std::string> suppress;
   std::vector<std::string> report = {"stderr"};
+  std::string trace;  // a path pattern; empty: none
+  Bytes trace_limit = 1_GiB;
   bool verbose = false;
 };
 

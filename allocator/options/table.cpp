@@ -64,6 +64,11 @@ constexpr std::array all_options{
     option<&Options::report, values::Destinations>(
         "REPORT",
         "Where the exit report goes. A path that ends in .json gets JSON, any other gets text."),
+    option<&Options::trace, values::Path>(
+        "TRACE", "Records every allocation and free there, for cudapool replay and tune."),
+    option<&Options::trace_limit, values::DiskSpace>(
+        "TRACE_LIMIT",
+        "Most disk that a trace takes. Past it the oldest events go, and the trace still replays."),
     option<&Options::verbose, values::Switch>(
         "VERBOSE", "Prints a line when the pool starts serving, with the settings in force."),
 };

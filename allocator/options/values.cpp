@@ -189,6 +189,23 @@ std::string Patterns::show(const std::vector<std::string>& field) {
   return field.empty() ? "none" : join(field, ",");
 }
 
+bool Path::parse(std::string_view text, std::string& field) {
+  if (means_on(text) || is_one_of(text, {"stderr", "stdout", "-"}) || !is_path_pattern(text))
+    return false;
+  field = means_off(text) ? "" : text;
+  return true;
+}
+
+std::string Path::show(const std::string& field) { return field.empty() ? "none" : field; }
+
+bool DiskSpace::parse(std::string_view text, Bytes& field) {
+  const Bytes bytes = parse_size(text).value_or(0);
+  if (bytes >= 1_MiB) field = bytes;
+  return bytes >= 1_MiB;
+}
+
+std::string DiskSpace::show(Bytes field) { return spell_size(field); }
+
 bool Switch::parse(std::string_view text, bool& field) {
   if (!means_on(text) && !means_off(text)) return false;
   field = means_on(text);

@@ -58,6 +58,19 @@ struct Patterns {
   static std::string show(const std::vector<std::string>& field);
 };
 
+struct Path {
+  static constexpr std::string_view accepted =
+      "none, or a path (with %p, %h, %r, %t, %q{NAME} or %%)";
+  static bool parse(std::string_view text, std::string& field);
+  static std::string show(const std::string& field);
+};
+
+struct DiskSpace {
+  static constexpr std::string_view accepted = "a size of at least 1M, such as 200M";
+  static bool parse(std::string_view text, Bytes& field);
+  static std::string show(Bytes field);
+};
+
 struct Switch {
   static constexpr std::string_view accepted = "0 or 1";
   static bool parse(std::string_view text, bool& field);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "allocator/report/report.hpp"
@@ -28,7 +29,9 @@ struct TraceFacts {
   bool has_ticks = false;                // otherwise a replay moves the clock by the events' times
   std::map<int, TracedGpu> gpus;
   std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
-  std::vector<std::string> notes;              // what a user should know of a partial trace
+  std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
+  std::set<SiteId> suppressed;
+  std::vector<std::string> notes;  // what a user should know of a partial trace
 };
 
 class TraceReader {

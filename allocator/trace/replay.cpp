@@ -22,7 +22,7 @@ class Player {
         setup_{setup},
         observer_{observer},
         allocator_{setup.options, driver_.streams,
-                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes} {}
+                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, &leaks_} {}
 
   void play(const Event& event);
   // What the driver says during a free is recorded after it, and must be known before.
@@ -65,12 +65,12 @@ class Player {
   const ReplaySetup& setup_;
   ReplayObserver& observer_;
   ReplayedDriver driver_;
+  ReplayedLeaks leaks_;
   Allocator allocator_;
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
   Seat seat_;
   std::vector<Placed> blocks_;
-  ReplayedLeaks leaks_;
   std::int64_t time_us_ = 0;
   Replayed sum_;
 };
@@ -97,7 +97,7 @@ ReplayedPool& Player::pool_of(const Event& event) {
   }
   Pool& pool = known->second.pool();
   if (event.kind != Kind::async && pool.context() == StreamId::none &&
-      event.action != Action::end_pool) {
+      event.action != Action::end_pool && event.action != Action::trim) {
     pool.restart(streams().context_of(event, timeline()));
   }
   return known->second;
@@ -160,8 +160,9 @@ void Player::remove(const Event& event) {
   if (block.pool == nullptr) return;
   if (is_on_card(event.kind)) block.pool->card().live_bytes -= event.bytes;
   observer_.removed(event, block.address);
+  event.action == Action::free ? free(event, block)
+                               : block.pool->card().device().before_peak_ends(event.kind);
   leaks_.removed(event);
-  if (event.action == Action::free) free(event, block);
 }
 
 void Player::free(const Event& event, const Placed& block) {

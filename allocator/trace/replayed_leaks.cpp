@@ -1,30 +1,31 @@
 #include "allocator/trace/replayed_leaks.hpp"
 
-#include <algorithm>
+#include "allocator/diagnosis/leaks.hpp"
 
 namespace cudapool {
 
 void ReplayedLeaks::allocated(const Event& event) {
-  Leak& leak = sites_[event.site];
-  leak.bytes += event.bytes;
-  ++leak.blocks;
+  ++allocations_;
+  if (event.site == SiteId::none) return;
+  ledger_.allocated(event.site, {event.device, event.kind}, event.bytes,
+                    {allocations_, event.time_us / 1000});
 }
 
 void ReplayedLeaks::removed(const Event& event) {
-  if (event.action == Action::drop) return;
-  Leak& leak = sites_[event.site];
-  leak.bytes -= event.bytes;
-  --leak.blocks;
+  if (event.site == SiteId::none) return;
+  const Where where{event.device, event.kind};
+  event.action == Action::drop ? ledger_.dropped(event.site, where, event.bytes)
+                               : ledger_.freed(event.site, where, event.bytes);
 }
 
 void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
-  for (const auto& [site, leak] : sites_) {
-    const auto frames = facts.sites.find(site);
-    if (leak.blocks == 0 || frames == facts.sites.end()) continue;
-    report.leaks.emplace_back(leak).frames = frames->second;
-  }
-  std::stable_sort(report.leaks.begin(), report.leaks.end(),
-                   [](const Leak& a, const Leak& b) { return a.bytes > b.bytes; });
+  std::map<SiteId, SiteDescription> sites;
+  for (const auto& [site, frames] : facts.sites) sites[site].frames = frames;
+  for (const auto& [site, framework] : facts.frameworks) sites[site].framework = framework;
+  for (const SiteId site : facts.suppressed) sites[site].suppressed = true;
+  const Moment end{allocations_, static_cast<std::int64_t>(report.seconds * 1000)};
+  add_leaks(report, ledger_, end,
+            [&](SiteId site) -> const SiteDescription& { return sites[site]; });
 }
 
 }  // namespace cudapool

@@ -8,6 +8,9 @@ namespace cudapool {
 ReplayedStreams::Shared ReplayedStreams::open(Timeline& timeline, Shared context,
                                               std::uint64_t thread) {
   auto state = std::make_shared<Stream>();
+  if (context != nullptr && context->context != nullptr) {
+    throw std::runtime_error("the trace is damaged: it takes a stream for a context");
+  }
   state->context = std::move(context);
   const bool is_stream = state->context != nullptr;
   state->id = timeline.open({state.get(), is_stream ? state.get() : nullptr, thread},

@@ -49,7 +49,11 @@ void learn_gpu(std::string_view text, TraceFacts& facts) {
 }
 
 void learn_site(std::string_view text, TraceFacts& facts) {
-  std::vector<Frame>& frames = facts.sites[static_cast<SiteId>(take_number(text))];
+  const auto site = static_cast<SiteId>(take_number(text));
+  if (const std::string_view owner = take_string(text); !owner.empty())
+    facts.frameworks[site] = owner;
+  if (take_number(text) != 0) facts.suppressed.insert(site);
+  std::vector<Frame>& frames = facts.sites[site];
   frames.clear();
   while (!text.empty()) {
     Frame& frame = frames.emplace_back();
@@ -86,10 +90,12 @@ std::string gpu_text(int device, const TracedGpu& gpu) {
   return text;
 }
 
-std::string site_text(SiteId site, const std::vector<Frame>& frames) {
+std::string site_text(SiteId site, const SiteDescription& description) {
   std::string text;
   append_number(text, static_cast<std::uint64_t>(site));
-  for (const Frame& frame : frames) {
+  append_cut(text, description.framework);
+  append_number(text, description.suppressed ? 1 : 0);
+  for (const Frame& frame : description.frames) {
     if (text.size() + 4 * longest_string > longest_text) break;
     append_cut(text, frame.function);
     append_cut(text, frame.file);

@@ -62,7 +62,9 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
   if (pool == nullptr) return CUDAPOOL_OUT_OF_MEMORY;
   if (!pool->pooled()) return CUDAPOOL_NOT_POOLED;
   process->announce();
-  return pool->reserve(bytes, StreamId::none) ? CUDAPOOL_OK : CUDAPOOL_OUT_OF_MEMORY;
+  const bool reserved = pool->reserve(bytes, StreamId::none);
+  if (process->recorder() != nullptr) process->recorder()->happened(*pool, Action::reserve, bytes);
+  return reserved ? CUDAPOOL_OK : CUDAPOOL_OUT_OF_MEMORY;
 }
 
 }  // namespace
@@ -84,6 +86,7 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_trim() {
   for (Pool* pool = process->allocator().first_pool(); pool != nullptr; pool = pool->next()) {
     if (!pool->pooled()) continue;
     pool->drain(Pool::Drain::after_waiting);
+    if (process->recorder() != nullptr) process->recorder()->happened(*pool, Action::trim, 0);
     if (pool->kind() == Kind::async) pool->device().card().trim_spare(true);
   }
   return CUDAPOOL_OK;

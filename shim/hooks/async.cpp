@@ -24,6 +24,12 @@ CUresult free_after_waiting(Process& process, Address address, CUstream stream) 
   return conclude(process, claim, CUDA_SUCCESS);
 }
 
+StreamId id_for_the_trace(Process& process, CUstream stream) {
+  const Lifetimes::Hold hold{process.lifetimes()};
+  const KnownStream* known = process.learn_stream(stream);
+  return known != nullptr ? known->id : StreamId::none;
+}
+
 CUresult free_pooled(Process& process, Address address, CUstream stream) {
   const Lifetimes::Hold hold{process.lifetimes()};
   const std::optional<CUstreamCaptureStatus> status = capture_status(process, stream);
@@ -106,6 +112,7 @@ CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
     case Found::invalid:
       return note_refusal(*process, pointer, driver().cuMemFreeAsync(bad_pointer, stream));
     case Found::forwarded:
+      if (process->recorder() != nullptr) claim.stream = id_for_the_trace(*process, stream);
       return conclude(*process, claim, driver().cuMemFreeAsync(pointer, stream));
     case Found::pooled:
       break;

@@ -52,6 +52,9 @@ CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
   if (Gpu* gpu = gpu_of(pool); gpu != nullptr) {
     const Lifetimes::Hold hold{Process::running()->lifetimes()};
     gpu->async_pool_if_made()->drain(Pool::Drain::settled, keep, true);
+    if (Recorder* recorder = Process::running()->recorder(); recorder != nullptr) {
+      recorder->happened(*gpu->async_pool_if_made(), Action::trim, keep, Event::settled);
+    }
   }
   return driver().cuMemPoolTrimTo(pool, keep);
 }

@@ -12,6 +12,9 @@ CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept {
   const Context* context = process->current_context();
   const Usage usage = context != nullptr ? context->gpu().device().usage() : Usage{};
   if (usage.total == 0) return result;
+  if (Recorder* recorder = process->recorder(); recorder != nullptr) {
+    recorder->happened({.action = Action::query, .device = context->gpu().ordinal()});
+  }
   if (free != nullptr) *free = usage.free;
   if (total != nullptr) *total = usage.total;
   return result;

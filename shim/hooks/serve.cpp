@@ -65,6 +65,7 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   if (grant.address != Address{}) {
     allocated(process, pool, request, grant.address, pool.account().reserved() > reserved);
   } else if (grant.status == Status::out_of_memory) {
+    if (process.recorder() != nullptr) process.recorder()->failed(pool, request);
     process.sites().failed(pool, request.bytes);
   }
   return grant;

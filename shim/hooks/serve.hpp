@@ -17,7 +17,10 @@ void fill(Process& process, Pool& pool, const Request& request, Address address)
 
 inline void allocated(Process& process, Pool& pool, const Request& request, Address address,
                       bool grew = false) noexcept {
-  process.sites().allocated(pool, address, request.bytes, grew);
+  const SiteId site = process.sites().allocated(pool, address, request.bytes, grew);
+  if (Recorder* recorder = process.recorder(); recorder != nullptr) [[unlikely]] {
+    recorder->allocated(pool, request, address, site);
+  }
   if (process.options().fill != Fill::none) [[unlikely]] {
     fill(process, pool, request, address);
   }

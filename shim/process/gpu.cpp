@@ -41,7 +41,9 @@ Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage
       ordinal_{ordinal},
       name_{read_name(ordinal)},
       uuid_{read_uuid(ordinal)},
-      device_{&allocator.add_device(*this, ordinal, usage)} {}
+      device_{&allocator.add_device(*this, ordinal, usage)} {
+  if (allocator.journal() != nullptr) allocator.journal()->met_gpu(ordinal, name_, uuid_, usage);
+}
 
 std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {
   const Usage usage = current_usage();

@@ -51,7 +51,10 @@ constinit std::atomic<Process*> Process::instance_{nullptr};
 Process::Process(Settings settings)
     : notices_{std::move(settings.warnings)},
       allocator_{std::move(settings.options), progress_, usable_host_bytes(), this},
-      reporter_{options(), [this] { return gather(); }} {}
+      reporter_{options(), [this] { return gather(); }} {
+  if (options().trace.empty()) return;
+  recorder_ = std::make_unique<Recorder>(allocator_, reporter_.identity(), sites_.describer());
+}
 
 Process* Process::start() noexcept {
   if (start_tried.load(std::memory_order_acquire)) return running();
@@ -75,6 +78,7 @@ Process* Process::start() noexcept {
 }
 
 bool Process::announce() noexcept {
+  if (recorder_ != nullptr) recorder_->begin();
   if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return false;
   // Registered after the driver's own handlers, this runs before them.
   const auto stop_chores = [] {
@@ -82,7 +86,7 @@ bool Process::announce() noexcept {
   };
   if (std::atexit(stop_chores) != 0 ||
       !housekeeper_.start(
-          chore_period(options()), [this] { do_chores(); }, [this] { reporter_.finish(); })) {
+          chore_period(options()), [this] { do_chores(); }, [this] { write_last_words(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
   for (const std::string& notice : notices_) say(notice);
@@ -153,7 +157,14 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
     contexts_.for_each_gpu([&](Gpu& gpu) {
       const bool is_current = current != nullptr && &current->gpu() == &gpu;
       if (status != Status::out_of_memory || is_current != wants_current) return;
-      status = gpu.device().retry_with_room(gpu.device().budget(), call);
+      Event squeeze{.action = Action::squeeze, .device = gpu.ordinal()};
+      const auto counted_call = [&] {
+        const Status result = call();
+        squeeze.bytes += result == Status::out_of_memory ? 1 : 0;
+        return result;
+      };
+      status = gpu.device().retry_with_room(gpu.device().budget(), std::cref(counted_call));
+      if (recorder_ != nullptr) recorder_->happened(squeeze);
     });
   }
   return to_result(status);
@@ -163,9 +174,11 @@ void Process::do_chores() noexcept {
   sites_.tick();
   {
     const Lifetimes::Hold hold{lifetimes_};
-    allocator_.tick(
-        std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_));
+    const auto now =
+        std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_);
+    recorder_ != nullptr ? recorder_->tick(now) : allocator_.tick(now);
   }
+  if (recorder_ != nullptr) recorder_->catch_up();
   reporter_.tick();
 }
 
@@ -175,7 +188,12 @@ void Process::finish() noexcept {
     if (pool->is_stuck())
       return say("no final report: the program ended in the middle of an allocation");
   }
+  write_last_words();
+}
+
+void Process::write_last_words() noexcept {
   reporter_.finish();
+  if (recorder_ != nullptr) recorder_->finish();
 }
 
 Report Process::gather() {

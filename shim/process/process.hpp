@@ -9,6 +9,7 @@
 #include "shim/process/streams.hpp"
 #include "shim/reporting/reporter.hpp"
 #include "shim/sites/sites.hpp"
+#include "shim/tracing/recorder.hpp"
 
 namespace cudapool {
 
@@ -27,6 +28,8 @@ class Process final : private Listener {
   [[nodiscard]] Streams& streams() { return streams_; }
   [[nodiscard]] Reporter& reporter() { return reporter_; }
   [[nodiscard]] Sites& sites() { return sites_; }
+  // Null unless CUDAPOOL_TRACE is set.
+  [[nodiscard]] Recorder* recorder() const { return recorder_.get(); }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
@@ -53,6 +56,7 @@ class Process final : private Listener {
   void peak(Device& device, Kind kind) noexcept override { sites_.peak(device, kind); }
   void reserve_failed(Device& device, Bytes bytes) noexcept override;
   void do_chores() noexcept;
+  void write_last_words() noexcept;
   Report gather();
 
   [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
@@ -69,6 +73,7 @@ class Process final : private Listener {
   TimeSum waiting_;
   Sites sites_{allocator_, [this] { reporter_.save_now(); }};
   Reporter reporter_;
+  std::unique_ptr<Recorder> recorder_;
   Housekeeper housekeeper_;
 };
 

@@ -19,6 +19,8 @@ class OutputFile {
   void replace(std::string_view text);
 
   [[nodiscard]] bool is_stream() const { return is_stream_; }
+  // Of the file as last replaced, open for reading and writing. -1 if the program has closed it.
+  [[nodiscard]] int descriptor() const { return held_.get(); }
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:

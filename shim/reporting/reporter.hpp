@@ -35,6 +35,9 @@ class Reporter {
   // The complete report. After it nothing more is written.
   void finish() noexcept;
 
+  // Which process this is, with no figures.
+  [[nodiscard]] const Report& identity() const { return identity_; }
+
  private:
   using Clock = std::chrono::steady_clock;
   // Counters of which one moves whenever any figure does.

@@ -39,7 +39,7 @@ class Sites {
   void tick() noexcept;
   // Adds the sites, the alerts and the advice to a report that has its pools and times.
   void add_to(Report& report);
-  const std::vector<Frame>& frames_of(SiteId site) { return stacks_.describe(site).frames; }
+  DescribeSite describer() { return stacks_.describer(); }
 
  private:
   // A thread that is refused a stack doesn't ask again, or read the clock, for `skip` calls or

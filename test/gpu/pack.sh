@@ -34,10 +34,12 @@ compile frames_static frames.cu
 compile frames_shared frames.cu -cudart shared
 compile frames_per_thread frames.cu --default-stream per-thread
 compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
+compile traced_job ../../trace/job.cpp
 for name in overrun stress tenant; do compile "$name" "$name.cu"; done
 
 if [[ -f $build/shim/libcudapool.so ]]; then
-  ninja -C "$build" shim/libcudapool.so
+  ninja -C "$build" shim/libcudapool.so tools/cudapool
+  strip -o "$pack/cudapool" "$build/tools/cudapool"
   strip -o "$pack/libcudapool.so" "$build/shim/libcudapool.so"
   # Built as a user who hunts a leak would, and not stripped.
   compressor=$root/test/gpu/programs/compressor.cu

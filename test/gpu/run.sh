@@ -12,6 +12,7 @@
 #   resnet        ResNet-18's training time
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
+#   trace         replay and tune say what a live run does
 set -uo pipefail
 
 if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
@@ -20,7 +21,7 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled older programs frameworks sharing sanitizer leaks resnet stress decay)
+parts=(bare pooled older programs frameworks sharing sanitizer leaks resnet stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -75,6 +76,10 @@ run_part() {
       else
         echo "SKIPPED: older runtimes (pack-older.sh adds them)"
       fi
+      ;;
+    trace)
+      timeout 180 python3 -B "$(dirname "$0")/../trace/faithful.py" \
+        "$pack"/{cudapool,libcudapool.so,traced_job}
       ;;
     *) TMPDIR=$scratch timeout 180 python3 -B -u "$(dirname "$0")/checks.py" "$pack" "$1" ;;
   esac

@@ -1,0 +1,5 @@
+shim_sources += files(
+  'recorder.cpp',
+  'recorder_checkpoint.cpp',
+  'trace_file.cpp',
+)

@@ -1,0 +1,191 @@
+#include <random>
+#include <sstream>
+
+#include "allocator/trace/own_reader.hpp"
+#include "allocator/trace/replay.hpp"
+#include "allocator/trace/texts.hpp"
+#include "allocator/trace/writer.hpp"
+#include "test/catch.hpp"
+#include "test/unit/source_file.hpp"
+
+namespace cudapool {
+namespace {
+
+using trace_format::segment_bytes;
+using trace_format::Text;
+
+struct StringStore : SegmentStore {
+  char* renew(std::uint64_t slot, std::string_view header) noexcept override {
+    const Bytes offset = slot * segment_bytes;
+    bytes.resize(std::max(bytes.size(), offset + segment_bytes));
+    std::fill_n(&bytes[offset], segment_bytes, '\0');
+    header.copy(&bytes[offset], header.size());
+    return &bytes[offset];
+  }
+  std::string bytes;
+};
+
+std::unique_ptr<TraceReader> reader_of(const std::string& bytes) {
+  return read_own_trace(std::make_unique<std::stringbuf>(bytes));
+}
+
+std::string spelled(const Event& event) {
+  std::ostringstream out;
+  out << static_cast<int>(event.action) << ' ' << event.time_us << ' ' << raw(event.address) << ' '
+      << event.bytes << ' ' << static_cast<int>(event.site) << ' ' << event.stream << ' '
+      << event.thread << ' ' << int{event.flags} << ' ' << static_cast<int>(event.kind) << ' '
+      << event.device << ' ' << event.pool << ' ' << event.context;
+  return out.str();
+}
+
+std::vector<std::string> events_in(TraceReader& reader) {
+  std::vector<std::string> events;
+  for (Event event; reader.next(event);) events.push_back(spelled(event));
+  return events;
+}
+
+// One of each action that a file holds.
+std::vector<Event> sample_events() {
+  const Event block{.kind = Kind::async,
+                    .device = 1,
+                    .pool = 2,
+                    .site = SiteId{3},
+                    .thread = 1,
+                    .stream = 2,
+                    .address = Address{0x7f0000200000},
+                    .bytes = 5_MiB};
+  Event lower = block;
+  lower.address = Address{0x7f0000000000};
+  lower.bytes = 100;
+  Event freed = block;
+  freed.action = Action::free;
+  freed.flags = Event::ordered;
+  std::vector<Event> events{
+      {.action = Action::open_stream, .stream = 1},
+      {.action = Action::open_stream, .flags = Event::legacy, .stream = 2, .context = 1},
+      {.action = Action::room, .device = 1, .bytes = 7_GiB},
+      block,
+      lower,
+      freed,
+      {.action = Action::refusal, .device = 1, .bytes = 9_MiB},
+      {.action = Action::fail, .device = 1, .context = 1, .bytes = 6_GiB},
+      {.action = Action::tick, .bytes = 250},
+      {.action = Action::query, .device = 1},
+      {.action = Action::trim,
+       .kind = Kind::async,
+       .flags = Event::settled,
+       .device = 1,
+       .pool = 2},
+      {.action = Action::squeeze, .device = 1, .bytes = 1},
+      {.action = Action::reserve, .device = 1, .context = 1, .bytes = 8_MiB},
+      {.action = Action::end_pool, .device = 1}};
+  for (const Action action :
+       {Action::busy, Action::mark, Action::reached, Action::idle, Action::synchronize,
+        Action::begin_capture, Action::end_capture, Action::close_stream}) {
+    events.push_back({.action = action, .stream = 2});
+  }
+  events.push_back({.action = Action::end_context, .stream = 1});
+  std::int64_t time_us = 0;
+  for (Event& event : events) event.time_us = time_us += 90;
+  return events;
+}
+
+std::string sample_file() { return source_file("test/trace/format_1.trace"); }
+
+}  // namespace
+
+TEST_CASE("the writer still writes format 1") {
+  TraceFacts facts;
+  facts.process.pid = 4121;
+  facts.process.host = "node";
+  facts.process.rank = 0;
+  facts.process.command = {"./app", "two words"};
+  facts.environment = {"CUDAPOOL_CACHE=1G"};
+  facts.host_bytes = 16_GiB;
+  StringStore store;
+  TraceWriter writer{store, 1_MiB};
+  writer.write(Text::begin_checkpoint, {});
+  writer.write(Text::process, trace_format::process_text(facts));
+  writer.write(Text::gpu, trace_format::gpu_text(1, {"A card", "GPU-1", {7_GiB, 8_GiB}}));
+  writer.write(Text::end_checkpoint, std::string(1, '\0'));
+  for (const Event& event : sample_events()) writer.write(event);
+  writer.write(Text::site, trace_format::site_text(
+                               SiteId{3}, {{{"plan", "app.cu", 88, "app", 64}}, "CuPy", true}));
+  writer.write(Text::finish, {});
+  std::string expected = sample_file();
+  expected.resize(segment_bytes);
+  CHECK((store.bytes == expected));
+}
+
+TEST_CASE("a trace of format 1 still reads") {
+  const auto reader = reader_of(sample_file());
+  CHECK(recorded_options(reader->facts()).cache.value_or(Amount{}).bytes == 1_GiB);
+  std::vector<std::string> expected;
+  for (const Event& event : sample_events()) expected.push_back(spelled(event));
+  CHECK(events_in(*reader) == expected);
+  const TraceFacts& facts = reader->facts();
+  CHECK(facts.process.complete);
+  CHECK(facts.process.command.at(1) == "two words");
+  CHECK((facts.process.rank == 0 && !facts.process.ranks));
+  CHECK(facts.gpus.at(1).usage.total == 8_GiB);
+  CHECK(facts.sites.at(SiteId{3}).at(0).line == 88);
+  CHECK(facts.frameworks.at(SiteId{3}) == "CuPy");
+  CHECK(facts.suppressed.contains(SiteId{3}));
+  CHECK(facts.notes.empty());
+}
+
+TEST_CASE("a trace cut anywhere reads up to its last whole record") {
+  const std::string file = sample_file();
+  const std::vector<std::string> all = events_in(*reader_of(file));
+  std::size_t most = 0;
+  for (std::size_t length = trace_format::header_bytes; length < file.size(); ++length) {
+    const auto reader = reader_of(file.substr(0, length));
+    const std::vector<std::string> events = events_in(*reader);
+    REQUIRE((events.size() == most || events.size() == most + 1));
+    most = events.size();
+    REQUIRE(std::equal(events.begin(), events.end(), all.begin()));
+    REQUIRE(!reader->facts().process.complete);
+  }
+  CHECK(most == all.size());
+}
+
+TEST_CASE("a damaged trace replays or is refused") {
+  std::mt19937 random{1};
+  const std::string file = sample_file();
+  int refused = 0;
+  constexpr int rounds = 1500;
+  for (int round = 0; round < rounds; ++round) {
+    std::string damaged = file;
+    for (int blow = 0; blow <= round % 3; ++blow) {
+      damaged[random() % damaged.size()] =
+          static_cast<char>(random() % (round % 2 != 0 ? 256 : 24));
+    }
+    try {
+      replay(*reader_of(damaged), {});
+    } catch (const std::runtime_error&) {
+      ++refused;
+    }
+  }
+  CHECK(refused > 0);
+  CHECK(refused < rounds);
+}
+
+TEST_CASE("a ring that has come round reads from its oldest segment") {
+  constexpr Bytes events = 300'000;
+  StringStore store;
+  TraceWriter writer{store, 4 * segment_bytes};
+  for (Bytes count = 1; count <= events; ++count) {
+    writer.write({.action = Action::tick, .bytes = count});
+  }
+  REQUIRE(writer.segments_begun() % 4 != 0);
+  CHECK(store.bytes.size() == 4 * segment_bytes);
+  const auto reader = reader_of(store.bytes);
+  Event event;
+  REQUIRE(reader->next(event));
+  Bytes expected = event.bytes;
+  CHECK(expected < events - 3 * segment_bytes / 6);
+  while (reader->next(event) && event.bytes == expected + 1) ++expected;
+  CHECK(expected == events);
+}
+
+}  // namespace cudapool

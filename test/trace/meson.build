@@ -1,0 +1,35 @@
+trace_tests = executable('trace_tests', 'format_test.cpp', 'replay_test.cpp',
+  dependencies: [allocator, catch2],
+  cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  override_options: ['optimization=0'])
+test('trace', trace_tests, timeout: 120)
+
+traced_job = executable('job', 'job.cpp',
+  dependencies: [cuda_headers, threads],
+  link_with: sim_runtime,
+  override_options: ['optimization=0', 'debug=true'])
+
+test('trace faithful', find_program('python3'),
+  args: ['-B', files('faithful.py'), cudapool_command, libcudapool, traced_job],
+  env: {'LD_LIBRARY_PATH': sim_folder},
+  depends: sim_driver,
+  suite: 'unsanitized',
+  timeout: 180)
+
+test('trace recording', find_program('python3'),
+  args: ['-B', files('test_recording.py')],
+  env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},
+  depends: [cudapool_command, libcudapool, sim_driver, steps, traced_job],
+  suite: 'unsanitized',
+  timeout: 180)
+
+# For the sanitizers: several threads go round a small ring.
+test('trace threads', traced_job,
+  args: ['1', '40000', 'plain', 'async', 'threads'],
+  env: preload_env + {
+    'LD_LIBRARY_PATH': sim_folder,
+    'CUDAPOOL_TRACE': meson.current_build_dir() / 'threads.trace',
+    'CUDAPOOL_TRACE_LIMIT': '1M',
+  },
+  depends: [libcudapool, sim_driver],
+  timeout: 180)
