@@ -70,3 +70,7 @@ has_pinned() {
     compgen -G "${deps:?}/venv/lib/python*/site-packages/${name//-/_}-$version.dist-info" || return 1
   done
 }
+
+has_chart_library() { "${root:?}/tools/page/find-chart-library"; }
+
+has_fuzzer() { "${root:?}/test/fuzz/find-fuzzer"; }

@@ -1,14 +1,10 @@
-allocator_sources += files(
-  'format.cpp',
+own_reader_sources = files('format.cpp', 'own_reader.cpp', 'reader.cpp', 'records.cpp', 'texts.cpp')
+allocator_sources += own_reader_sources + files(
   'open_trace.cpp',
-  'own_reader.cpp',
-  'reader.cpp',
-  'records.cpp',
   'replay.cpp',
   'replayed_leaks.cpp',
   'replayed_memory.cpp',
   'replayed_streams.cpp',
-  'texts.cpp',
   'tune.cpp',
   'writer.cpp',
 )

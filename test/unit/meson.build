@@ -3,10 +3,11 @@ unit_sources = files(
   'options_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',
+  'sketch_test.cpp',
   'verdict_test.cpp',
 )
 
-unit = executable('unit', unit_sources, reporting_sources,
+unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
   dependencies: [allocator, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])

@@ -5,6 +5,7 @@
 #include "tools/command/job.hpp"
 #include "tools/command/live.hpp"
 #include "tools/command/report_files.hpp"
+#include "tools/command/report_page.hpp"
 #include "tools/command/subcommand.hpp"
 #include "tools/command/terminal.hpp"
 
@@ -17,7 +18,13 @@ int show_reports(const Arguments& arguments) {
   if (pid.has_value() != arguments.operands.empty())
     throw UsageError("give either a FILE or --pid");
 
-  const Job job = merge_reports(pid ? live_reports_of(*pid) : load_reports(arguments.operands));
+  const std::vector<std::string>& files = arguments.operands;
+  const auto page = arguments.value("--html");
+  const bool has_history = page && files.size() == 1 && may_be_trace(files.front());
+  const Job job = has_history ? write_trace_page(files.front(), *page)
+                              : merge_reports(pid ? live_reports_of(*pid) : load_reports(files));
+  if (page && !has_history) write_report_page(job, files, *page);
+
   const auto show = [&](const auto& view) {
     print(stdout, arguments.has("--json") ? to_json(view) : to_text(view, style_for(stdout)));
   };
@@ -47,6 +54,7 @@ Subcommand report_subcommand() {
       {
           {"--pid", "PID", "Ask a running process, in place of a file."},
           {"--base", "EARLIER", "Show what grew since this report, or folder of reports."},
+          {"--html", "OUT", "Also write a page that works offline. A trace gives the most views."},
           {"--json", "", "Print JSON."},
           {"--fail-on-leak", "SIZE",
            "End with status 1 if more than this was never freed, over all processes. With "
@@ -55,6 +63,7 @@ Subcommand report_subcommand() {
       "Examples:\n"
       "  cudapool report rank*.json\n"
       "  cudapool report --fail-on-leak 1M report.json\n"
+      "  cudapool report run.trace --html page.html\n"
       "  cudapool report --pid 4121 --base earlier.json",
       show_reports};
 }

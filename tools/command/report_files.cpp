@@ -31,17 +31,6 @@ std::string read_report_text(const std::string& path) {
   return text;
 }
 
-// Anything in a regular file that doesn't start as a report does.
-bool may_be_trace(const std::string& path) {
-  std::error_code error;
-  if (path == "-" || !std::filesystem::is_regular_file(path, error)) return false;
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  std::string word;
-  std::ifstream{path} >> std::setw(16) >> word;
-  if (word.starts_with(byte_order_mark)) word.erase(0, byte_order_mark.size());
-  return !word.empty() && word != "cudapool:" && word.front() != '{' && word.front() != '[';
-}
-
 Report load_report(const std::string& path) {
   if (may_be_trace(path)) return replay_file(path).report;
   const std::string text = read_report_text(path);
@@ -66,6 +55,16 @@ std::vector<std::string> files_meant_by(const std::string& path) {
 }
 
 }  // namespace
+
+bool may_be_trace(const std::string& path) {
+  std::error_code error;
+  if (path == "-" || !std::filesystem::is_regular_file(path, error)) return false;
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string word;
+  std::ifstream{path} >> std::setw(16) >> word;
+  if (word.starts_with(byte_order_mark)) word.erase(0, byte_order_mark.size());
+  return !word.empty() && word != "cudapool:" && word.front() != '{' && word.front() != '[';
+}
 
 std::vector<Report> load_reports(const std::vector<std::string>& paths) {
   std::vector<Report> reports;

@@ -5,6 +5,9 @@
 
 namespace cudapool {
 
+// Anything in a regular file that doesn't start as a report does.
+bool may_be_trace(const std::string& path);
+
 // A folder stands for the .json files in it, and "-" for stdin. A report given twice counts once.
 // Throws with the file's name and the fault.
 std::vector<Report> load_reports(const std::vector<std::string>& paths);

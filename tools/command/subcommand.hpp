@@ -58,6 +58,7 @@ Subcommand top_subcommand();
 Subcommand report_subcommand();
 Subcommand replay_subcommand();
 Subcommand tune_subcommand();
+Subcommand export_subcommand();
 Subcommand doctor_subcommand();
 
 // In the order of the help.
@@ -69,6 +70,7 @@ inline std::vector<Subcommand> all_subcommands() {
       report_subcommand(),   //
       replay_subcommand(),   //
       tune_subcommand(),     //
+      export_subcommand(),   //
       doctor_subcommand(),   //
   };
 }

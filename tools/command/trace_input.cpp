@@ -35,11 +35,15 @@ Replayed replay_file(const std::string& path, const Arguments& arguments,
                      ReplayObserver* observer) {
   // A bad flag is told before a bad file.
   options_from_flags(arguments);
-  const std::unique_ptr<TraceReader> trace = open_trace(path);
-  ReplaySetup setup = replay_setup(trace->facts(), arguments);
+  return replay_with_progress(*open_trace(path), arguments, observer);
+}
+
+Replayed replay_with_progress(TraceReader& trace, const Arguments& arguments,
+                              ReplayObserver* observer) {
+  ReplaySetup setup = replay_setup(trace.facts(), arguments);
   ProgressLine line;
   setup.progress = [&](double share) { line.show("Replaying", share); };
-  return replay(*trace, setup, observer);
+  return replay(trace, setup, observer);
 }
 
 }  // namespace cudapool

@@ -33,6 +33,8 @@ ReplaySetup replay_setup(const TraceFacts& facts, const Arguments& arguments);
 // Opens and replays it, and shows the progress. What it throws doesn't name the path.
 Replayed replay_file(const std::string& path, const Arguments& arguments = {},
                      ReplayObserver* observer = nullptr);
+Replayed replay_with_progress(TraceReader& trace, const Arguments& arguments,
+                              ReplayObserver* observer);
 
 // Puts the path in front of what `work` throws, unless that is a UsageError.
 template <typename Work>

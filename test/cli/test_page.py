@@ -1,0 +1,146 @@
+"""The HTML page, in headless Chromium."""
+
+import json
+import random
+import shutil
+import sys
+import sysconfig
+import unittest
+from pathlib import Path
+
+from rig import CUDAPOOL, MIB, Case
+from sample_traces import BASE, RMM_HEADER, Snapshot, leaking_snapshot, rmm_row
+
+VENV = Path(__file__).resolve().parents[2] / ".deps/venv"
+sys.path.append(sysconfig.get_path("purelib", "posix_prefix", {"base": str(VENV)}))
+try:
+    from playwright.sync_api import sync_playwright
+except ImportError:
+    sync_playwright = None
+CHROMIUM = shutil.which("chromium")
+
+HOSTILE = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--"
+SHARE_OF_COLOUR = """([selector, rgb]) => {
+  const canvas = document.querySelector(selector);
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  let count = 0;
+  for (let at = 0; at < data.length; at += 4) {
+    if (rgb.every((value, channel) => Math.abs(data[at + channel] - value) < 8)) count++;
+  }
+  return (4 * count) / data.length;
+}"""
+RED, BLUE = [0xD6, 0x2F, 0x3A], [0x3F, 0x7F, 0xC1]
+ADDRESSES = "#address-space canvas"
+
+
+class Page(Case):
+    @classmethod
+    def setUpClass(cls):
+        playwright = sync_playwright().start()
+        cls.addClassCleanup(playwright.stop)
+        cls.browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        cls.addClassCleanup(cls.browser.close)
+
+    def open(self, content, script=""):
+        """Makes the page of a file and opens it. It may neither fail nor fetch anything."""
+        (self.folder / "input").write_bytes(content)
+        self.call(CUDAPOOL, "report", "input", "--html", "page.html")
+        page = self.browser.new_page(viewport={"width": 1280, "height": 1600}, offline=True)
+        self.addCleanup(page.close)
+        url = (self.folder / "page.html").as_uri()
+        faults = []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("request", lambda request: request.url != url and faults.append(request.url))
+        self.addCleanup(lambda: self.assertEqual(faults, []))
+        page.add_init_script(script)
+        page.goto(url)
+        return page
+
+    def point_at(self, page, selector, across, up):
+        box = page.locator(selector).first.bounding_box()
+        page.mouse.move(box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"])
+        return page.inner_text("#tooltip")
+
+    def test_the_leak_is_named_and_drawn(self):
+        page = self.open(leaking_snapshot().dumps())
+        verdict = page.inner_text(".verdict")
+        self.assertIn("160 MiB in 40 blocks: make_plan (job.py:10) < process (job.py:11)", verdict)
+        self.assertNotIn("load_weights", verdict)
+        self.assertGreater(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, RED]), 0.05)
+        self.assertIn("scratch (job.py:10) · 32.0 MiB", page.inner_text("#peak-flame"))
+        self.assertNotIn("scratch", page.inner_text("#leak-flame"))
+        page.click("#leak-flame >> text=make_plan")
+        self.assertNotIn("load_weights", page.inner_text("#leak-flame"))
+
+    def test_pointing_at_a_block_tells_its_size_life_and_stack(self):
+        page = self.open(leaking_snapshot().dumps())
+        self.assertEqual(
+            self.point_at(page, ADDRESSES, 0.5, 0.12).splitlines(),
+            [
+                "Block of 64.0 MiB",
+                "Made at 0 s, never freed",
+                "load_weights (job.py:10)",
+                "main (job.py:11)",
+            ],
+        )
+
+    def test_the_chart_tells_its_figures_and_zooms_the_address_space(self):
+        no_library = "Object.defineProperty(window, 'Dygraph', {get() {}, set() {}})"
+        for script in ("", no_library):
+            page = self.open(leaking_snapshot().dumps(), script)
+            self.assertIn("220 MiB never freed", self.point_at(page, "canvas", 0.955, 0.5))
+            before = page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, RED])
+            self.point_at(page, "canvas", 0.8, 0.5)
+            page.mouse.down()
+            self.point_at(page, "canvas", 0.95, 0.5)
+            page.mouse.up()
+            self.assertGreater(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, RED]), 1.3 * before)
+
+    def test_a_function_named_script_shows_as_text(self):
+        for name in ("<script>", HOSTILE):
+            page = self.open(leaking_snapshot(name).dumps())
+            page.hover("#leak-flame button:nth-child(4)")
+            for view in (".verdict", "#leak-flame", "#peak-flame", "table", "#tooltip"):
+                self.assertIn(name, page.inner_text(view))
+            self.assertIsNone(page.evaluate("window.ran"))
+
+    def test_each_gpu_has_its_own_views(self):
+        snapshot = Snapshot(gpus=2)
+        snapshot.allocate(MIB, "first", gpu=0)
+        snapshot.allocate(MIB, "second", gpu=1)
+        page = self.open(snapshot.dumps())
+        self.assertNotIn("second", page.inner_text("#leak-flame"))
+        page.select_option("select", "GPU 1 memory")
+        self.assertIn("second", page.inner_text("#leak-flame"))
+
+    def test_a_json_report_gets_the_views_that_need_no_history(self):
+        (self.folder / "trace").write_bytes(leaking_snapshot().dumps())
+        report = self.json_of("replay", "trace") | {"command": [HOSTILE], "advice": [HOSTILE]}
+        page = self.open(json.dumps(report).encode())
+        self.assertEqual(page.inner_text("h1"), HOSTILE)
+        self.assertIn("make_plan (job.py:10) · 160 MiB", page.inner_text("#leak-flame"))
+        self.assertIn("scratch (job.py:10) · 32.0 MiB", page.inner_text("#peak-flame"))
+        self.assertEqual(page.locator(".map").count(), 2)
+        self.assertEqual(page.locator("canvas").count(), 0)
+        self.assertIsNone(page.evaluate("window.ran"))
+
+    def test_a_million_events_make_a_small_page_that_shows_them_all(self):
+        choice = random.Random(1)
+        rows = [RMM_HEADER]
+        for number in range(500_000):
+            address = BASE + number % 1000 * MIB
+            if number >= 1000:
+                rows.append(rmm_row(100 * number, "free", address, 0))
+            rows.append(rmm_row(100 * number, "allocate", address, choice.randrange(1, MIB // 2)))
+        page = self.open("".join(rows).encode())
+        self.assertLess((self.folder / "page.html").stat().st_size, 4 * MIB)
+        self.assertIn("500,000", page.inner_text(".tiles"))
+        self.assertGreater(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, BLUE]), 0.2)
+
+
+if __name__ == "__main__":
+    if not (CHROMIUM and sync_playwright):
+        print("the page's tests need Chromium and Playwright")
+        sys.exit(77)
+    unittest.main()

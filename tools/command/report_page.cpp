@@ -1,0 +1,42 @@
+#include "tools/command/report_page.hpp"
+
+#include "allocator/report/units.hpp"
+#include "tools/command/output_stream.hpp"
+#include "tools/command/trace_input.hpp"
+#include "tools/page/page.hpp"
+
+namespace cudapool {
+namespace {
+
+void save_page(PageContent content, const std::vector<std::string>& files,
+               const std::string& page_path) {
+  for (const std::string& word : content.report.command)
+    content.title += (content.title.empty() ? "" : " ") + word;
+  if (content.title.empty() && !files.empty()) content.title = files.front();
+  OutputStream output{page_path, files};
+  output.stream() << to_html(std::move(content));
+  output.commit();
+}
+
+}  // namespace
+
+Job write_trace_page(const std::string& trace_path, const std::string& page_path) {
+  History history;
+  std::unique_ptr<TraceReader> trace;
+  const Report report = naming_file(trace_path, [&] {
+    trace = open_trace(trace_path);
+    return replay_with_progress(*trace, {}, &history).report;
+  });
+  history.finish();
+  save_page({"", report, &history, &trace->facts()}, {trace_path}, page_path);
+  return merge_reports({report});
+}
+
+void write_report_page(const Job& job, const std::vector<std::string>& files,
+                       const std::string& page_path) {
+  const std::size_t processes = job.reports.size();
+  save_page({processes > 1 ? format_count(processes) + " processes:" : "", job.sum}, files,
+            page_path);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,1 @@
+export_sources = files('perfetto.cpp', 'pickle_writer.cpp', 'torch.cpp')

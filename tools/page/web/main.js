@@ -1,0 +1,115 @@
+// Puts the page together from the data that the command wrote into it.
+import { addressSpacePlot } from "./address_space.js";
+import { element, legend, section } from "./elements.js";
+import { flameGraph } from "./flame.js";
+import { failureBox, leakTable, totalOf, verdict } from "./leaks.js";
+import { drawMemoryChart } from "./memory_chart.js";
+import { poolSections } from "./pools.js";
+import { formatBytes, formatCount, formatSeconds } from "./text.js";
+
+const neverFreedKey = {
+  kept: "never freed",
+  growing: "never freed, from a site that keeps growing",
+};
+
+function header(report, title, leaked) {
+  const facts = [
+    report.replay_of && `${report.replay_of}, replayed`,
+    report.pid > 0 && `pid ${report.pid}`,
+    report.host,
+    formatSeconds(report.seconds),
+    ...new Set(report.pools.map((pool) => pool.gpu_name)),
+  ];
+  const tile = ([name, value]) =>
+    element("div", "", element("span", "faint", name), element("b", "", value));
+  const sum = (key) => totalOf(report.pools, (pool) => pool[key]);
+  const summed = report.pools.length > 1 ? ", summed over pools" : "";
+  const tiles = [
+    ["allocations", formatCount(sum("allocations"))],
+    [`peak live${summed}`, formatBytes(sum("peak_live_bytes"))],
+    [`peak reserved${summed}`, formatBytes(sum("peak_reserved_bytes"))],
+    [report.complete ? "never freed" : "live at the last record", formatBytes(leaked)],
+  ];
+  return [
+    element("h1", "", title),
+    element("p", "faint", facts.filter(Boolean).join(" · ")),
+    element("div", "tiles", ...tiles.map(tile)),
+  ];
+}
+
+function siteSections(leaks, atPeak) {
+  const flame = (id, title, holdings, colourName) => {
+    if (!holdings.some((holding) => holding.frames.length > 0)) return [];
+    const hint = "Width is bytes. Each function calls those below it. Click to zoom.";
+    return [Object.assign(section(title, hint, flameGraph(holdings, colourName)), { id })];
+  };
+  const flames = [
+    ...flame("leak-flame", "Who allocated what was never freed", leaks, "kept"),
+    ...flame("peak-flame", "Who held the memory at the peak", atPeak, "live"),
+  ];
+  const advice =
+    "A buffer that is made once and kept is harmless. A site that keeps growing is a leak.";
+  const list = leaks.length > 0 ? [section("Never freed, by site", advice, leakTable(leaks))] : [];
+  return [element("div", "pair", ...flames), ...list];
+}
+
+function showSpace(parent, space, stacks) {
+  const overTime = section(
+    `${space.name} over time`,
+    "Drag to zoom, double-click to go back.",
+    legend({ idle: "reserved from the driver", live: "live", ...neverFreedKey }),
+  );
+  const addresses = addressSpacePlot(space, stacks);
+  const addressSection = section(
+    "Address space over time",
+    "The pool's chunks, stacked. Point at a block for its size, life and stack.",
+    legend({
+      idle: "idle chunk",
+      stranded: "hole, stranded by a live block",
+      live: "block",
+      ...neverFreedKey,
+    }),
+    addresses.element,
+  );
+  const withFrames = (holdings) =>
+    holdings.map((holding) => ({ ...holding, frames: stacks[holding.site] }));
+  parent.replaceChildren(
+    overTime,
+    addressSection,
+    ...siteSections(withFrames(space.leaks), withFrames(space.at_peak)),
+  );
+  addresses.allowZoom(drawMemoryChart(overTime, space, (from, to) => addresses.show({ from, to })));
+  addresses.show({});
+}
+
+function showHistory(parent, { frames, sites, spaces }) {
+  const stacks = sites.map((site) => site.map((index) => frames[index]));
+  const view = element("div");
+  const choice = element("select", "", ...spaces.map((space) => element("option", "", space.name)));
+  choice.ariaLabel = "Memory to show";
+  choice.hidden = spaces.length === 1;
+  choice.addEventListener("change", () => showSpace(view, spaces[choice.selectedIndex], stacks));
+  parent.append(choice, view);
+  const growth = spaces.map((space) =>
+    totalOf(space.leaks, (leak) => (leak.growing ? leak.bytes : 0)),
+  );
+  choice.selectedIndex = growth.indexOf(Math.max(...growth));
+  showSpace(view, spaces[choice.selectedIndex], stacks);
+}
+
+function showPage({ title, leaked_bytes: leaked, report, history }) {
+  const main = document.querySelector("main");
+  document.title = `cudapool: ${title}`;
+  main.append(...header(report, title, leaked), verdict(report, leaked));
+  if (report.last_failure) main.append(failureBox(report.last_failure));
+  if (history?.spaces.length > 0) showHistory(main, history);
+  else main.append(...siteSections(report.leaks, report.peak_sites));
+  main.append(...poolSections(report.pools));
+  const settings = report.settings && `Settings: ${report.settings}`;
+  const remarks = [...report.warnings, ...report.advice, ...report.notes, settings]
+    .filter(Boolean)
+    .map((remark) => element("p", "", remark));
+  if (remarks.length > 0) main.append(section("Advice and notes", "", ...remarks));
+}
+
+showPage(JSON.parse(document.getElementById("data").textContent));

@@ -1,0 +1,82 @@
+// Live and reserved memory over time. dygraphs draws it if the build had that library.
+import { colour, element, hideTooltip, showTooltip } from "./elements.js";
+import { byteTicks, Plot, plotMargin, timeTicks } from "./plot.js";
+import { formatBytes, formatMoment } from "./text.js";
+
+const chartHeight = 190;
+// After the time in each row of the series. Each lies in front of the one before.
+const curves = [
+  { name: "reserved", fill: "idle" },
+  { name: "live", fill: "live" },
+  { name: "never freed", fill: "kept" },
+  { name: "from sites that keep growing", fill: "growing" },
+];
+
+function showRow(event, [seconds, ...bytes]) {
+  const lines = curves.map(({ name }, index) => `${formatBytes(bytes[index])} ${name}`);
+  showTooltip(event, `At ${formatMoment(seconds)}`, lines);
+}
+
+function libraryChart(parent, series, whole, onZoom) {
+  const holder = element("div", "library-chart");
+  holder.style.cssText = `width: 100%; height: ${chartHeight}px`;
+  parent.append(holder);
+  const ticker = (places, format) => (low, high) =>
+    places(low, high).map((v) => ({ v, label: format(v) }));
+  // dygraphs fills the last series first.
+  const backToFront = curves.toReversed();
+  const rows = series.map(([seconds, ...bytes]) => [seconds, ...bytes.toReversed()]);
+  const chart = new window.Dygraph(holder, rows, {
+    labels: ["seconds", ...backToFront.map(({ name }) => name)],
+    colors: backToFront.map(({ fill }) => colour(fill)),
+    fillGraph: true,
+    fillAlpha: 1,
+    strokeWidth: 0,
+    stepPlot: true,
+    drawGrid: false,
+    legend: "never",
+    showLabelsOnHighlight: false,
+    valueRange: [whole.low, whole.high],
+    rightGap: plotMargin.right,
+    axes: {
+      x: { ticker: ticker(timeTicks, formatMoment) },
+      y: { ticker: ticker(byteTicks, formatBytes), axisLabelWidth: plotMargin.left - 6 },
+    },
+    highlightCallback: (event, _seconds, _points, row) => showRow(event, series[row]),
+    unhighlightCallback: hideTooltip,
+    zoomCallback: (from, to) => onZoom(from, to),
+  });
+  return (from, to) => chart.updateOptions({ dateWindow: [from, to] });
+}
+
+function plainChart(parent, series, whole, onZoom) {
+  const plot = new Plot(chartHeight, whole, (context) => {
+    for (const [index, { fill }] of curves.entries()) {
+      context.beginPath();
+      let level = plot.y(0);
+      for (const row of series) {
+        context.lineTo(plot.x(row[0]), level);
+        level = plot.y(row[index + 1]);
+        context.lineTo(plot.x(row[0]), level);
+      }
+      context.lineTo(plot.x(whole.to), plot.y(0));
+      context.fillStyle = colour(fill);
+      context.fill();
+    }
+  });
+  plot.canvas.addEventListener("pointermove", (event) => {
+    const { seconds } = plot.at(event);
+    showRow(event, series.findLast((row) => row[0] <= seconds) ?? series[0]);
+  });
+  plot.allowZoom(onZoom);
+  parent.append(plot.element);
+  plot.show({});
+  return (from, to) => plot.show({ from, to });
+}
+
+// `parent` must be in the document. Returns a function that sets the span of time.
+export function drawMemoryChart(parent, space, onZoom) {
+  const most = Math.max(1, ...space.series.map(([, reserved, live]) => Math.max(reserved, live)));
+  const whole = { from: 0, to: space.seconds, low: 0, high: most * 1.05 };
+  return (window.Dygraph ? libraryChart : plainChart)(parent, space.series, whole, onZoom);
+}

@@ -1,0 +1,51 @@
+// Figures and stacks as people read them.
+
+// Ties round as they do in the text report.
+function threeDigits(value) {
+  const decimals = [9.995, 99.95].filter((limit) => value < limit).length;
+  return value.toLocaleString("en-US", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+    roundingMode: "halfEven",
+    useGrouping: false,
+  });
+}
+
+export function formatBytes(bytes) {
+  if (bytes < 1024) return bytes > 0 ? `${Math.round(bytes)} B` : "0";
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), 6);
+  return `${threeDigits(bytes / 1024 ** power)} ${"KMGTPE"[power - 1]}iB`;
+}
+
+export function formatCount(count) {
+  return count.toLocaleString("en-US");
+}
+
+export function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function formatSeconds(seconds) {
+  if (seconds === 0) return "0";
+  if (seconds < 1e-3) return `${threeDigits(seconds * 1e6)} µs`;
+  return seconds < 1 ? `${threeDigits(seconds * 1e3)} ms` : `${threeDigits(seconds)} s`;
+}
+
+// With enough digits to tell neighbours apart at any zoom.
+export function formatMoment(seconds) {
+  return `${Number(seconds.toFixed(6))} s`;
+}
+
+export function frameName(frame) {
+  const last = (path) => path.slice(path.lastIndexOf("/") + 1);
+  const place = frame.file
+    ? `${last(frame.file)}:${frame.line}`
+    : `${last(frame.module)}+0x${frame.offset.toString(16)}`;
+  return frame.function ? `${frame.function} (${place})` : place;
+}
+
+export const noStack = "no stack recorded";
+
+export function stackLine(frames) {
+  return frames.slice(0, 3).map(frameName).join(" < ") || noStack;
+}
