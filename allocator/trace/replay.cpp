@@ -24,13 +24,7 @@ class Player {
         allocator_{setup.options, driver_.streams,
                    facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, &leaks_} {}
 
-  void play(const Event& event);
-  // What the driver says during a free is recorded after it, and must be known before.
-  void foresee(const Event& event, const Event& following) {
-    if (event.action == Action::free && following.action == Action::reached) {
-      streams().play(following, timeline());
-    }
-  }
+  void play(const Event& event, const Event& following);
   [[nodiscard]] bool must_stop() const { return setup_.stop_at_failure && sum_.new_failures != 0; }
   Replayed conclude();
 
@@ -51,6 +45,7 @@ class Player {
     return event.kind == Kind::async ? streams().stream_of(event, timeline()) : StreamId::none;
   }
 
+  void make_call(const Event& event);
   void tick_until(std::int64_t time_us);
   Placed serve(const Event& event);
   void allocate(const Event& event);
@@ -70,6 +65,7 @@ class Player {
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
   Seat seat_;
+  bool was_reset_ = false;
   std::vector<Placed> blocks_;
   std::int64_t time_us_ = 0;
   Replayed sum_;
@@ -115,7 +111,9 @@ Player::Placed Player::serve(const Event& event) {
   const Request request{event.bytes, order_of(event), event.has(Event::own_pool)};
   const bool pooled = !request.own_pool;
   const bool capturing = timeline().capturing();
-  Address address = pooled && !capturing ? pool.try_allocate(request, seat_) : Address{};
+  // After a reset the library knows no stream or context, and its slow path may reserve anew.
+  const bool afresh = is_on_card(event.kind) && std::exchange(was_reset_, false);
+  Address address = pooled && !capturing && !afresh ? pool.try_allocate(request, seat_) : Address{};
   if (address == Address{}) {
     const Direct direct = [&] { return source.forward(event.bytes); };
     if (capturing) address = pool.forward_once(request, direct).address;
@@ -212,12 +210,23 @@ void Player::tell_changes() {
   driver_.changes.clear();
 }
 
-void Player::play(const Event& event) {
+void Player::play(const Event& event, const Event& following) {
   ++sum_.events;
   time_us_ = event.time_us;
   observer_.reached(event);
   streams().reach(event);
   if (!facts_.has_ticks) tick_until(event.time_us);
+  if (event.action == Action::free && event.has(Event::ordered) &&
+      following.stream == event.stream &&
+      (following.action == Action::reached || following.action == Action::busy)) {
+    streams().foresee(following);
+  }
+  make_call(event);
+  if (event.action < Action::idle) streams().end_call();
+  tell_changes();
+}
+
+void Player::make_call(const Event& event) {
   switch (event.action) {
     case Action::allocate:
       return allocate(event);
@@ -248,6 +257,7 @@ void Player::play(const Event& event) {
       break;
     case Action::end_pool:
       pool_of(event).end();
+      was_reset_ = true;
       break;
     case Action::room:
       card_of(event).set_room(event.bytes);
@@ -258,7 +268,6 @@ void Player::play(const Event& event) {
     default:
       streams().play(event, timeline());
   }
-  tell_changes();
 }
 
 Replayed Player::conclude() {
@@ -304,8 +313,7 @@ Replayed replay(TraceReader& trace, const ReplaySetup& setup, ReplayObserver* ob
   for (std::uint64_t count = 1; more && !player->must_stop(); ++count) {
     const Event event = following;
     more = trace.next(following);
-    if (more) player->foresee(event, following);
-    player->play(event);
+    player->play(event, more ? following : Event{});
     if (count % events_per_progress == 0 && setup.progress) setup.progress(trace.share_read());
   }
   return player->conclude();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace cudapool {
 
@@ -56,6 +57,30 @@ void ReplayedStreams::keep_busy(Stream& stream) {
   }
 }
 
+void ReplayedStreams::add_answer(const Shared& stream, Action answer) {
+  if (answer == Action::reached) stream->passed = std::max(stream->passed, stream->recorded_mark);
+  if (stream->answers.empty()) answered_.push_back(stream);
+  stream->answers.push_back(answer);
+}
+
+void ReplayedStreams::foresee(const Event& answer) {
+  const auto named = named_.find(answer.stream);
+  foreseen_ = named != named_.end();
+  if (foreseen_) add_answer(named->second, answer.action);
+}
+
+void ReplayedStreams::end_call() {
+  // An answer that the free had no use for belongs to the next call.
+  foreseen_ =
+      foreseen_ && std::any_of(answered_.begin(), answered_.end(),
+                               [](const Shared& stream) { return stream->answers_used != 0; });
+  for (const Shared& stream : answered_) {
+    stream->answers.clear();
+    stream->answers_used = 0;
+  }
+  answered_.clear();
+}
+
 void ReplayedStreams::play(const Event& event, Timeline& timeline) {
   if (event.action == Action::begin_capture) return timeline.begin_capture();
   if (event.action == Action::end_capture) {
@@ -79,7 +104,15 @@ void ReplayedStreams::play(const Event& event, Timeline& timeline) {
   if (event.action == Action::synchronize || event.action == Action::idle) state.passed = place_;
   if (event.action == Action::busy) keep_busy(state);
   if (event.action == Action::mark) state.recorded_mark = place_;
-  if (event.action == Action::reached) state.passed = std::max(state.passed, state.recorded_mark);
+  const bool is_answer = event.action == Action::idle || event.action == Action::busy ||
+                         event.action == Action::reached;
+  if (is_answer && !std::exchange(foreseen_, false)) add_answer(named->second, event.action);
+}
+
+bool ReplayedStreams::ask(Stream& stream, Place place) const {
+  if (stream.answers_used == stream.answers.size()) return has_passed(stream, place);
+  const Action answer = stream.answers[stream.answers_used++];
+  return answer == Action::idle || (answer == Action::reached && has_passed(stream, place));
 }
 
 // Where the recorded run never asked, a stream that has had no work for this long has passed it.
@@ -98,7 +131,7 @@ bool ReplayedStreams::can_free_on(const NativeStream& stream) const {
 }
 
 bool ReplayedStreams::idle(const NativeStream& stream) {
-  return reachable(stream) && has_passed(state_of(stream), state_of(stream).work);
+  return reachable(stream) && ask(state_of(stream), state_of(stream).work);
 }
 
 bool ReplayedStreams::mark(const NativeStream& stream, Marker& marker, bool late) {
@@ -110,7 +143,7 @@ bool ReplayedStreams::mark(const NativeStream& stream, Marker& marker, bool late
 }
 
 bool ReplayedStreams::reached(const NativeStream& stream, Marker /*marker*/) {
-  return has_passed(state_of(stream), state_of(stream).replayed_mark);
+  return ask(state_of(stream), state_of(stream).replayed_mark);
 }
 
 bool ReplayedStreams::wait(const NativeStream& stream) {

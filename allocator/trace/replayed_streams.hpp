@@ -1,11 +1,13 @@
 // The streams of a replay, and what the trace tells of their progress.
 //
-// Progress is kept as places in the trace, not as answers to the recorded run's questions, so a
-// replay with other settings may ask other questions. It never learns more than that run could.
+// Progress is kept as places in the trace, so a replay with other settings may ask other questions
+// than the recorded run did. Within one call, that run's answers also keep their order, since a
+// stream may catch up between two questions.
 #pragma once
 
 #include <memory>
 #include <unordered_map>
+#include <vector>
 
 #include "allocator/streams/timeline.hpp"
 #include "allocator/trace/event.hpp"
@@ -19,6 +21,10 @@ class ReplayedStreams final : public Progress {
     time_us_ = event.time_us;
     thread_ = event.thread;
   }
+  // An ordered free may have asked about its stream, and the answer is recorded after it.
+  void foresee(const Event& answer);
+  // After any event that is a call: its answers are used up.
+  void end_call();
   // Plays an event from open_stream to reached.
   void play(const Event& event, Timeline& timeline);
 
@@ -49,6 +55,8 @@ class ReplayedStreams final : public Progress {
     Place recorded_mark = 0;
     Place replayed_mark = 0;
     std::int64_t busy_at_us = 0;
+    std::vector<Action> answers;  // during the call being played
+    std::size_t answers_used = 0;
   };
   using Shared = std::shared_ptr<Stream>;
 
@@ -59,6 +67,8 @@ class ReplayedStreams final : public Progress {
   Shared& context(const Event& event, Timeline& timeline);
   Stream& stream(const Event& event, Timeline& timeline);
   void keep_busy(Stream& stream);
+  void add_answer(const Shared& stream, Action answer);
+  bool ask(Stream& stream, Place place) const;
   [[nodiscard]] bool has_passed(const Stream& stream, Place place) const;
   [[nodiscard]] bool reachable(const NativeStream& stream) const;
 
@@ -66,6 +76,8 @@ class ReplayedStreams final : public Progress {
   std::unordered_map<int, Shared> default_contexts_;
   std::unordered_map<int, Shared> default_streams_;
   std::unordered_map<StreamId, Shared> in_timeline_;  // keeps alive what NativeStream points to
+  std::vector<Shared> answered_;
+  bool foreseen_ = false;  // the next answer has been given already
   Place place_ = 0;
   std::int64_t time_us_ = 0;
   std::uint64_t thread_ = 0;

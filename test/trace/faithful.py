@@ -68,9 +68,11 @@ class Faithful(unittest.TestCase):
     def test_running_out_replays_exactly(self):
         live = self.assert_replays("5 3000 plain async", CUDAPOOL_LIMIT="160M")
         self.assertGreater(live["device"]["failures"], 0)
+        self.assert_replays("2 4000 plain async corners", CUDAPOOL_LIMIT="160M")
 
     def test_a_reserve_and_fenced_frees_replay_exactly(self):
-        self.assert_replays("6 3000 plain async", CUDAPOOL_SIZE="64M", CUDAPOOL_FREE="fence")
+        job = "3 3000 plain async corners"
+        self.assert_replays(job, CUDAPOOL_SIZE="64M", CUDAPOOL_FREE="fence")
 
     def test_a_run_that_only_watched_foretells_the_pooled_one(self):
         job = "7 1500 plain pinned"
