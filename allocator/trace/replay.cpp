@@ -198,8 +198,9 @@ void Player::squeeze(const Event& event) {
 
 void Player::expect_refusal(const Event& event) {
   if (is_on_card(event.kind) && card_of(event).is_modelled()) return;
-  Bytes& least = driver_.refusals.try_emplace(&budget_of(event), event.bytes).first->second;
-  least = std::min(least, event.bytes);
+  ReplayedDriver::Refusals& refusals = driver_.refusals[&budget_of(event)];
+  refusals.unused.insert(event.bytes);
+  refusals.least = std::min(refusals.least, event.bytes);
 }
 
 void Player::tell_changes() {

@@ -15,7 +15,7 @@ void ReplayedCard::set_room(Bytes bytes) {
 // The driver's async pool packs its blocks, so only plain memory is rounded to pages.
 std::optional<std::uint64_t> ReplayedCard::take(Kind kind, Bytes bytes) {
   if (kind == Kind::pinned || kind == Kind::managed) return 0;
-  if (bytes > total_ || device_.budget().held() > room_) return std::nullopt;
+  if (bytes > total_) return std::nullopt;
   return pages_ && kind == Kind::device ? pages_->allocate(bytes) : 0;
 }
 
@@ -30,10 +30,21 @@ ReplayedPool::ReplayedPool(ReplayedDriver& driver, ReplayedCard& card, Kind kind
       card_{card},
       pool_{card.device().add_pool(kind, kind != Kind::managed ? this : nullptr, context)} {}
 
+// The budget counts the request already. The driver may grant what it has just refused, once its
+// own async pool has let go of something, so each refusal counts once.
+bool ReplayedPool::driver_has_room() {
+  const Bytes held = pool_.budget().held();
+  const auto found = driver_.refusals.find(&pool_.budget());
+  if (found == driver_.refusals.end()) {
+    return pool_.kind() == Kind::pinned || pool_.kind() == Kind::managed || held <= card_.room();
+  }
+  ReplayedDriver::Refusals& refusals = found->second;
+  return refusals.unused.extract(held).empty() && held <= refusals.least;
+}
+
 Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
   constexpr Grant refused{Status::out_of_memory, {}};
-  const auto refusal = driver_.refusals.find(&pool_.budget());
-  if (refusal != driver_.refusals.end() && pool_.budget().held() >= refusal->second) return refused;
+  if (!driver_has_room()) return refused;
   const std::optional<std::uint64_t> pages = card_.take(pool_.kind(), bytes);
   if (!pages) return refused;
   const std::optional<std::uint64_t> place = driver_.addresses.allocate(bytes);

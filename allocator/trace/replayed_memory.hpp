@@ -14,6 +14,10 @@ struct ReplayedDriver {
     Reservation reservation;
     bool acquired = false;
   };
+  struct Refusals {
+    std::multiset<Bytes> unused;
+    Bytes least = Budget::unlimited;
+  };
   static constexpr Bytes address_span = Bytes{1} << 46U;
 
   ReplayedStreams streams;
@@ -21,7 +25,7 @@ struct ReplayedDriver {
   // The observer may throw, so it hears of these once the allocator has returned.
   std::vector<Change> changes;
   // What the recorded driver would not let a budget hold, during the call being played.
-  std::map<const Budget*, Bytes> refusals;
+  std::map<const Budget*, Refusals> refusals;
   Bytes most_held = 0;  // on any one card
 };
 
@@ -33,7 +37,8 @@ class ReplayedCard final : public Card {
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] bool is_modelled() const { return pages_.has_value(); }
   void set_room(Bytes bytes);
-  // The budget has been charged for it. Gives what `give_back` takes.
+  [[nodiscard]] Bytes room() const { return room_; }
+  // Gives what `give_back` takes.
   std::optional<std::uint64_t> take(Kind kind, Bytes bytes);
   void give_back(std::uint64_t pages);
 
@@ -71,6 +76,7 @@ class ReplayedPool final : public Memory {
     std::uint64_t pages = 0;
   };
 
+  bool driver_has_room();
   Grant take(Bytes bytes, Bytes footprint);
 
   ReplayedDriver& driver_;

@@ -102,7 +102,11 @@ void ReplayedStreams::play(const Event& event, Timeline& timeline) {
   if (event.action == Action::end_context) timeline.abandon(state.id);
   if (event.action == Action::synchronize) timeline.finished(state.id, timeline.close_epoch());
   if (event.action == Action::synchronize || event.action == Action::idle) state.passed = place_;
-  if (event.action == Action::busy) keep_busy(state);
+  if (event.action == Action::busy) {
+    // Only work that the trace can't account for moves the stream's end, and with it later marks.
+    state.busy_at_us = time_us_;
+    if (has_passed(state, state.work)) keep_busy(state);
+  }
   if (event.action == Action::mark) state.recorded_mark = place_;
   const bool is_answer = event.action == Action::idle || event.action == Action::busy ||
                          event.action == Action::reached;

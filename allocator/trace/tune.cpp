@@ -86,7 +86,7 @@ std::vector<Trial> try_settings(const ReplaySetup& defaults, Bytes peak_live, co
     setup.options.cache = exactly(round_up(peak_live / 8 * eighths, card_page));
     trials.push_back(try_out(setup, run));
   }
-  if (trials.front().driver_frees != 0) {
+  if (defaults.options.decay && trials.front().driver_frees != 0) {
     setup = defaults;
     setup.options.decay.reset();
     trials.push_back(try_out(setup, run));
@@ -116,7 +116,6 @@ Tuning tune(const ReplaySetup& base, const Replayer& run) {
   ReplaySetup defaults = base;
   defaults.options.size = Options{}.size;
   defaults.options.cache = Options{}.cache;
-  defaults.options.decay = Options{}.decay;
   ReplaySetup bare = defaults;
   bare.options.pools = {false, false, false};
 

@@ -32,8 +32,8 @@ struct Tuning {
 // Replays the trace from its start.
 using Replayer = std::function<Replayed(const ReplaySetup&)>;
 
-// Chooses SIZE, CACHE and DECAY; the rest of `base` stays. Throws what `run` throws, or
-// std::runtime_error if no card is large enough.
+// Chooses SIZE and CACHE, and may turn DECAY off; the rest of `base` stays. Throws what `run`
+// throws, or std::runtime_error if no card is large enough.
 Tuning tune(const ReplaySetup& base, const Replayer& run);
 
 }  // namespace cudapool

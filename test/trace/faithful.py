@@ -15,6 +15,8 @@ COMMAND, LIBRARY, JOB = (str(Path(argument).resolve()) for argument in sys.argv[
 MIB = 1 << 20
 EXACT = ("allocations", "frees", "failures", "driver_allocations", "peak_live_bytes")
 EXACT += ("peak_reserved_bytes", "dropped_bytes")
+# Decay goes by the clock, so with it no two runs are quite alike.
+TIMELESS = {"CUDAPOOL_DECAY": "off"}
 
 
 def figures(pools):
@@ -76,24 +78,24 @@ class Faithful(unittest.TestCase):
 
     def test_a_run_that_only_watched_foretells_the_pooled_one(self):
         job = "7 1500 plain pinned"
-        _, trace = self.live(job, CUDAPOOL_POOLS="none")
+        _, trace = self.live(job, CUDAPOOL_POOLS="none", **TIMELESS)
         foretold = figures(self.ask("replay", trace, "--pools=all")["pools"])
-        self.assertEqual(self.live(job)[0], foretold)
+        self.assertEqual(self.live(job, **TIMELESS)[0], foretold)
 
     def test_a_run_with_the_tuned_settings_does_as_tune_said(self):
         job = "8 3000 plain pinned"
-        first, trace = self.live(job)
+        first, trace = self.live(job, **TIMELESS)
         tuning = self.ask("tune", trace)
         tuned, _ = self.live(job, **tuning["environment"])
         self.assertEqual(tuned, figures(tuning["best"]["pools"]))
         self.assertLess(*(run["device"]["driver_allocations"] for run in (tuned, first)))
 
         smallest = tuning["smallest_limit_bytes"]
-        fitting, _ = self.live(job, CUDAPOOL_LIMIT=str(smallest))
+        fitting, _ = self.live(job, CUDAPOOL_LIMIT=str(smallest), **TIMELESS)
         self.assertEqual(fitting["device"]["failures"], 0)
         foretold = self.ask("replay", trace, f"--limit={smallest}")
         self.assertEqual(fitting, figures(foretold["pools"]))
-        cramped, _ = self.live(job, CUDAPOOL_LIMIT=str(smallest - 2 * MIB))
+        cramped, _ = self.live(job, CUDAPOOL_LIMIT=str(smallest - 2 * MIB), **TIMELESS)
         self.assertGreater(cramped["device"]["failures"], 0)
 
     def test_an_async_run_with_the_tuned_settings_takes_about_what_tune_said(self):

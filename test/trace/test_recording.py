@@ -84,8 +84,8 @@ class Recording(Case):
             self.assertIn(cause, done.stderr)
 
     def test_a_full_card_replays_exactly(self):
-        for seed in "123":
-            self.call(JOB, seed, "3000", "plain", env=tracing(CUDASIM_MEMORY="200M"))
+        for seed, kinds in (("1", []), ("4", ["async"]), ("7", ["async"])):
+            self.call(JOB, seed, "3000", "plain", *kinds, env=tracing(CUDASIM_MEMORY="200M"))
             live, replayed = self.saved(), self.json_of("replay", "t.trace")
             self.assertGreater(total(live, "failures"), 0)
             for key in ("failures", "driver_allocations", "peak_reserved_bytes"):

@@ -143,7 +143,7 @@ void json_fields(auto& field, Trial& trial) {
 Subcommand tune_subcommand() {
   std::vector<Flag> flags = with_replay_flags({{"--json", "", "Print JSON."}});
   std::erase_if(flags, [](const Flag& flag) {
-    return is_one_of(flag.names, {"--size", "--cache", "--decay"});
+    return is_one_of(flag.names, {"--size", "--cache"});
   });
   return {
       "tune",
