@@ -59,8 +59,12 @@ use_local_dependencies() {
 }
 
 # need USE...: installs what scripts/dependencies.txt lists for those uses, and puts it in reach.
+# The scripts that this one calls don't try again for what could not be had.
 need() {
-  "$root/scripts/install-dependencies" "$@"
+  if [[ " ${DEPENDENCIES_TRIED:-} " != *" $* "* ]]; then
+    "$root/scripts/install-dependencies" "$@" || exit
+    export DEPENDENCIES_TRIED="${DEPENDENCIES_TRIED:-} $*"
+  fi
   use_local_dependencies
 }
 
