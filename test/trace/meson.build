@@ -16,12 +16,14 @@ test('trace faithful', find_program('python3'),
   suite: 'unsanitized',
   timeout: 180)
 
-test('trace recording', find_program('python3'),
-  args: ['-B', files('test_recording.py')],
-  env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},
-  depends: [cudapool_command, libcudapool, sim_driver, steps, traced_job],
-  suite: 'unsanitized',
-  timeout: 180)
+foreach script : ['recording', 'views']
+  test('trace ' + script, find_program('python3'),
+    args: ['-B', files('test_' + script + '.py')],
+    env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},
+    depends: [cudapool_command, libcudapool, sim_driver, steps, traced_job],
+    suite: 'unsanitized',
+    timeout: 180)
+endforeach
 
 # For the sanitizers: several threads go round a small ring.
 test('trace threads', traced_job,
