@@ -29,7 +29,7 @@ def results(build: Path, label: str) -> list[str]:
     for line in (build / "meson-logs/testlog.json").read_text().splitlines():
         test = json.loads(line)
         # Meson puts the project's and the suites' names in front.
-        name = label + re.sub(r"^cudapool(:\S+ / |:)|^\S+ - cudapool:", "", test["name"])
+        name = label + re.sub(r"^cudapool((:\S+)? / |:)|^\S+ - cudapool:", "", test["name"])
         if test["result"] in ("OK", "EXPECTEDFAIL"):
             lines.append(f"passed {name}")
         elif test["result"] == "SKIP":

@@ -29,8 +29,10 @@ class FakeMachine final : public Card, public Memory, public Progress {
         async{device.add_pool(Kind::async, this)} {}
 
   Stream& add_stream() {
-    const std::lock_guard guard{mutex_};
+    std::unique_lock guard{mutex_};
     Stream& stream = streams_.emplace_back();
+    // The allocator calls the machine with its own locks held.
+    guard.unlock();
     stream.id = allocator->timeline().open({this, &stream}, context);
     return stream;
   }
