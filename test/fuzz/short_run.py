@@ -5,6 +5,7 @@ usage: short_run.py [FUZZER]
 
 import sys
 import unittest
+from pathlib import Path
 
 from rig import STEPS, Case, pooled
 from sample_traces import BASE, RMM_HEADER, Snapshot, rmm_row
@@ -25,7 +26,9 @@ class Readers(Case):
             "-malloc_limit_mb=64",
             "-print_funcs=0",
         )
-        done = self.call(sys.argv[1], f"--parser={parser}", *limits, "corpus", errors="replace")
+        done = self.call(
+            Path(sys.argv[1]).resolve(), f"--parser={parser}", *limits, "corpus", errors="replace"
+        )
         self.assertIn(f"Done {RUNS} runs", done.stderr)
 
     def test_cudapool_trace(self):
