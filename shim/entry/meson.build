@@ -8,4 +8,5 @@ shim_sources += files(
   'runtime_door.cpp',
 )
 
-install_headers('cudapool.h', install_dir: install_dirs['include'])
+# install_headers would lose the name of the folder's option, by which meson-python places files.
+install_data('cudapool.h', install_dir: install_dirs['include'])
