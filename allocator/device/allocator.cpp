@@ -69,6 +69,7 @@ Claim Allocator::claim(Address address, Side side) noexcept {
   claim.pool = at.arena->pool;
   claim.record = at.block->record;
   claim.exported = at.block->exported;
+  claim.plain_guest = at.block->plain_guest;
   claim.arena = at.arena;
   claim.block = at.block;
   claim.chunk = at.block->chunk;
@@ -184,12 +185,14 @@ void Allocator::drop_forwarded(Pool& pool) noexcept {
 }
 
 void Allocator::tick(std::chrono::milliseconds since_start) noexcept {
-  now_ms_.store(since_start.count(), std::memory_order_relaxed);
-  if (!options_.decay || timeline_.capturing()) return;
+  const std::int64_t last_tick_ms =
+      now_ms_.exchange(since_start.count(), std::memory_order_relaxed);
+  if (timeline_.capturing()) return;
   // A little early, so that the memory is back by the promised time, however the ticks fall.
-  const std::chrono::milliseconds stale_before = since_start - *options_.decay * 7 / 8;
+  const std::int64_t stale_before_ms =
+      options_.decay ? (since_start - *options_.decay * 7 / 8).count() : -1;
   for (Pool* pool = first_pool(); pool != nullptr; pool = pool->next()) {
-    if (pool->pooled()) pool->decay(stale_before.count());
+    if (pool->pooled()) pool->decay(stale_before_ms, last_tick_ms);
   }
 }
 

@@ -43,6 +43,7 @@ struct Claim {
   Pool* pool = nullptr;
   Record record;
   bool exported = false;
+  bool plain_guest = false;
   StreamId stream = StreamId::none;  // for the journal, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;

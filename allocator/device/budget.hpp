@@ -34,6 +34,8 @@ class Budget {
     return cache_ ? *cache_ : minus_or_zero(capacity(), held());
   }
 
+  // 2.5% here leaves the rest of the promised 3% to small chunks and rounding.
+  [[nodiscard]] Bytes most_exposure() const { return capacity() / 40; }
   // No one block takes more than half of what is left, so near fits always find room.
   [[nodiscard]] Bytes exposure_on_offer() const {
     return minus_or_zero(most_exposure(), exposure()) / 2;
@@ -51,9 +53,6 @@ class Budget {
 
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
-
-  // 2.5% here leaves the rest of the promised 3% to small chunks and rounding.
-  [[nodiscard]] Bytes most_exposure() const { return capacity() / 40; }
 
   static bool add_within(std::atomic<Bytes>& sum, Bytes bytes, Bytes most) {
     Bytes seen = sum.load(relaxed);

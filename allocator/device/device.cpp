@@ -51,6 +51,8 @@ void Device::note_free(Bytes free) noexcept {
 void Device::reserve_once(Pool& pool, StreamId stream) noexcept {
   const Amount& amount = allocator_.options().size;
   if (amount.basis == Amount::Basis::bytes && amount.bytes == 0) return;
+  // Threads that come meanwhile would find the card taken, and the reserve not yet there.
+  const std::lock_guard guard{reserve_mutex_};
   if (reserve_tried_.exchange(true)) return;
   observe();
   Bytes bytes = amount.resolve(budget_.total(), minus_or_zero(budget_.capacity(), budget_.held()));
@@ -61,6 +63,8 @@ void Device::reserve_once(Pool& pool, StreamId stream) noexcept {
 }
 
 void Device::keep_spare() noexcept {
+  // A limit can't count what the driver's pool keeps.
+  if (budget_.limit() != Budget::unlimited) return;
   if (spare_since_ms_.exchange(allocator_.now_ms()) < 0) card_.keep_spare(budget_.capacity() / 2);
 }
 
@@ -102,11 +106,12 @@ Usage Device::usage() noexcept {
     for_each_pool(kind, [](Pool& pool) { pool.file_recent(); });
   }
   // Async chunks share the driver's pages, so only giving them back shows what they would yield.
-  constexpr Bytes driver_pool_step = 32_MiB;
+
   bool gave_back = spare_since_ms_.load() >= 0;
   const bool none_live = live_bytes(Kind::async) == 0;
   for_each_pool(Kind::async, [&](Pool& pool) {
-    if (pool.cached_bytes() == 0 || (!none_live && pool.cached_bytes() < driver_pool_step)) return;
+    if (pool.cached_bytes() == 0 || (!none_live && pool.cached_bytes() < PagePins::page_bytes))
+      return;
     pool.drain(Pool::Drain::settled, 0, true);
     gave_back = true;
   });

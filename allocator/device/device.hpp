@@ -57,6 +57,7 @@ class Device {
   const int ordinal_;
   Budget budget_;
   std::array<Account, kind_count> accounts_;
+  std::recursive_mutex reserve_mutex_;  // the driver may call back
   std::atomic<bool> reserve_tried_{false};
   std::atomic<std::int64_t> spare_since_ms_{-1};  // negative: the driver's pool keeps no spare
 };

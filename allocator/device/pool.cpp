@@ -14,6 +14,7 @@ Pool::Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uin
       alignment_{allocator_.options().alignment},
       // Blocks are rounded as the driver would round them, so a pooled one costs no more.
       granule_{std::max(alignment_, kind == Kind::async ? 4_KiB : 2_MiB)},
+      pins_{kind == Kind::async && memory != nullptr ? std::make_unique<PagePins>() : nullptr},
       context_{context} {
   constexpr unsigned serial_bits = 44;
   std::uint64_t arena_number = std::uint64_t{number} * arenas_.size();
@@ -57,25 +58,48 @@ PoolArena& Pool::lock_home(Seat& seat) noexcept {
   return *arena;
 }
 
+bool Pool::may_pin(const Chunk& chunk) const {
+  if (chunk.tenants != 0) return true;
+  const Bytes cost = pins_->cost_of(chunk);
+  return cost == 0 ||
+         pins_->stranded() + cost <= std::max(budget_.most_exposure(), 2 * PagePins::page_bytes);
+}
+
+template <typename Admit>
+Block* Pool::fit_in_band(PoolArena& arena, const Shape& shape, StreamId stream,
+                         const Admit& admit) {
+  if (!pins_) return arena.best_fit(shape, shape.band, stream, admit);
+  bool refused = false;
+  Block* fit = arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
+    if (!admit(free)) return false;
+    const bool allowed = may_pin(*free.chunk);
+    refused = refused || !allowed;
+    return allowed;
+  });
+  // A pool that is mostly in use has gaps in its pages as the driver's would, and new chunks would
+  // only add to them.
+  const bool dense = fit == nullptr && refused && chunk_bytes() <= 2 * account_.live();
+  return dense ? arena.best_fit(shape, shape.band, stream, admit) : fit;
+}
+
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
   const auto any = [](const Block&) { return true; };
-  Block* fit = nullptr;
   if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
-    fit = arena.best_fit(shape, Band::reserve, stream, any);
+    if (Block* fit = arena.best_fit(shape, Band::reserve, stream, any); fit != nullptr) return fit;
   }
-  if (fit == nullptr && shape.band == Band::small) {
-    fit = arena.best_fit(shape, Band::small, stream, any);
+  if (placement == Placement::anywhere) {
+    Block* fit = arena.best_fit(shape, shape.band, stream, any);
+    return fit != nullptr ? fit : arena.best_fit(shape, Band::large, stream, any);
   }
-  if (fit != nullptr) return fit;
-  if (placement == Placement::anywhere) return arena.best_fit(shape, Band::large, stream, any);
-  if (shape.band == Band::small) return nullptr;
+  if (shape.band == Band::small) return fit_in_band(arena, shape, stream, any);
+
   // A block in a far larger chunk would use up the exposure that many near fits need, and keep
   // the chunk from the requests that it suits. That doesn't matter while the chunk is small.
   constexpr Bytes most_times_larger = 3;
   constexpr Bytes harmless_share = 2000;
   const Bytes largest =
       std::max(shape.size * most_times_larger, budget_.capacity() / harmless_share);
-  return arena.best_fit(shape, Band::large, stream, [&](const Block& free) {
+  return fit_in_band(arena, shape, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
     if (chunk.unwanted || chunk.size() > largest) return false;
     const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
@@ -110,6 +134,7 @@ Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes byt
     if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
     chunk.exposure += added;
   }
+  if (pins_ && chunk.tenants == 0) pins_->pin(chunk);
   return hand_out(arena, arena.carve(free, shape), bytes);
 }
 
@@ -142,7 +167,9 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
 [[gnu::noinline, gnu::flatten]] void Pool::release_recent(PoolArena& arena) noexcept {
   Chunk& chunk = *arena.recent()->chunk;
   arena.release_recent();
-  if (chunk.tenants == 0 && chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
+  if (chunk.tenants != 0) return;
+  if (chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
+  if (pins_) pins_->unpin(chunk);
 }
 
 bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "allocator/device/budget.hpp"
+#include "allocator/device/page_pins.hpp"
 #include "allocator/ledger/account.hpp"
 #include "allocator/pool/arena.hpp"
 #include "allocator/upstream/memory.hpp"
@@ -107,6 +108,9 @@ class Pool {
   [[nodiscard]] Shape shape_of(Bytes bytes) const;
   PoolArena& lock_home(Seat& seat) noexcept;
   void change_seat(Seat& seat) noexcept;
+  [[nodiscard]] bool may_pin(const Chunk& chunk) const;
+  template <typename Admit>
+  Block* fit_in_band(PoolArena& arena, const Shape& shape, StreamId stream, const Admit& admit);
   Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement);
   Address place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
                 Placement placement);
@@ -132,16 +136,22 @@ class Pool {
   Status acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept;
   Address install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept;
   void note_growth(Chunk& chunk) noexcept;
+  void learn_from_regrowth(Bytes size) noexcept;
+  [[nodiscard]] bool too_many_busy_streams() noexcept;
+  Address take_from_other_reserve(const Request& request) noexcept;
   void end_forwarded(const Record& record, bool own_pool, bool freed) noexcept;
   void note_failure(Status status) noexcept;
 
   [[nodiscard]] Bytes worth_keeping() const noexcept;
   [[nodiscard]] bool may_be_over_allowance() const noexcept;
   [[nodiscard]] bool over_allowance() const noexcept;
+  [[nodiscard]] bool over_shared_allowance() const noexcept;
   // Routine trimming, after a free. Only an async pool can do it without waiting.
   void trim(StreamId stream) noexcept;
   bool trim_one(StreamId stream) noexcept;
-  void decay(std::int64_t stale_before_ms) noexcept;
+  void trim_others() noexcept;
+  void wait_for_streams(PoolArena& arena) noexcept;
+  void decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexcept;
   template <typename Wanted>
   bool return_oldest(StreamId stream, const Wanted& wanted) noexcept;
   Departure depart(PoolArena& arena, Chunk& chunk, StreamId stream) noexcept;
@@ -158,7 +168,8 @@ class Pool {
   const Kind kind_;
   const std::uint32_t number_;
   const Bytes alignment_;
-  const Bytes granule_;  // of large blocks
+  const Bytes granule_;                   // of large blocks
+  const std::unique_ptr<PagePins> pins_;  // of async memory only
   std::atomic<StreamId> context_;
   std::atomic<Pool*> next_{nullptr};
   std::atomic<std::size_t> used_{1};
@@ -168,8 +179,10 @@ class Pool {
   std::atomic<Bytes> returned_huge_{0};  // the size of the last huge chunk that went straight back
   std::atomic<Bytes> learnt_slack_{0};
   std::atomic<unsigned> regrowths_{0};
+  std::atomic<std::uint64_t> calls_at_step_{0};
   std::atomic<bool> has_returned_{false};
   std::atomic<bool> pad_chunks_{false};
+  std::atomic<bool> squeezed_{false};  // another pool has had to trim for want of the allowance
   std::atomic<std::int64_t> overdue_before_ms_{-1};
   std::array<PoolArena, Account::most_arenas> arenas_;
 };

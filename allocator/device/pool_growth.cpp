@@ -135,6 +135,20 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   return Status::ok;
 }
 
+// A pool that keeps asking for what it has just given back keeps more: a little while its cache
+// mostly works, and as much as it takes while the cache is of little use.
+void Pool::learn_from_regrowth(Bytes size) noexcept {
+  constexpr unsigned regrowths_per_step = 16;
+  constexpr unsigned few_calls_per_regrowth = 3;
+  if ((regrowths_.fetch_add(1) + 1) % regrowths_per_step != 0) return;
+  std::uint64_t calls = 0;
+  for_each_arena([&](const PoolArena& arena) { calls += arena.tally.allocations; });
+  const bool thrashing =
+      calls - calls_at_step_.exchange(calls) <= regrowths_per_step * few_calls_per_regrowth;
+  const Bytes most = budget_.capacity() / (thrashing ? 2 : 64);
+  raise_to(learnt_slack_, std::min(learnt_slack_.load() + (thrashing ? 2 * size : size), most));
+}
+
 void Pool::note_growth(Chunk& chunk) noexcept {
   const Bytes kept = cached_bytes() + reserve_bytes_.load(std::memory_order_relaxed);
   const Bytes needed = minus_or_zero(chunk_bytes(), kept);
@@ -149,13 +163,7 @@ void Pool::note_growth(Chunk& chunk) noexcept {
   if (chunk.size() > largest_small_block * 64 && chunk.size() >= budget_.total() / huge_share) {
     chunk.unwanted = returned_huge_.exchange(chunk.size()) < chunk.size() / 2;
   }
-  // A pool that keeps asking for what it has just given back keeps more, up to a share of the card.
-  constexpr unsigned regrowths_per_step = 32;
-  constexpr Bytes most_slack_share = 64;
-  if (regrown && (regrowths_.fetch_add(1) + 1) % regrowths_per_step == 0) {
-    learnt_slack_.store(
-        std::min(learnt_slack_.load() + 2 * chunk.size(), budget_.capacity() / most_slack_share));
-  }
+  if (regrown) learn_from_regrowth(chunk.size());
   // The driver's pool can remap pages, which serves sizes that no cached chunk may.
   if (kind_ == Kind::async && has_returned_.load(std::memory_order_relaxed)) device_.keep_spare();
 }
@@ -196,7 +204,48 @@ bool Pool::reserve(Bytes bytes, StreamId stream) noexcept {
   if (!pooled() || bytes == 0 || bytes > budget_.total()) return false;
   Chunk* chunk = nullptr;
   acquire(round_up(bytes, small_chunk), Band::reserve, stream, chunk);
-  return chunk != nullptr && install(arenas_[0], *chunk, stream, 0) != Address{};
+  if (chunk == nullptr || install(arenas_[0], *chunk, stream, 0) == Address{}) return false;
+  if (stream != StreamId::none && !allocator_.timeline_.capturing())
+    allocator_.timeline_.mark(stream);
+  return true;
+}
+
+// Each busy stream needs a small chunk of its own, which one block may then pin. The driver's pool
+// can pack the blocks of many streams into one page.
+bool Pool::too_many_busy_streams() noexcept {
+  constexpr Bytes always_allowed = 16;
+  constexpr Bytes card_share = 200;
+  Bytes streams = 0;
+  for (std::size_t index = 0; index < arenas_used(); ++index) {
+    for_each_pending(arenas_[index], [&](StreamId) { return ++streams != 0; });
+  }
+  return streams > std::max(always_allowed, budget_.capacity() / card_share / small_chunk);
+}
+
+// A reserve in use can't go back to the driver, so it also serves the other kind of device memory.
+Address Pool::take_from_other_reserve(const Request& request) noexcept {
+  if (kind_ == Kind::pinned) return {};
+  Address address{};
+  device_.for_each_pool(kind_ == Kind::async ? Kind::device : Kind::async, [&](Pool& other) {
+    const bool reachable = kind_ == Kind::device ||
+                           allocator_.timeline_.context_of(request.stream) == other.context_.load();
+    if (address != Address{} || other.reserve_bytes_.load() == 0 || !reachable) return;
+    PoolArena& arena = other.arenas_[0];
+    other.for_each_pending(arena, [&](StreamId stream) {
+      allocator_.timeline_.poll(stream);
+      other.settle(arena, stream);
+      return true;
+    });
+    const Shape shape = other.shape_of(request.bytes);
+    const std::lock_guard guard{arena.lock};
+    Block* free = arena.best_fit(shape, Band::reserve, request.stream,
+                                 [](const Block& block) { return block.chunk->tenants != 0; });
+    if (free == nullptr || !arena.prepare_nodes()) return;
+    Chunk& chunk = *free->chunk;
+    address = other.place(arena, *free, shape, request.bytes, Placement::anywhere);
+    chunk.block_at(address - chunk.base()).plain_guest = kind_ == Kind::device;
+  });
+  return address;
 }
 
 Grant Pool::allocate(const Request& request, Seat& seat, const Direct& direct) noexcept {
@@ -207,7 +256,14 @@ Grant Pool::allocate(const Request& request, Seat& seat, const Direct& direct) n
   Grant grant;
   const auto attempt = [&] {
     grant = {Status::ok, reuse(request, seat)};
-    if (grant.address == Address{}) grant = grow(request, seat);
+    if (grant.address != Address{}) return Status::ok;
+    // With no address and no error, the request goes on to the driver.
+    if (kind_ == Kind::async && request.bytes <= largest_small_block && too_many_busy_streams())
+      return Status::ok;
+    grant = grow(request, seat);
+    if (grant.status != Status::out_of_memory) return grant.status;
+    grant.address = take_from_other_reserve(request);
+    if (grant.address != Address{}) grant.status = Status::ok;
     return grant.status;
   };
   const Status status = device_.with_room(budget_, attempt);

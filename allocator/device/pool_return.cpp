@@ -44,7 +44,11 @@ bool Pool::may_be_over_allowance() const noexcept {
 
 bool Pool::over_allowance() const noexcept {
   if (!may_be_over_allowance()) return false;
-  if (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) return true;
+  return (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) ||
+         over_shared_allowance();
+}
+
+bool Pool::over_shared_allowance() const noexcept {
   Bytes cached = 0;
   for (const Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
     if (&pool->budget_ == &budget_) cached += pool->cached_bytes();
@@ -85,13 +89,14 @@ bool Pool::give_back(const Departure& departure, bool own_stream) noexcept {
                       : timeline.borrow(departure.stream, release_on);
   }
   account_.add_driver_time((device_.card().now() - start).count());
+  // The driver has the memory only when the stream gets there, which a full card must wait for.
+  const Epoch epoch = departure.stream != StreamId::none ? timeline.note(departure.stream) : 0;
 
   if (!gone && context == context_.load()) {
     PoolArena& arena = *departure.arena;
     const std::lock_guard guard{arena.lock};
-    if (arena.prepare_nodes()) {
-      const bool pending = departure.stream != StreamId::none;
-      arena.adopt(chunk, departure.stream, pending ? timeline.note(departure.stream) : 0);
+    if (arena.prepare_nodes() && arena.prepare_lane(departure.stream)) {
+      arena.adopt(chunk, departure.stream, epoch);
       allocator_.chunks_.show(chunk);
     }
   } else {
@@ -147,17 +152,35 @@ bool Pool::trim_one(StreamId stream) noexcept {
   return returned;
 }
 
+// The allowance is shared, so what other pools have left idle goes before what was just in use.
+// A chunk whose return would wait for other work is left to the next tick.
+void Pool::trim_others() noexcept {
+  for (Pool* other = allocator_.first_pool(); other != nullptr && over_shared_allowance();
+       other = other->next()) {
+    if (other == this || &other->budget_ != &budget_ || other->cached_bytes() == 0) continue;
+    other->squeezed_.store(true);
+    if (other->kind_ != Kind::async && other->context_.load() != context_.load()) continue;
+    const std::int64_t now_ms = allocator_.now_ms();
+    while (over_shared_allowance() && other->return_oldest(StreamId::none, [&](const Chunk& chunk) {
+      return chunk.idle_since_ms < now_ms;
+    })) {
+    }
+  }
+}
+
 void Pool::trim(StreamId stream) noexcept {
+  trim_others();
   while (trim_one(stream)) {
   }
 }
 
-void Pool::decay(std::int64_t stale_before_ms) noexcept {
+void Pool::decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexcept {
   Timeline& timeline = allocator_.timeline_;
   if (kind_ == Kind::async) {
     const std::int64_t spare_since_ms = device_.spare_since_ms_.load();
     if (spare_since_ms >= 0 && spare_since_ms <= stale_before_ms) device_.drop_spare(false);
   }
+  if (squeezed_.exchange(false)) stale_before_ms = std::max(stale_before_ms, last_tick_ms - 1);
   file_recent();
   if (cached_bytes() == 0) return;
   // Another process may have taken the headroom since the pool last grew.
@@ -195,14 +218,26 @@ void Pool::decay(std::int64_t stale_before_ms) noexcept {
   if (kind_ == Kind::async && chunk_bytes() < before) device_.card().trim_spare(false);
 }
 
+// Also for those with nothing pending here: they may have been given chunks for the driver.
+void Pool::wait_for_streams(PoolArena& arena) noexcept {
+  std::unique_lock guard{arena.lock};
+  for (std::size_t index = 1; index < arena.lane_count(); ++index) {
+    if (arena.lane(static_cast<StreamId>(index)) == nullptr) continue;
+    guard.unlock();
+    allocator_.timeline_.wait(static_cast<StreamId>(index));
+    guard.lock();
+  }
+}
+
 void Pool::drain(Drain how, Bytes keep, bool spare_reserve) noexcept {
   Timeline& timeline = allocator_.timeline_;
   device_.before_peak_ends(kind_);
   const bool in_order = how != Drain::settled && kind_ == Kind::async;
   for (std::size_t index = 0; index < arenas_used(); ++index) {
     PoolArena& arena = arenas_[index];
+    if (how == Drain::after_waiting) wait_for_streams(arena);
     for_each_pending(arena, [&](StreamId stream) {
-      how == Drain::after_waiting ? timeline.wait(stream) : timeline.poll(stream);
+      timeline.poll(stream);
       settle(arena, stream);
       return true;
     });

@@ -83,6 +83,7 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
   block->state = State::live;
   block->exported = false;
   block->sync_memops = false;
+  block->plain_guest = false;
   idle_bytes_ -= shape.size;
   if (chunk.tenants++ == 0) {
     remove_idle(chunk);

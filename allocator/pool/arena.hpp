@@ -63,6 +63,7 @@ class Arena {
   Block& revive_recent() noexcept {
     recent_->state = State::live;
     recent_->sync_memops = false;
+    recent_->plain_guest = false;
     return *std::exchange(recent_, nullptr);
   }
   void release_recent() noexcept {
@@ -82,6 +83,7 @@ class Arena {
     const auto index = static_cast<std::size_t>(stream);
     return index < lanes_.size() ? lanes_[index].get() : nullptr;
   }
+  [[nodiscard]] std::size_t lane_count() const { return lanes_.size(); }
   // The first stream after `after` with pending blocks, or none.
   [[nodiscard]] StreamId next_pending(StreamId after) const;
 
@@ -92,7 +94,7 @@ class Arena {
   // Bytes of idle chunks, less the reserve. May be read without the lock.
   [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes idle_bytes() const { return idle_bytes_; }
-  [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest(Band::reserve); }
+  [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest_in_reserve(); }
   // As if the recent block were released. Reading changes nothing, so it can't change a decision.
   [[nodiscard]] IdleMemory idle_memory() const;
 

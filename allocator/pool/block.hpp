@@ -59,6 +59,7 @@ struct alignas(64) Block {
   State state = State::hole;
   bool exported = false;
   bool sync_memops = false;
+  bool plain_guest = false;  // a plain block in the async reserve: its free must still wait
 
   TreeHook by_size;
   ListHook by_age;

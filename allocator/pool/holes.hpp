@@ -26,14 +26,14 @@ inline Bytes padding(const Block& hole, const Shape& shape) {
 class Holes {
  public:
   void insert(Block& block) {
-    Shelf& shelf = shelf_of(block.chunk->band);
+    Shelf& shelf = shelf_of(block);
     const unsigned bin = bin_of(block.size, block.chunk->band);
     shelf.trees[bin].insert(block);
     shelf.filled |= std::uint64_t{1} << bin;
   }
 
   void erase(Block& block) {
-    Shelf& shelf = shelf_of(block.chunk->band);
+    Shelf& shelf = shelf_of(block);
     const unsigned bin = bin_of(block.size, block.chunk->band);
     SizeTree::node_algorithms::erase(shelf.trees[bin].end().pointed_node(), &block.by_size);
     shelf.filled &= ~(std::uint64_t{shelf.trees[bin].empty()} << bin);
@@ -42,22 +42,19 @@ class Holes {
   // The smallest block in `band` that fits and that `admit` accepts, of the first few tried.
   template <typename Admit>
   Block* best_fit(const Shape& shape, Band band, const Admit& admit) {
-    int tries = probes;
-    Block* fit = first_from(shape.size, band, [&](const Block& block) {
-      return --tries == 0 || (block.size - shape.size >= padding(block, shape) && admit(block));
-    });
-    if (tries != 0) return fit;
-    // A hole this large fits wherever it starts.
-    fit = first_from(shape.size + shape.alignment, band, [](const Block&) { return true; });
-    return fit != nullptr && admit(*fit) ? fit : nullptr;
+    Block* piece = best_on(shelves_[static_cast<std::size_t>(band)], shape, band, admit);
+    if (band != Band::large || (piece != nullptr && piece->size == shape.size)) return piece;
+    Block* whole = best_on(shelves_[whole_chunks], shape, band, admit);
+    return whole != nullptr && (piece == nullptr || whole->size < piece->size) ? whole : piece;
   }
 
-  [[nodiscard]] Bytes largest(Band band) const {
-    const Shelf& shelf = shelves_[static_cast<std::size_t>(band)];
-    return shelf.filled == 0 ? 0 : shelf.trees[std::bit_width(shelf.filled) - 1].rbegin()->size;
+  [[nodiscard]] Bytes largest_in_reserve() const {
+    return shelves_[static_cast<std::size_t>(Band::reserve)].largest();
   }
   [[nodiscard]] Bytes largest() const {
-    return std::max({largest(Band::small), largest(Band::large), largest(Band::reserve)});
+    Bytes most = 0;
+    for (const Shelf& shelf : shelves_) most = std::max(most, shelf.largest());
+    return most;
   }
 
   // Whether the trees are sound and `belongs` holds for each block, all of which it is shown.
@@ -83,6 +80,8 @@ class Holes {
  private:
   static constexpr int probes = 32;
   static constexpr unsigned bins = 64;
+  // Idle large chunks have a shelf of their own, or unusable remainders would hide them.
+  static constexpr std::size_t whole_chunks = band_count;
 
   // Ties never break by address, so that a replay makes the same choices as the run.
   struct Smaller {
@@ -101,6 +100,10 @@ class Holes {
   struct Shelf {
     std::uint64_t filled = 0;
     std::array<SizeTree, bins> trees;
+
+    [[nodiscard]] Bytes largest() const {
+      return filled == 0 ? 0 : trees[std::bit_width(filled) - 1].rbegin()->size;
+    }
   };
 
   static unsigned bin_of(Bytes size, Band band) {
@@ -111,12 +114,27 @@ class Holes {
     return std::min((octave - lowest_octave) * 4 + quarter, bins - 1);
   }
 
-  Shelf& shelf_of(Band band) { return shelves_[static_cast<std::size_t>(band)]; }
+  Shelf& shelf_of(const Block& block) {
+    const Chunk& chunk = *block.chunk;
+    const bool whole = chunk.band == Band::large && block.size == chunk.size();
+    return shelves_[whole ? whole_chunks : static_cast<std::size_t>(chunk.band)];
+  }
+
+  template <typename Admit>
+  static Block* best_on(Shelf& shelf, const Shape& shape, Band band, const Admit& admit) {
+    int tries = probes;
+    Block* fit = first_from(shelf, shape.size, band, [&](const Block& block) {
+      return --tries == 0 || (block.size - shape.size >= padding(block, shape) && admit(block));
+    });
+    if (tries != 0) return fit;
+    // A hole this large fits wherever it starts.
+    fit = first_from(shelf, shape.size + shape.alignment, band, [](const Block&) { return true; });
+    return fit != nullptr && admit(*fit) ? fit : nullptr;
+  }
 
   // The first block of at least `size` bytes at which `stop` holds.
   template <typename Stop>
-  Block* first_from(Bytes size, Band band, const Stop& stop) {
-    Shelf& shelf = shelf_of(band);
+  static Block* first_from(Shelf& shelf, Bytes size, Band band, const Stop& stop) {
     const unsigned first = bin_of(size, band);
     for (std::uint64_t left = shelf.filled >> first << first; left != 0; left &= left - 1) {
       const unsigned bin = __builtin_ctzll(left);
@@ -129,7 +147,7 @@ class Holes {
     return nullptr;
   }
 
-  std::array<Shelf, band_count> shelves_;
+  std::array<Shelf, band_count + 1> shelves_;
 };
 
 }  // namespace cudapool

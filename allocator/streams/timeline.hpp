@@ -31,6 +31,7 @@ class Timeline {
   void close(StreamId stream, bool exists = true) noexcept;
   // The context has ended, and its work, streams and events with it.
   void abandon(StreamId context) noexcept;
+  [[nodiscard]] StreamId context_of(StreamId stream) noexcept { return at(stream).context.load(); }
   [[nodiscard]] NativeStream native(StreamId stream) noexcept;
 
   // The epoch of a free, or a new chunk, that follows the work now in `stream`.

@@ -27,8 +27,9 @@ CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width
   const Pitched layout = pitched(width, rows);
   bool forwarded = false;
   const auto call = [&] {
-    forwarded = true;
-    return driver().cuMemAllocPitch_v2(out, pitch, width, rows, element);
+    const CUresult result = driver().cuMemAllocPitch_v2(out, pitch, width, rows, element);
+    forwarded = result == CUDA_SUCCESS;
+    return result;
   };
   if (out == nullptr || pitch == nullptr || (element != 4 && element != 8 && element != 16)) {
     return call();

@@ -63,7 +63,9 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   // so the program doesn't wait for symbols.
   if (is_first) process.reporter().tick();
   if (grant.address != Address{}) {
-    allocated(process, pool, request, grant.address, pool.account().reserved() > reserved);
+    Pool* owner = &pool;
+    process.allocator().inspect(grant.address, [&](Block&, Pool& holder) { owner = &holder; });
+    allocated(process, pool, *owner, request, grant.address, pool.account().reserved() > reserved);
   } else if (grant.status == Status::out_of_memory) {
     if (process.recorder() != nullptr) process.recorder()->failed(pool, request);
     process.sites().failed(pool, request.bytes);

@@ -15,9 +15,10 @@ inline Seat& own_seat() noexcept {
 // Applies CUDAPOOL_FILL to a new block.
 void fill(Process& process, Pool& pool, const Request& request, Address address) noexcept;
 
-inline void allocated(Process& process, Pool& pool, const Request& request, Address address,
-                      bool grew = false) noexcept {
-  const SiteId site = process.sites().allocated(pool, address, request.bytes, grew);
+// `owner` differs from the pool that was asked if the block is in the other kind's reserve.
+inline void allocated(Process& process, Pool& pool, Pool& owner, const Request& request,
+                      Address address, bool grew = false) noexcept {
+  const SiteId site = process.sites().allocated(owner, address, request.bytes, grew);
   if (Recorder* recorder = process.recorder(); recorder != nullptr) [[unlikely]] {
     recorder->allocated(pool, request, address, site);
   }
@@ -35,7 +36,7 @@ inline Process* open_process() noexcept {
 // Serves from the cache, or changes nothing and gives address 0.
 inline Address try_serve(Process& process, Pool* pool, const Request& request) noexcept {
   const Address address = pool != nullptr ? pool->try_allocate(request, own_seat()) : Address{};
-  if (address != Address{}) allocated(process, *pool, request, address);
+  if (address != Address{}) allocated(process, *pool, *pool, request, address);
   return address;
 }
 Address try_serve(Slot slot, Bytes bytes) noexcept;

@@ -58,6 +58,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   Figures figures(Kind kind = Kind::device) { return device.figures(kind); }
 
   Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override {
+    if (const auto callback = on_acquire) callback();
     const std::lock_guard guard{mutex_};
     const auto address = model.allocate(bytes + misalignment);
     if (!address) return {Status::out_of_memory, {}};
@@ -109,6 +110,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
 
   Bytes misalignment = 0;
   bool refuses_release = false;
+  std::function<void()> on_acquire;
   std::function<void()> on_release;
   std::atomic<Bytes> spare{0};
   std::atomic<int> events{0};

@@ -96,12 +96,13 @@ class RandomProgram {
     Bytes size;
     FakeMachine::Stream* stream;
     std::uint64_t work;
+    Kind kind;
   };
 
   void finish_all() {
     for (auto* stream : streams_) stream->done = stream->queued;
   }
-  Bytes& bytes_of(const Live& block) { return bytes_[block.stream != nullptr ? 1 : 0]; }
+  Bytes& bytes_of(const Live& block) { return bytes_[static_cast<std::size_t>(block.kind)]; }
 
   bool allocate(FakeMachine::Stream& stream) {
     const Bytes size = random_size(random_, 32_MiB);
@@ -110,10 +111,14 @@ class RandomProgram {
     // It may fail only once nothing idle is left to give back.
     if (address == Address{})
       return machine_.plain.cached_bytes() + machine_.async.cached_bytes() == 0;
+    // A block in the other kind's reserve is counted there.
+    Kind kind = async ? Kind::async : Kind::device;
+    machine_.allocator->inspect(address, [&](Block&, Pool& pool) { kind = pool.kind(); });
     const Live& block =
-        live_.emplace_back(Live{address, size, async ? &stream : nullptr, stream.queued});
+        live_.emplace_back(Live{address, size, async ? &stream : nullptr, stream.queued, kind});
     bytes_of(block) += size;
-    peak_[async ? 1 : 0] = std::max(peak_[async ? 1 : 0], bytes_of(block));
+    Bytes& peak = peak_[static_cast<std::size_t>(kind)];
+    peak = std::max(peak, bytes_of(block));
     return raw(address) % machine_.allocator->options().alignment == 0 &&
            model_.take(address, size, block.stream);
   }

@@ -1,3 +1,5 @@
+#include <future>
+
 #include "test/catch.hpp"
 #include "test/unit/fake_machine.hpp"
 
@@ -108,6 +110,82 @@ TEST_CASE("the reserve serves small and large blocks, and outlasts decay") {
   machine.allocator->tick(milliseconds{60'000});
   CHECK(machine.figures().driver_allocations == 1);
   CHECK(machine.figures().reserved_bytes == 1_GiB);
+}
+
+TEST_CASE("a reserve in use serves the other kind of memory rather than let it run out") {
+  FakeMachine machine{1_GiB, with_size(1000_MiB)};
+  auto& stream = machine.add_stream();
+  const bool plain_first = GENERATE(true, false);
+  plain_first ? machine.malloc(512) : machine.malloc_on(512, stream);
+  const Address guest = plain_first ? machine.malloc_on(500_MiB, stream) : machine.malloc(500_MiB);
+  Claim claim = machine.allocator->claim(guest, Side::device);
+  REQUIRE(claim.found == Found::pooled);
+  CHECK(claim.plain_guest == !plain_first);
+}
+
+TEST_CASE("a thread that comes while the reserve is being made waits for it") {
+  FakeMachine machine{1_GiB, with_size(1_GiB)};
+  std::future<Address> second;
+  machine.on_acquire = [&] {
+    machine.on_acquire = nullptr;
+    second = std::async(std::launch::async, [&] {
+      Seat own;
+      return machine.malloc(16_MiB, own);
+    });
+    second.wait_for(milliseconds{50});
+  };
+  CHECK(machine.malloc(16_MiB) != Address{});
+  CHECK(second.get() != Address{});
+  CHECK(machine.figures().driver_allocations == 1);
+  CHECK(machine.figures().reserved_bytes == 1_GiB);
+}
+
+TEST_CASE("remainders that no block may use don't hide an idle chunk that fits") {
+  FakeMachine machine{16_GiB};
+  std::vector<Address> blocks(40);
+  for (Address& block : blocks) block = machine.malloc(20_MiB);
+  for (const Address block : blocks) machine.free(block);
+  for (Address& block : blocks) block = machine.malloc(18_MiB);
+  for (int round = 0; round < 100; ++round) {
+    for (const Address block : {machine.malloc(2_MiB), machine.malloc(2_MiB)}) machine.free(block);
+  }
+  CHECK(machine.figures().driver_allocations == 42);
+}
+
+TEST_CASE("a cycle of sizes that keeps missing teaches the cache to hold them all") {
+  FakeMachine machine{16_GiB};
+  for (int round = 0; round < 300; ++round) {
+    for (const Bytes size : {256_MiB, 512_MiB, 1_GiB}) machine.free(machine.malloc(size));
+  }
+  CHECK(machine.figures().driver_allocations < 45);
+}
+
+TEST_CASE("one pool's stale cache doesn't use up the allowance of another") {
+  Options options;
+  options.cache = Amount{.bytes = 256_MiB};
+  FakeMachine machine{16_GiB, options};
+  auto& stream = machine.add_stream();
+  const auto use = [&](bool plain, Bytes size) {
+    plain ? machine.free(machine.malloc(size))
+          : machine.free_on(machine.malloc_on(size, stream), stream);
+  };
+  const bool plain_is_stale = GENERATE(true, false);
+  use(plain_is_stale, 256_MiB);
+  for (int round = 1; round <= 100; ++round) {
+    if (round < 4) machine.allocator->tick(milliseconds{round * 250});
+    use(!plain_is_stale, 16_MiB);
+  }
+  CHECK(machine.figures(plain_is_stale ? Kind::async : Kind::device).driver_allocations <= 3);
+}
+
+TEST_CASE("the allowance holds with no decay, for plain memory freed on a stream") {
+  Options options;
+  options.cache = Amount{};
+  options.decay.reset();
+  FakeMachine machine{16_GiB, options};
+  machine.free_on(machine.malloc(64_MiB), machine.add_stream());
+  machine.allocator->tick(milliseconds{250});
+  CHECK(machine.figures().reserved_bytes == 0);
 }
 
 TEST_CASE("a limit acts as a smaller card") {

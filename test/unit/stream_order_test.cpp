@@ -1,3 +1,6 @@
+#include <random>
+#include <set>
+
 #include "test/catch.hpp"
 #include "test/unit/fake_machine.hpp"
 
@@ -130,6 +133,54 @@ TEST_CASE("a full card waits for a stream rather than run out") {
   machine.free_on(blocks[1], stream);
   CHECK(machine.malloc_on(1_MiB, machine.add_stream()) == blocks[1]);
   CHECK(machine.waits == 1);
+}
+
+TEST_CASE("a full card waits for the streams that chunks went back on") {
+  Options options;
+  options.cache = Amount{};
+  FakeMachine machine{1_GiB, options};
+  freed_behind_work(machine, machine.add_stream(), 100_MiB);
+  REQUIRE(machine.figures(Kind::async).reserved_bytes == 0);
+  const auto needs_the_wait = [&] {
+    return machine.waits == 0 ? Status::out_of_memory : Status::ok;
+  };
+  CHECK(machine.device.with_room(machine.device.budget(), needs_the_wait) == Status::ok);
+}
+
+TEST_CASE("many busy streams don't each pin a small chunk") {
+  FakeMachine machine{4_GiB};
+  for (int task = 0; task < 500; ++task) {
+    auto& stream = machine.add_stream();
+    ++stream.queued;
+    REQUIRE(machine.malloc_on(4_KiB, stream) != Address{});
+  }
+  CHECK(machine.model.used_bytes() < 4_GiB / 100);
+}
+
+TEST_CASE("a few blocks in a large idle cache don't each pin a page of the driver's pool") {
+  constexpr Bytes capacity = 80_GiB;
+  FakeMachine machine{capacity};
+  auto& stream = machine.add_stream();
+  std::mt19937_64 random{1};
+  const auto allocate = [&] { return machine.malloc_on(2_MiB + random() % 14_MiB, stream); };
+  std::vector<Address> blocks(3000);
+  for (Address& block : blocks) block = allocate();
+  for (const Address block : blocks) machine.free_on(block, stream);
+
+  std::set<Bytes> pages;
+  for (int count = 0; count < 500; ++count) pages.insert(raw(allocate()) / PagePins::page_bytes);
+  const Bytes pinned = pages.size() * PagePins::page_bytes;
+  CHECK(pinned < machine.figures(Kind::async).live_bytes + capacity * 3 / 100);
+}
+
+TEST_CASE("under a limit the driver's pool keeps no spare") {
+  Options options;
+  options.limit = Amount{.bytes = 4_GiB};
+  FakeMachine machine{16_GiB, options};
+  auto& stream = machine.add_stream();
+  for (Bytes size = 100_MiB; size < 200_MiB; size += 20_MiB)
+    freed_behind_work(machine, stream, size);
+  CHECK(machine.spare == 0);
 }
 
 TEST_CASE("the driver's pool keeps a spare only while the pool keeps missing") {
