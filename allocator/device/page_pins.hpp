@@ -1,5 +1,8 @@
 // The driver's async pool holds memory in pages of 32 MiB, and a chunk in use pins all that it
 // touches. The driver packs new blocks together, where blocks in cached chunks could lie anywhere.
+//
+// A chunk's place in those pages is taken to follow the chunk before it, as it does while the
+// driver's pool grows. Its real address would make decisions that no replay could repeat.
 #pragma once
 
 #include <array>
@@ -11,6 +14,10 @@ namespace cudapool {
 class PagePins {
  public:
   static constexpr Bytes page_bytes = 32_MiB;
+
+  void add(Chunk& chunk) {
+    chunk.position = next_.fetch_add(chunk.size(), std::memory_order_relaxed);
+  }
 
   // What the pinned pages hold besides chunks in use.
   [[nodiscard]] Bytes stranded() const {
@@ -45,7 +52,7 @@ class PagePins {
   // Only its first and last pages can be shared.
   template <typename Visit>
   void for_each_end(const Chunk& chunk, const Visit& visit) {
-    const Bytes begin = raw(chunk.base());
+    const Bytes begin = chunk.position;
     const Bytes end = begin + chunk.size();
     const Bytes split = std::min(end, round_up(begin, page_bytes));
     const Bytes last = std::max(split, round_down(end, page_bytes));
@@ -53,11 +60,12 @@ class PagePins {
     if (last != end) visit(page_of(last), static_cast<std::int32_t>(end - last));
   }
 
-  // The driver's pool is one range of addresses, of which this covers 512 GiB.
+  // Positions that lie 512 GiB apart share a counter.
   std::atomic<std::int32_t>& page_of(Bytes address) {
     return used_[address / page_bytes % used_.size()];
   }
 
+  std::atomic<Bytes> next_{0};
   alignas(64) std::atomic<std::int64_t> stranded_{0};
   alignas(64) std::array<std::atomic<std::int32_t>, 16384> used_{};
 };

@@ -59,16 +59,14 @@ PoolArena& Pool::lock_home(Seat& seat) noexcept {
 }
 
 bool Pool::may_pin(const Chunk& chunk) const {
-  if (chunk.tenants != 0) return true;
-  const Bytes cost = pins_->cost_of(chunk);
-  return cost == 0 ||
-         pins_->stranded() + cost <= std::max(budget_.most_exposure(), 2 * PagePins::page_bytes);
+  return chunk.tenants != 0 || pins_->cost_of(chunk) == 0;
 }
 
 template <typename Admit>
 Block* Pool::fit_in_band(PoolArena& arena, const Shape& shape, StreamId stream,
                          const Admit& admit) {
-  if (!pins_) return arena.best_fit(shape, shape.band, stream, admit);
+  if (!pins_ || pins_->stranded() <= std::max(budget_.most_exposure(), 2 * PagePins::page_bytes))
+    return arena.best_fit(shape, shape.band, stream, admit);
   bool refused = false;
   Block* fit = arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
     if (!admit(free)) return false;
@@ -129,19 +127,26 @@ Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
 Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
                     Placement placement) {
   Chunk& chunk = *free.chunk;
+  Shape cut = shape;
   if (chunk.band == Band::large) {
+    // A sliver too small for any large block stays with this one, which saves a split and a merge.
+    constexpr Bytes sliver_share = 16;
+    const Bytes sliver = free.size - shape.size;
+    if (sliver <= std::min(shape.size / sliver_share, largest_small_block) &&
+        padding(free, shape) == 0)
+      cut.size = free.size;
     const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
     if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
     chunk.exposure += added;
   }
   if (pins_ && chunk.tenants == 0) pins_->pin(chunk);
-  return hand_out(arena, arena.carve(free, shape), bytes);
+  return hand_out(arena, arena.carve(free, cut), bytes);
 }
 
 Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
   const Shape shape = shape_of(request.bytes);
   if (const Block* recent = arena.recent(); recent != nullptr) {
-    if (recent->size == shape.size &&
+    if ((recent->size == shape.size || recent->record.requested == request.bytes) &&
         (recent->stream == request.stream || recent->stream == StreamId::none)) {
       return hand_out(arena, arena.revive_recent(), request.bytes);
     }

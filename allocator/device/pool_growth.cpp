@@ -128,6 +128,7 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   chunk->footprint = footprint;
   chunk->band = band;
   chunk->unwanted = false;
+  if (pins_) pins_->add(*chunk);
   chunk->idle_since_ms = allocator_.now_ms();
   account_.acquired(footprint);
   chunk_bytes_.fetch_add(footprint, std::memory_order_relaxed);

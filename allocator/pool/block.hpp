@@ -95,6 +95,7 @@ struct alignas(64) Chunk {
   std::uint32_t tenants = 0;  // live, claimed and recent blocks
   Bytes exposure = 0;         // the most that it could strand
   std::int64_t idle_since_ms = 0;
+  Bytes position = 0;  // among the pages of the driver's async pool
 
   [[nodiscard]] Address base() const { return begin.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes size() const { return end.load(std::memory_order_relaxed) - base(); }
