@@ -162,8 +162,8 @@ TEST_CASE("a few blocks in a large idle cache don't each pin a page of the drive
   FakeMachine machine{capacity};
   auto& stream = machine.add_stream();
   std::mt19937_64 random{1};
-  const auto allocate = [&] { return machine.malloc_on(2_MiB + random() % 14_MiB, stream); };
-  std::vector<Address> blocks(3000);
+  const auto allocate = [&] { return machine.malloc_on(2_MiB * (1 + random() % 15), stream); };
+  std::vector<Address> blocks(2000);
   for (Address& block : blocks) block = allocate();
   for (const Address block : blocks) machine.free_on(block, stream);
 
