@@ -98,8 +98,11 @@ def resnet():
     losses = {name: run.next_result() for name, run in runs.items()}
     # They take turns, so that each has the GPU to itself and drift falls on all alike.
     times = {name: [] for name in runs}
-    for _ in range(5):
+    # The close contenders need many turns to show a difference of 1%.
+    for turn in range(30):
         for name, run in runs.items():
+            if name == "bare, uncached" and turn % 5 != 0:
+                continue
             run.send_line()
             times[name] += run.next_result()
     (LOGS / "resnet.json").write_text(json.dumps(times))
