@@ -58,7 +58,7 @@ Pool& Allocator::add_pool(Device& device, Kind kind, Memory* memory, StreamId co
   return pool;
 }
 
-Claim Allocator::claim(Address address, Side side) noexcept {
+[[gnu::flatten]] Claim Allocator::claim(Address address, Side side) noexcept {
   const Located at = locate(address, true);
   if (!at.in_chunk) return claim_forwarded(address);
   Claim claim;
@@ -78,7 +78,7 @@ Claim Allocator::claim(Address address, Side side) noexcept {
 }
 
 // The record leaves the table first, because the driver may hand the address out again at once.
-Claim Allocator::claim_forwarded(Address address) noexcept {
+[[gnu::noinline]] Claim Allocator::claim_forwarded(Address address) noexcept {
   Claim claim;
   const std::lock_guard guard{forwarded_mutex_};
   claim.forwarded = forwarded_.extract(address);
@@ -89,7 +89,7 @@ Claim Allocator::claim_forwarded(Address address) noexcept {
   return claim;
 }
 
-void Allocator::finish(Claim& claim) noexcept {
+[[gnu::flatten]] void Allocator::finish(Claim& claim) noexcept {
   Pool& pool = *claim.pool;
   pool.device().before_peak_ends(pool.kind());
   if (claim.found == Found::forwarded) {

@@ -161,7 +161,7 @@ Fragmentation Device::shape(Kind kind, bool with_map) {
   return shape;
 }
 
-void Device::record_peak(Kind kind) noexcept try {
+[[gnu::noinline]] void Device::record_peak(Kind kind) noexcept try {
   if (!account(kind).take_unrecorded_peak()) return;
   const bool notable = account(kind).map_is_due();
   account(kind).record_peak(shape(kind, notable));

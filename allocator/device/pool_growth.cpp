@@ -328,7 +328,8 @@ Grant Pool::forward(const Request& request, const Direct& direct, bool retry) no
   return grant;
 }
 
-void Pool::end_forwarded(const Record& record, bool own_pool, bool freed) noexcept {
+[[gnu::noinline]] void Pool::end_forwarded(const Record& record, bool own_pool,
+                                           bool freed) noexcept {
   if (freed) {
     const std::lock_guard guard{arenas_[0].lock};
     leave(arenas_[0], record.requested);

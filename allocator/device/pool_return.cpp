@@ -42,7 +42,7 @@ bool Pool::may_be_over_allowance() const noexcept {
   return held > allowance && minus_or_zero(budget_.held(), account_.live()) > allowance;
 }
 
-bool Pool::over_allowance() const noexcept {
+[[gnu::noinline]] bool Pool::over_allowance() const noexcept {
   if (!may_be_over_allowance()) return false;
   return (budget_.cache_is_automatic() && chunk_bytes() > worth_keeping()) ||
          over_shared_allowance();
@@ -168,7 +168,7 @@ void Pool::trim_others() noexcept {
   }
 }
 
-void Pool::trim(StreamId stream) noexcept {
+[[gnu::noinline]] void Pool::trim(StreamId stream) noexcept {
   trim_others();
   while (trim_one(stream)) {
   }

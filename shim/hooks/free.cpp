@@ -42,8 +42,11 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
     if (may_fence && fence(context)) return;
     const Stopwatch stopwatch{process.waiting()};
     const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
+    const std::uint64_t launches = process.launches();
     result = synchronize(context.get());
-    if (result == CUDA_SUCCESS) timeline.finished(context.timeline_id(), closed);
+    if (result != CUDA_SUCCESS) return;
+    context.sound_at.store(launches, std::memory_order_relaxed);
+    if (closed != 0) timeline.finished(context.timeline_id(), closed);
   });
   return done ? result : wait_in_capture(context);
 }

@@ -41,7 +41,9 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   if (process == nullptr) return {};
   const SampledStopwatch stopwatch{process->allocating()};
   const Context* context = process->contexts().current();
-  if (context == nullptr || probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) return {};
+  if (context == nullptr) return {};
+  const bool sound = context->sound_at.load(std::memory_order_relaxed) == process->launches();
+  if (!sound && probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) return {};
   return try_serve(*process, context->owner().pool_if_made(slot), {bytes});
 }
 

@@ -7,8 +7,8 @@ namespace {
 template <typename Find, typename Wait>
 CUresult settling(const Find& find, const Wait& wait) {
   Process* process = Process::running();
-  if (process == nullptr || !process->streams().any()) return wait();
-  const StreamId id = find(*process);
+  if (process == nullptr) return wait();
+  const StreamId id = process->streams().any() ? find(*process) : StreamId::none;
   const Epoch closed = id != StreamId::none ? process->timeline().close_epoch() : 0;
   const CUresult result = wait();
   if (result != CUDA_SUCCESS) {

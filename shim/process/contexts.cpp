@@ -159,6 +159,7 @@ void Contexts::end(Context& context) noexcept {
   context.side_stream_ = nullptr;
   context.fence_event_.store(nullptr);
   context.suspect.store(false);
+  context.sound_at.store(0);
   context.handle.store(nullptr, std::memory_order_release);
 }
 

@@ -53,6 +53,8 @@ class Context : public ContextHandle {
 
   // Set once a call has failed in a way that may be a kernel's fault.
   std::atomic<bool> suspect{false};
+  // The process's count of launches before the last wait that succeeded, or 0.
+  std::atomic<std::uint64_t> sound_at{0};
 
  private:
   friend class Contexts;

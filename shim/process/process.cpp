@@ -131,6 +131,7 @@ KnownStream* Process::learn_stream(CUstream handle) noexcept {
 void Process::note_error() noexcept {
   contexts_.find_if([](Context& context) {
     context.suspect.store(true);
+    context.sound_at.store(0);
     return false;
   });
 }

@@ -40,6 +40,9 @@ class Process final : private Listener {
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
+  // With no launch since a context was last waited for, no kernel can have faulted in it.
+  void note_launch() noexcept { launches_.fetch_add(1, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t launches() const { return launches_.load(std::memory_order_relaxed); }
   // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next two.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;
@@ -69,6 +72,7 @@ class Process final : private Listener {
   Lifetimes lifetimes_;
   Contexts contexts_{allocator_};
   Streams streams_{contexts_, allocator_.timeline()};
+  alignas(64) std::atomic<std::uint64_t> launches_{1};
   TimeSum allocating_;
   TimeSum waiting_;
   Sites sites_{allocator_, [this] { reporter_.save_now(); }};
