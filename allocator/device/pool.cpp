@@ -58,26 +58,31 @@ PoolArena& Pool::lock_home(Seat& seat) noexcept {
   return *arena;
 }
 
-bool Pool::may_pin(const Chunk& chunk) const {
-  return chunk.tenants != 0 || pins_->cost_of(chunk) == 0;
-}
-
+// Once pinned pages hold much besides blocks, a fit that is nearly as good and pins no new page
+// wins. Others are seldom refused, because a miss costs as much as hundreds of hits.
 template <typename Admit>
-Block* Pool::fit_in_band(PoolArena& arena, const Shape& shape, StreamId stream,
-                         const Admit& admit) {
-  if (!pins_ || pins_->stranded() <= std::max(budget_.most_exposure(), 2 * PagePins::page_bytes))
-    return arena.best_fit(shape, shape.band, stream, admit);
-  bool refused = false;
-  Block* fit = arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
-    if (!admit(free)) return false;
-    const bool allowed = may_pin(*free.chunk);
-    refused = refused || !allowed;
-    return allowed;
+Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit) {
+  Block* best = arena.best_fit(shape, shape.band, stream, admit);
+  const auto pins_nothing = [this](const Block& free) {
+    return free.chunk->tenants != 0 || pins_->cost_of(*free.chunk) == 0;
+  };
+  if (best == nullptr || !pins_ || pins_->stranded() <= budget_.most_exposure() / 2 ||
+      pins_nothing(*best)) {
+    return best;
+  }
+  constexpr Bytes near_share = 64;
+  shape.largest_hole = best->size + best->size / near_share;
+  Block* near = arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
+    return pins_nothing(free) && admit(free);
   });
-  // A pool that is mostly in use has gaps in its pages as the driver's would, and new chunks would
-  // only add to them.
-  const bool dense = fit == nullptr && refused && chunk_bytes() <= 2 * account_.live();
-  return dense ? arena.best_fit(shape, shape.band, stream, admit) : fit;
+  if (near != nullptr) return near;
+  // A pin that replaces one just released adds nothing. A run of them with no release is a program
+  // building something that lasts, and the driver would have packed that.
+  if (pins_->stranded() <= budget_.most_exposure() || chunk_bytes() <= 2 * account_.live())
+    return best;
+  if (arena.spare_pins == 0) return nullptr;
+  --arena.spare_pins;
+  return best;
 }
 
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
@@ -174,7 +179,10 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   arena.release_recent();
   if (chunk.tenants != 0) return;
   if (chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
-  if (pins_) pins_->unpin(chunk);
+  if (!pins_) return;
+  constexpr int most_spare_pins = 16;
+  pins_->unpin(chunk);
+  arena.spare_pins = std::min(arena.spare_pins + 1, most_spare_pins);
 }
 
 bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {

@@ -38,6 +38,7 @@ struct alignas(64) PoolArena : Arena {
   std::atomic<const Seat*> last_seat{nullptr};
   std::uint64_t serial_base = 0;
   std::uint64_t allocations_at_visit = 0;
+  int spare_pins = 0;  // chunks that went idle lately, whose pins others may take over
 };
 
 class Pool {
@@ -108,9 +109,8 @@ class Pool {
   [[nodiscard]] Shape shape_of(Bytes bytes) const;
   PoolArena& lock_home(Seat& seat) noexcept;
   void change_seat(Seat& seat) noexcept;
-  [[nodiscard]] bool may_pin(const Chunk& chunk) const;
   template <typename Admit>
-  Block* fit_in_band(PoolArena& arena, const Shape& shape, StreamId stream, const Admit& admit);
+  Block* fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit);
   Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement);
   Address place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
                 Placement placement);

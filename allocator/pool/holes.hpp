@@ -14,6 +14,7 @@ struct Shape {
   Bytes size = 0;
   Bytes alignment = 0;
   Band band = Band::small;
+  Bytes largest_hole = ~Bytes{0};
 };
 
 // Bytes to skip at the front of `hole`. A chunk's base is aligned, so its offsets decide.
@@ -124,12 +125,13 @@ class Holes {
   static Block* best_on(Shelf& shelf, const Shape& shape, Band band, const Admit& admit) {
     int tries = probes;
     Block* fit = first_from(shelf, shape.size, band, [&](const Block& block) {
-      return --tries == 0 || (block.size - shape.size >= padding(block, shape) && admit(block));
+      return --tries == 0 || block.size > shape.largest_hole ||
+             (block.size - shape.size >= padding(block, shape) && admit(block));
     });
-    if (tries != 0) return fit;
+    if (tries != 0) return fit != nullptr && fit->size <= shape.largest_hole ? fit : nullptr;
     // A hole this large fits wherever it starts.
     fit = first_from(shelf, shape.size + shape.alignment, band, [](const Block&) { return true; });
-    return fit != nullptr && admit(*fit) ? fit : nullptr;
+    return fit != nullptr && fit->size <= shape.largest_hole && admit(*fit) ? fit : nullptr;
   }
 
   // The first block of at least `size` bytes at which `stop` holds.

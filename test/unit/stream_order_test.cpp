@@ -173,6 +173,41 @@ TEST_CASE("a few blocks in a large idle cache don't each pin a page of the drive
   CHECK(pinned < machine.figures(Kind::async).live_bytes + capacity * 3 / 100);
 }
 
+TEST_CASE(
+    "streams that replace their blocks at random keep hitting, however the pages are pinned") {
+  constexpr int streams = 8;
+  constexpr int rounds = 4000;
+  FakeMachine machine{80_GiB};
+  std::mt19937_64 random{1};
+  struct Worker {
+    FakeMachine::Stream* stream = nullptr;
+    Seat seat;
+    std::array<Address, 125> blocks{};
+  };
+  std::array<Worker, streams> workers;
+  const auto allocate = [&](Worker& worker) {
+    const Bytes octave = Bytes{256} << random() % 18;
+    const Request request{octave + random() % octave, worker.stream->id};
+    return machine.serve(machine.async, request, worker.seat);
+  };
+  for (std::uint8_t arena = 0; Worker & worker : workers) {
+    worker.stream = &machine.add_stream();
+    worker.seat.arena = arena++;
+    for (Address& block : worker.blocks) block = allocate(worker);
+  }
+  const auto misses_after_churn = [&] {
+    for (int step = 0; step < rounds * streams; ++step) {
+      Worker& worker = workers[step % streams];
+      Address& block = worker.blocks[random() % worker.blocks.size()];
+      machine.free_on(block, *worker.stream);
+      block = allocate(worker);
+    }
+    return machine.figures(Kind::async).driver_allocations;
+  };
+  const std::uint64_t warming_up = misses_after_churn();
+  CHECK(misses_after_churn() - warming_up < rounds * streams / 100);
+}
+
 TEST_CASE("under a limit the driver's pool keeps no spare") {
   Options options;
   options.limit = Amount{.bytes = 4_GiB};
