@@ -1,6 +1,7 @@
 // Blocks and the chunks that they are cut from.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
@@ -57,9 +58,12 @@ struct alignas(64) Block {
   Epoch epoch = 0;
   StreamId stream = StreamId::none;
   State state = State::hole;
-  bool exported = false;
-  bool sync_memops = false;
-  bool plain_guest = false;  // a plain block in the async reserve: its free must still wait
+  bool exported : 1 = false;
+  bool sync_memops : 1 = false;
+  bool plain_guest : 1 = false;  // a plain block in the async reserve: its free must still wait
+  // Where `Holes` has filed a free block.
+  std::uint8_t shelf = 0;
+  std::uint8_t bin = 0;
 
   TreeHook by_size;
   ListHook by_age;
@@ -102,12 +106,17 @@ struct alignas(64) Chunk {
   [[nodiscard]] bool contains(Address address) const {
     return address >= base() && address < end.load(std::memory_order_relaxed);
   }
-  // The block, of any state, that covers `offset`.
+  // The block, of any state, that covers `offset`, which lies in the chunk. The way down is
+  // indexed, since a branch on it could not be predicted.
   [[nodiscard]] Block& block_at(Bytes offset) {
-    auto found = blocks.begin();
-    if (offset < found->size) return *found;
-    found = blocks.lower_bound(offset);
-    return found != blocks.end() && found->offset == offset ? *found : *--found;
+    using Nodes = AddressTree::node_traits;
+    auto* node = blocks.root().pointed_node();
+    for (;;) {
+      Block& block = *AddressTree::value_traits::to_value_ptr(node);
+      if (offset - block.offset < block.size) return block;
+      const std::array children{Nodes::get_left(node), Nodes::get_right(node)};
+      node = children[offset > block.offset ? 1 : 0];
+    }
   }
 };
 

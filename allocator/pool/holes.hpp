@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 
+#include "allocator/pool/bitmap.hpp"
 #include "allocator/pool/block.hpp"
 
 namespace cudapool {
@@ -22,22 +23,29 @@ inline Bytes padding(const Block& hole, const Shape& shape) {
   return round_up(hole.offset, shape.alignment) - hole.offset;
 }
 
-// The tree by size is kept in pieces, four to an octave, with a bit for each piece that has a
-// block. The order is that of one tree, but a search skips its unpredictable upper levels.
+// The tree by size is kept in narrow bins, with a bit for each bin that has a block. The order is
+// that of one tree, but a search skips its unpredictable upper levels.
 class Holes {
  public:
   void insert(Block& block) {
-    Shelf& shelf = shelf_of(block);
-    const unsigned bin = bin_of(block.size, block.chunk->band);
-    shelf.trees[bin].insert(block);
-    shelf.filled |= std::uint64_t{1} << bin;
+    block.shelf = shelf_of(block);
+    block.bin = bin_of(block.size, block.chunk->band);
+    Shelf& shelf = shelves_[block.shelf];
+    shelf.filled.set(block.bin);
+    shelf.trees[block.bin].insert(block);
   }
 
   void erase(Block& block) {
-    Shelf& shelf = shelf_of(block);
-    const unsigned bin = bin_of(block.size, block.chunk->band);
-    SizeTree::node_algorithms::erase(shelf.trees[bin].end().pointed_node(), &block.by_size);
-    shelf.filled &= ~(std::uint64_t{shelf.trees[bin].empty()} << bin);
+    Shelf& shelf = shelves_[block.shelf];
+    SizeTree& tree = shelf.trees[block.bin];
+    auto* header = tree.end().pointed_node();
+    // The header points to the first block and to the last.
+    if (SizeTree::node_traits::get_left(header) == SizeTree::node_traits::get_right(header)) {
+      shelf.filled.clear(block.bin);
+      tree.clear();
+    } else {
+      SizeTree::node_algorithms::erase(header, &block.by_size);
+    }
   }
 
   // The smallest block in `band` that fits and that `admit` accepts, of the first few tried.
@@ -66,9 +74,11 @@ class Holes {
         const SizeTree& tree = shelf.trees[bin];
         tree.check();
         const auto in_place = [&](const Block& block) {
-          return bin_of(block.size, block.chunk->band) == bin && belongs(block);
+          return block.bin == bin && bin_of(block.size, block.chunk->band) == bin &&
+                 block.shelf == shelf_of(block) && &shelves_[block.shelf] == &shelf &&
+                 belongs(block);
         };
-        if (tree.empty() == ((shelf.filled >> bin & 1U) != 0) ||
+        if (tree.empty() == shelf.filled.has(bin) ||
             !std::is_sorted(tree.begin(), tree.end(), Smaller{}) ||
             !std::all_of(tree.begin(), tree.end(), in_place)) {
           return false;
@@ -80,9 +90,9 @@ class Holes {
 
  private:
   static constexpr int probes = 32;
-  static constexpr unsigned bins = 64;
+  static constexpr unsigned bins = 256;
   // Idle large chunks have a shelf of their own, or unusable remainders would hide them.
-  static constexpr std::size_t whole_chunks = band_count;
+  static constexpr std::uint8_t whole_chunks = band_count;
 
   // Ties never break by address, so that a replay makes the same choices as the run.
   struct Smaller {
@@ -99,30 +109,37 @@ class Holes {
       boost::intrusive::compare<Smaller>, boost::intrusive::constant_time_size<false>>;
 
   struct Shelf {
-    std::uint64_t filled = 0;
+    Bitmap<bins> filled;
     std::array<SizeTree, bins> trees;
 
     [[nodiscard]] Bytes largest() const {
-      return filled == 0 ? 0 : trees[std::bit_width(filled) - 1].rbegin()->size;
+      return filled.empty() ? 0 : trees[filled.last()].rbegin()->size;
     }
   };
 
-  static unsigned bin_of(Bytes size, Band band) {
-    const unsigned lowest_octave = band == Band::large ? 19 : 9;
-    size = std::max(size, Bytes{1} << lowest_octave);
-    const unsigned octave = 63 - __builtin_clzll(size);
-    const auto quarter = static_cast<unsigned>(size >> (octave - 2)) % 4;
-    return std::min((octave - lowest_octave) * 4 + quarter, bins - 1);
+  // Bins are one unit wide at first, then 2^step_bits to an octave. That spreads the sizes that
+  // each band can hold over all its bins.
+  static std::uint8_t bin_of(Bytes size, Band band) {
+    struct Scale {
+      std::uint8_t unit_bits;
+      std::uint8_t step_bits;
+    };
+    static constexpr std::array<Scale, band_count> scales{{{9, 5}, {16, 4}, {9, 3}}};
+    const auto [unit_bits, step_bits] = scales[static_cast<std::size_t>(band)];
+    const Bytes units = size >> unit_bits;
+    const Bytes octave = 63 - __builtin_clzll(units >> step_bits | 1U);
+    return std::min<Bytes>((octave << step_bits) + (units >> octave), bins - 1);
   }
 
-  Shelf& shelf_of(const Block& block) {
+  static std::uint8_t shelf_of(const Block& block) {
     const Chunk& chunk = *block.chunk;
     const bool whole = chunk.band == Band::large && block.size == chunk.size();
-    return shelves_[whole ? whole_chunks : static_cast<std::size_t>(chunk.band)];
+    return whole ? whole_chunks : static_cast<std::uint8_t>(chunk.band);
   }
 
   template <typename Admit>
   static Block* best_on(Shelf& shelf, const Shape& shape, Band band, const Admit& admit) {
+    if (shelf.filled.empty()) return nullptr;
     int tries = probes;
     Block* fit = first_from(shelf, shape.size, band, [&](const Block& block) {
       return --tries == 0 || block.size > shape.largest_hole ||
@@ -138,10 +155,10 @@ class Holes {
   template <typename Stop>
   static Block* first_from(Shelf& shelf, Bytes size, Band band, const Stop& stop) {
     const unsigned first = bin_of(size, band);
-    for (std::uint64_t left = shelf.filled >> first << first; left != 0; left &= left - 1) {
-      const unsigned bin = __builtin_ctzll(left);
+    for (unsigned bin = first; (bin = shelf.filled.first_from(bin)) != bins; ++bin) {
       SizeTree& tree = shelf.trees[bin];
-      auto block = bin == first ? tree.lower_bound(size, Smaller{}) : tree.begin();
+      auto block = tree.begin();
+      if (block->size < size) block = tree.lower_bound(size, Smaller{});
       for (; block != tree.end(); ++block) {
         if (stop(*block)) return &*block;
       }

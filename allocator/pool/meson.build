@@ -1,4 +1,1 @@
-allocator_sources += files(
-  'arena.cpp',
-  'chunk_map.cpp',
-)
+allocator_sources += files('arena.cpp', 'chunk_map.cpp', )

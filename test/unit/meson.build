@@ -13,7 +13,8 @@ unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
   override_options: ['optimization=0'])
 test('unit', unit)
 
-allocator_tests = executable('allocator_tests', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
+allocator_tests = executable('allocator_tests',
+  'bitmap_test.cpp', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
   dependencies: [allocator, catch2],
   override_options: ['optimization=0'])
 test('allocator', allocator_tests, timeout: 300)
