@@ -139,7 +139,7 @@ inline Allocator::Located Allocator::locate(Address address, bool to_free) noexc
     std::unique_lock guard{arena->lock};
     if (chunk->arena.load(std::memory_order_relaxed) != arena || !chunk->contains(address))
       continue;
-    return {std::move(guard), arena, &chunk->block_at(address - chunk->base()), true};
+    return {std::move(guard), arena, &arena->block_at(*chunk, address), true};
   }
 }
 

@@ -244,7 +244,7 @@ Address Pool::take_from_other_reserve(const Request& request) noexcept {
     if (free == nullptr || !arena.prepare_nodes()) return;
     Chunk& chunk = *free->chunk;
     address = other.place(arena, *free, shape, request.bytes, Placement::anywhere);
-    chunk.block_at(address - chunk.base()).plain_guest = kind_ == Kind::device;
+    arena.block_at(chunk, address).plain_guest = kind_ == Kind::device;
   });
   return address;
 }

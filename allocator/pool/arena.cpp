@@ -80,6 +80,7 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
   } else {
     block = &cut(free, shape.size, from_front);
   }
+  hints_.remember(*block);
   block->state = State::live;
   block->exported = false;
   block->sync_memops = false;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "allocator/pool/block_hints.hpp"
 #include "allocator/pool/holes.hpp"
 #include "allocator/pool/slab.hpp"
 #include "allocator/pool/spin_lock.hpp"
@@ -45,6 +46,11 @@ class Arena {
     if (pending != nullptr && pending->size == shape.size) return pending;
     Block* hole = holes_.best_fit(shape, band, admit);
     return hole != nullptr && (pending == nullptr || hole->size < pending->size) ? hole : pending;
+  }
+
+  // The block, of any state, that covers an address in one of this arena's chunks.
+  [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const {
+    return hints_.block_at(chunk, address);
   }
 
   // Cuts a live block out of a free one.
@@ -122,6 +128,7 @@ class Arena {
   std::uint64_t free_blocks_ = 0;
   std::atomic<Bytes> cached_{0};
   Holes holes_;
+  BlockHints hints_;
 };
 
 }  // namespace cudapool

@@ -63,6 +63,21 @@ TEST_CASE("a second free, an interior pointer and the wrong call are refused") {
   CHECK(machine.free(neighbour));
 }
 
+TEST_CASE("the address of a block that has merged away names the block that now covers it") {
+  FakeMachine machine{16_GiB};
+  const Address first = machine.malloc(4_KiB);
+  const Address second = machine.malloc(4_KiB);
+  machine.malloc(4_KiB);
+  machine.free(second);
+  machine.free(first);
+  REQUIRE(machine.malloc(8_KiB) == first);
+  Address covering{};
+  machine.allocator->inspect(second, [&](Block& block, Pool&) { covering = block.address(); });
+  CHECK(covering == first);
+  CHECK_FALSE(machine.free(second));
+  CHECK(machine.free(first));
+}
+
 TEST_CASE("a small block never pins a large chunk") {
   FakeMachine machine{1_GiB};
   machine.free(machine.malloc(100_MiB));
