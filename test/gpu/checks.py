@@ -1,22 +1,20 @@
 """Real programs on a real GPU, bare and preloaded. run.sh calls this: checks.py DIR PART."""
 
-import json
-import math
 import os
-import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import compressor
+import training
 from process import Failure, Process, require
+from training import UNCACHED
 
 PACK = Path(sys.argv[1])
 LIBRARY = PACK / "libcudapool.so"
 LOGS = Path(os.environ.get("LOGS", PACK / "logs"))
 MIB = 1 << 20
-UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
 
 def workload(name, *arguments):
@@ -84,48 +82,6 @@ def sanitizer():
         "compute-sanitizer, bare": partial(finds_overrun, None),
         "compute-sanitizer, pooled": partial(finds_overrun, LIBRARY),
     }
-
-
-def resnet():
-    command = workload("resnet")
-    runs = {
-        "bare, uncached": Process(command, None, UNCACHED),
-        "pooled, uncached": Process(command, LIBRARY, UNCACHED),
-        "pooled, uncached, fence": Process(command, LIBRARY, UNCACHED | {"CUDAPOOL_FREE": "fence"}),
-        "bare, own cache": Process(command),
-        "pooled, own cache": Process(command, LIBRARY),
-    }
-    losses = {name: run.next_result() for name, run in runs.items()}
-    # They take turns, so that each has the GPU to itself and drift falls on all alike.
-    times = {name: [] for name in runs}
-    # The close contenders need many turns to show a difference of 1%.
-    for turn in range(30):
-        for name, run in runs.items():
-            if name == "bare, uncached" and turn % 5 != 0:
-                continue
-            run.send_line()
-            times[name] += run.next_result()
-    (LOGS / "resnet.json").write_text(json.dumps(times))
-    median = {name: statistics.median(values) for name, values in times.items()}
-    for name, values in times.items():
-        print(
-            f"  {name}: {median[name]:.1f} ms for 10 steps ({min(values):.1f} to {max(values):.1f})"
-        )
-    own_cache = median["bare, own cache"]
-    print(f"  uncached speed-up: {median['bare, uncached'] / median['pooled, uncached']:.2f}x")
-    print(f"  fence against own cache: {median['pooled, uncached, fence'] / own_cache - 1:+.1%}")
-    print(f"  own cache, pooled against bare: {median['pooled, own cache'] / own_cache - 1:+.1%}")
-
-    for name, run in runs.items():
-        run.finish()
-        uncached = "uncached" in name
-        expected = losses["bare, uncached" if uncached else "bare, own cache"]
-        require(all(map(math.isfinite, expected)), f"training diverged: {expected}")
-        require(losses[name] == expected, f"{name} gave {losses[name]}, not {expected}")
-        if name.startswith("pooled"):
-            served = run.require_served(10_000, 0.95) if uncached else run.require_served(1)
-            print(f"  {name}: {served}")
-    return "same losses"
 
 
 def stress():
@@ -199,7 +155,7 @@ PARTS = {
     "sharing": sharing,
     "sanitizer": sanitizer,
     "leaks": leaks,
-    "resnet": lambda: {"ResNet-18": resnet},
+    "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},
 }

@@ -1,0 +1,74 @@
+"""Times a PyTorch training job with and without its cache, bare and preloaded."""
+
+import json
+import math
+from statistics import median
+
+from process import Process, require
+
+UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+FENCE = UNCACHED | {"CUDAPOOL_FREE": "fence"}
+SET_UPS = {
+    "bare, uncached": UNCACHED,
+    "pooled, uncached": UNCACHED,
+    "pooled, uncached, fence": FENCE,
+    "pooled, uncached, fence, no stacks": FENCE | {"CUDAPOOL_STACKS": "off"},
+    "bare, own cache": {},
+    "pooled, own cache": {},
+}
+# Two processes with the same set-up can differ by several per cent for their whole lives, so each
+# round has new ones. More at once would each sleep so long that their pools decayed.
+ROUNDS = 3
+TURNS = 10
+
+
+def take_turns(runs):
+    """Each process has the GPU to itself, and drift falls on all alike."""
+    times = {name: [] for name in runs}
+    for turn in range(TURNS):
+        for name, run in runs.items():
+            if name != "bare, uncached" or turn % 5 == 0:
+                run.send_line()
+                times[name] += run.next_result()
+    return times
+
+
+def measure_round(command, library):
+    runs = {
+        name: Process(command, library if name.startswith("pooled") else None, settings)
+        for name, settings in SET_UPS.items()
+    }
+    losses = {name: run.next_result() for name, run in runs.items()}
+    times = take_turns(runs)
+    for name, run in runs.items():
+        run.finish()
+        uncached = "uncached" in name
+        expected = losses["bare, uncached" if uncached else "bare, own cache"]
+        require(all(map(math.isfinite, expected)), f"training diverged: {expected}")
+        require(losses[name] == expected, f"{name} gave {losses[name]}, not {expected}")
+        if name.startswith("pooled"):
+            least, cached_share = (10_000, 0.95) if uncached else (1, 0.0)
+            run.require_served(least, cached_share)
+    return times
+
+
+def print_ratios(times):
+    def ratio(one, other):
+        return median(times[one]) / median(times[other])
+
+    fence, own_cache = "pooled, uncached, fence", "bare, own cache"
+    print(f"  uncached speed-up: {ratio('bare, uncached', 'pooled, uncached'):.2f}x")
+    print(f"  fence against own cache: {ratio(fence, own_cache) - 1:+.1%}")
+    print(f"  fence, stacks against none: {ratio(fence, f'{fence}, no stacks') - 1:+.1%}")
+    print(f"  own cache, pooled against bare: {ratio('pooled, own cache', own_cache) - 1:+.1%}")
+
+
+def compare(command, library, logs):
+    rounds = [measure_round(command, library) for _ in range(ROUNDS)]
+    times = {name: [ms for each in rounds for ms in each[name]] for name in SET_UPS}
+    (logs / "resnet.json").write_text(json.dumps(times))
+    for name in SET_UPS:
+        by_round = ", ".join(f"{median(each[name]):.1f}" for each in rounds)
+        print(f"  {name}: {median(times[name]):.1f} ms for 10 steps (by round: {by_round})")
+    print_ratios(times)
+    return "same losses"
