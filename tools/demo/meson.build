@@ -3,4 +3,5 @@
 executable('edges-simulated', 'edges.cpp', 'stages_host.cpp',
   include_directories: root_include,
   dependencies: [cuda_headers, threads, dl],
-  link_with: sim_runtime_static)
+  link_with: sim_runtime_static,
+  override_options: ['debug=true'])
