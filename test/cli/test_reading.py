@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import unittest
 from pathlib import Path
 
@@ -91,6 +92,24 @@ class SavedReports(Case):
 
 
 class LiveFigures(Case):
+    def test_asking_a_process_counts_what_it_did_just_before(self):
+        steps = ["keep=1", "say=", "wait"] * 4
+        process = self.start(STEPS, *steps, env=pooled("off"))
+        self.until_live(process, MIB)
+        for blocks in (2, 3, 4):
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+            report = self.json_of("report", f"--pid={process.pid}")
+            self.assertEqual(total(report, "live_bytes"), blocks * MIB)
+
+    def test_a_stopped_process_gives_its_last_figures_and_a_note(self):
+        process = self.start(STEPS, "keep=1", "say=", "wait", env=pooled("off"))
+        self.until_live(process, MIB)
+        process.send_signal(signal.SIGSTOP)
+        done = self.call(CUDAPOOL, "report", f"--pid={process.pid}", "--json")
+        self.assertEqual(total(json.loads(done.stdout), "live_bytes"), MIB)
+        self.assertIn(f"process {process.pid} has not refreshed its figures", done.stderr)
+
     def test_figures_follow_a_running_process_and_leave_no_file(self):
         process = self.start(STEPS, "keep=1", "say=", "wait", "keep=2", "wait", env=pooled("off"))
         self.until_live(process, MIB)

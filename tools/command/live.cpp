@@ -3,12 +3,15 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include "allocator/report/json.hpp"
 #include "allocator/report/live_page.hpp"
+#include "tools/command/terminal.hpp"
 
 namespace cudapool {
 namespace {
@@ -78,22 +81,31 @@ std::vector<Report> live_reports_below(std::optional<int> ancestor) {
   return reports;
 }
 
+live_page::Word word_at(const OpenFile& page, Bytes offset) {
+  live_page::Word word = 0;
+  return pread(page.get(), &word, sizeof word, static_cast<off_t>(offset)) > 0 ? word : 0;
+}
+
 }  // namespace
 
+// A process that nobody has waited for still has its number, but no memory.
+bool has_ended(int pid) {
+  std::ifstream memory(proc_path(pid, "statm"));
+  std::uint64_t pages = 0;
+  memory >> pages;
+  return pages == 0;
+}
+
 std::optional<Report> read_live_page(const OpenFile& page) {
-  const auto word_at = [&](Bytes offset) {
-    live_page::Word word = 0;
-    return pread(page.get(), &word, sizeof word, static_cast<off_t>(offset)) > 0 ? word : 0;
-  };
   constexpr int most_attempts = 100;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
-    const live_page::Word published = word_at(0);
+    const live_page::Word published = word_at(page, 0);
     if (published == 0) return {};
     const Bytes slot = live_page::slot_offset(published);
-    std::string text(std::min(word_at(slot), live_page::longest_text), '\0');
+    std::string text(std::min(word_at(page, slot), live_page::longest_text), '\0');
     const auto start = static_cast<off_t>(slot + sizeof(live_page::Word));
     if (pread(page.get(), text.data(), text.size(), start) < 0) return {};
-    if (word_at(0) != published) continue;
+    if (word_at(page, 0) != published) continue;
     try {
       return report_from_json(text);
     } catch (const std::runtime_error&) {
@@ -119,6 +131,41 @@ std::vector<Report> live_reports_of(int pid) {
   throw std::runtime_error(process + (first_line_with(proc_path(pid, "maps"), "libcudapool.so")
                                           ? " has allocated no CUDA memory yet"
                                           : " is not running under cudapool"));
+}
+
+std::vector<Report> fresh_reports_of(int pid) {
+  using std::chrono::steady_clock;
+  // A process refreshes its figures at least every two seconds.
+  constexpr std::chrono::seconds patience{5};
+  struct Watch {
+    Report& report;
+    OpenFile page;
+    live_page::Word awaited;
+  };
+  std::vector<Report> reports = live_reports_of(pid);
+  std::vector<Watch> watches;
+  for (Report& report : reports) {
+    OpenFile page = report.complete ? OpenFile{} : open_page_of(report.pid);
+    // The next report may have been gathered before now.
+    const live_page::Word awaited = word_at(page, 0) + 2;
+    if (page) watches.push_back({report, std::move(page), awaited});
+  }
+
+  const auto deadline = steady_clock::now() + patience;
+  for (const Watch& watch : watches) {
+    const int own_pid = watch.report.pid;
+    while (word_at(watch.page, 0) < watch.awaited && !has_ended(own_pid)) {
+      if (steady_clock::now() > deadline) {
+        tell("process " + std::to_string(own_pid) +
+             " has not refreshed its figures, so these are its last; it may be stopped");
+        break;
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+    if (auto latest = read_live_page(watch.page)) watch.report = std::move(*latest);
+    watch.report.pid = own_pid;
+  }
+  return reports;
 }
 
 }  // namespace cudapool

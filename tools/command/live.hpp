@@ -6,6 +6,8 @@
 
 namespace cudapool {
 
+bool has_ended(int pid);
+
 // Empty if the process has published nothing yet. See allocator/report/live_page.hpp.
 std::optional<Report> read_live_page(const OpenFile& page);
 
@@ -15,5 +17,7 @@ std::vector<Report> all_live_reports();
 // Of that process or, if it has none (a script, a launcher), of those below it. Throws, with the
 // reason, if there is none.
 std::vector<Report> live_reports_of(int pid);
+// The same, after waiting for figures that include all that the processes have done so far.
+std::vector<Report> fresh_reports_of(int pid);
 
 }  // namespace cudapool

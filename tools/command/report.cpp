@@ -22,7 +22,7 @@ int show_reports(const Arguments& arguments) {
   const auto page = arguments.value("--html");
   const bool has_history = page && files.size() == 1 && may_be_trace(files.front());
   const Job job = has_history ? write_trace_page(files.front(), *page)
-                              : merge_reports(pid ? live_reports_of(*pid) : load_reports(files));
+                              : merge_reports(pid ? fresh_reports_of(*pid) : load_reports(files));
   if (page && !has_history) write_report_page(job, files, *page);
 
   const auto show = [&](const auto& view) {

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
-#include <fstream>
 
 #include "tools/command/live.hpp"
 
@@ -28,14 +27,6 @@ OpenFile receive_descriptor(int connection) {
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return {};
   std::memcpy(&number, CMSG_DATA(header), sizeof number);
   return OpenFile(number);
-}
-
-// A process that nobody has waited for still has its number, but no memory.
-bool has_ended(int pid) {
-  std::ifstream memory("/proc/" + std::to_string(pid) + "/statm");
-  std::uint64_t pages = 0;
-  memory >> pages;
-  return pages == 0;
 }
 
 }  // namespace
