@@ -5,6 +5,7 @@
 // driver's pool grows. Its real address would make decisions that no replay could repeat.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "allocator/pool/block.hpp"
@@ -24,29 +25,45 @@ class PagePins {
     return std::max<std::int64_t>(stranded_.load(std::memory_order_relaxed), 0);
   }
 
-  // How much an idle chunk would add to that.
+  // The bytes of pages that were unpinned lately, and in whose place no others have been pinned.
+  [[nodiscard]] Bytes released() const { return released_.load(std::memory_order_relaxed); }
+
+  // The bytes of the shared pages that an idle chunk would be the first to pin.
   [[nodiscard]] Bytes cost_of(const Chunk& chunk) {
     Bytes cost = 0;
-    for_each_end(chunk, [&](auto& used, std::int32_t bytes) {
-      if (used.load(std::memory_order_relaxed) == 0) cost += page_bytes - bytes;
+    for_each_end(chunk, [&](auto& used, std::int32_t /*bytes*/) {
+      cost += used.load(std::memory_order_relaxed) == 0 ? page_bytes : 0;
     });
     return cost;
   }
 
-  void pin(const Chunk& chunk) { change(chunk, 1); }
-  void unpin(const Chunk& chunk) { change(chunk, -1); }
+  // Threads may lose each other's changes to `released_`. It is a bounded estimate, and not worth
+  // another atomic operation.
+  void pin(const Chunk& chunk) {
+    const Bytes pages = change(chunk, 1);
+    released_.store(minus_or_zero(released(), pages), std::memory_order_relaxed);
+  }
+  void unpin(const Chunk& chunk, Bytes most_released) {
+    const Bytes pages = change(chunk, -1);
+    released_.store(std::min(released() + pages, most_released), std::memory_order_relaxed);
+  }
 
  private:
-  void change(const Chunk& chunk, std::int32_t sign) {
+  // Gives the bytes of the pages that this pins or unpins.
+  Bytes change(const Chunk& chunk, std::int32_t sign) {
     const auto rest = [](std::int64_t used) {
       return used == 0 ? 0 : std::int64_t{page_bytes} - used;
     };
     std::int64_t added = 0;
+    Bytes pages = 0;
     for_each_end(chunk, [&](auto& used, std::int32_t bytes) {
       const std::int32_t before = used.fetch_add(sign * bytes, std::memory_order_relaxed);
-      added += rest(before + sign * bytes) - rest(before);
+      const std::int32_t after = before + sign * bytes;
+      added += rest(after) - rest(before);
+      pages += before == 0 || after == 0 ? page_bytes : 0;
     });
     stranded_.fetch_add(added, std::memory_order_relaxed);
+    return pages;
   }
 
   // Only its first and last pages can be shared.
@@ -67,6 +84,7 @@ class PagePins {
 
   std::atomic<Bytes> next_{0};
   alignas(64) std::atomic<std::int64_t> stranded_{0};
+  std::atomic<Bytes> released_{0};
   alignas(64) std::array<std::atomic<std::int32_t>, 16384> used_{};
 };
 

@@ -76,13 +76,12 @@ Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const A
     return pins_nothing(free) && admit(free);
   });
   if (near != nullptr) return near;
-  // A pin that replaces one just released adds nothing. A run of them with no release is a program
+  // A page pinned in place of one just released adds nothing. A run with no release is a program
   // building something that lasts, and the driver would have packed that.
-  if (pins_->stranded() <= budget_.most_exposure() || chunk_bytes() <= 2 * account_.live())
-    return best;
-  if (arena.spare_pins == 0) return nullptr;
-  --arena.spare_pins;
-  return best;
+  const bool allowed = pins_->stranded() <= budget_.most_exposure() ||
+                       pins_->cost_of(*best->chunk) <= pins_->released() ||
+                       chunk_bytes() <= 2 * account_.live();
+  return allowed ? best : nullptr;
 }
 
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
@@ -179,10 +178,7 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   arena.release_recent();
   if (chunk.tenants != 0) return;
   if (chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
-  if (!pins_) return;
-  constexpr int most_spare_pins = 16;
-  pins_->unpin(chunk);
-  arena.spare_pins = std::min(arena.spare_pins + 1, most_spare_pins);
+  if (pins_) pins_->unpin(chunk, budget_.most_exposure());
 }
 
 bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {

@@ -38,7 +38,6 @@ struct alignas(64) PoolArena : Arena {
   std::atomic<const Seat*> last_seat{nullptr};
   std::uint64_t serial_base = 0;
   std::uint64_t allocations_at_visit = 0;
-  int spare_pins = 0;  // chunks that went idle lately, whose pins others may take over
 };
 
 class Pool {

@@ -208,6 +208,32 @@ TEST_CASE(
   CHECK(misses_after_churn() - warming_up < rounds * streams / 100);
 }
 
+TEST_CASE("temporaries between lasting blocks don't let those pin more pages") {
+  constexpr Bytes capacity = 80_GiB;
+  FakeMachine machine{capacity};
+  auto& stream = machine.add_stream();
+  std::mt19937_64 random{1};
+  const auto allocate = [&] { return machine.malloc_on(1100_KiB + random() % 6_MiB, stream); };
+  std::vector<Address> blocks(9000);
+  for (Address& block : blocks) block = allocate();
+  for (const Address block : blocks) machine.free_on(block, stream);
+
+  // The fake card rounds each chunk up, so its addresses are not those of the driver's pool.
+  std::set<Bytes> pages;
+  for (int count = 0; count < 3000; ++count) {
+    const Address temporary = allocate();
+    machine.allocator->inspect(allocate(), [&](const Block& block, Pool&) {
+      pages.insert(block.chunk->position / PagePins::page_bytes);
+      pages.insert((block.chunk->position + block.chunk->size() - 1) / PagePins::page_bytes);
+    });
+    machine.free_on(temporary, stream);
+  }
+  const Bytes pinned = pages.size() * PagePins::page_bytes;
+  const Bytes live = machine.figures(Kind::async).live_bytes;
+  CHECK(pinned >= live);
+  CHECK(pinned < live + capacity * 3 / 100);
+}
+
 TEST_CASE("under a limit the driver's pool keeps no spare") {
   Options options;
   options.limit = Amount{.bytes = 4_GiB};
