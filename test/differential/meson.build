@@ -34,5 +34,7 @@ foreach name, how : differential_tests
     depends: [random_calls[how.get('door', 'shared')], libcudapool, scarce_host],
     # Failing each call starts hundreds of processes, which is too slow under a sanitizer.
     suite: ['differential'] + (failing ? ['unsanitized', 'slow'] : []),
+    # The longest start first, so that none runs alone at the end.
+    priority: failing ? 1 : 0,
     timeout: 300)
 endforeach

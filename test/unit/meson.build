@@ -17,7 +17,8 @@ allocator_tests = executable('allocator_tests',
   'bitmap_test.cpp', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
   dependencies: [allocator, catch2],
   override_options: ['optimization=0'])
-test('allocator', allocator_tests, timeout: 300)
+test('allocator', allocator_tests, args: '~[million]', timeout: 300)
+test('a million operations', allocator_tests, args: '[million]', suite: 'one-thread', timeout: 300)
 
 test('diagnosis', executable('diagnosis_tests', 'diagnosis_test.cpp',
   dependencies: [allocator, catch2],

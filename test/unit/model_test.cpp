@@ -151,7 +151,7 @@ class RandomProgram {
   std::array<Bytes, 2> peak_{};
 };
 
-TEST_CASE("a million random operations never overlap, misalign or lose a byte") {
+TEST_CASE("a million random operations never overlap, misalign or lose a byte", "[million]") {
   constexpr std::uint64_t steps_per_seed = 250'000;
   const std::uint64_t seed = GENERATE(1, 2, 3, 4);
   CAPTURE(seed);
