@@ -43,6 +43,12 @@ void Device::observe() noexcept {
   if (const Usage now = card_.usage(); now.total != 0) note_free(now.free);
 }
 
+// Only once, because a trace holds one such answer for each call.
+void Device::observe_in_tick() noexcept {
+  const std::int64_t now_ms = allocator_.now_ms();
+  if (observed_ms_.exchange(now_ms) != now_ms) observe();
+}
+
 void Device::note_free(Bytes free) noexcept {
   budget_.observe(free);
   if (allocator_.journal_ != nullptr) allocator_.journal_->observed(*this, free);

@@ -44,6 +44,7 @@ class Device {
   void for_each_pool(Kind kind, const Visit& visit);
   void reserve_once(Pool& pool, StreamId stream) noexcept;
   void observe() noexcept;
+  void observe_in_tick() noexcept;
   void note_free(Bytes free) noexcept;
   void keep_spare() noexcept;
   void drop_spare(bool all) noexcept;
@@ -59,6 +60,7 @@ class Device {
   std::array<Account, kind_count> accounts_;
   std::recursive_mutex reserve_mutex_;  // the driver may call back
   std::atomic<bool> reserve_tried_{false};
+  std::atomic<std::int64_t> observed_ms_{-1};
   std::atomic<std::int64_t> spare_since_ms_{-1};  // negative: the driver's pool keeps no spare
 };
 

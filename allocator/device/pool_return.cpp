@@ -184,7 +184,7 @@ void Pool::decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexce
   file_recent();
   if (cached_bytes() == 0) return;
   // Another process may have taken the headroom since the pool last grew.
-  if (kind_ != Kind::pinned) device_.observe();
+  if (kind_ != Kind::pinned) device_.observe_in_tick();
   const auto due = [&](const Chunk& chunk) {
     return chunk.unwanted || chunk.idle_since_ms <= stale_before_ms;
   };

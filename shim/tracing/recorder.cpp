@@ -5,6 +5,8 @@
 namespace cudapool {
 namespace {
 
+constexpr std::chrono::milliseconds longest_pause{50};
+
 constexpr std::uint64_t number_of(StreamId stream) { return static_cast<std::uint64_t>(stream); }
 
 Action action_of(StreamJournal::Step step) {
@@ -53,20 +55,23 @@ void Recorder::write(Event event) noexcept {
   write(event);
   if (site != SiteId::none) note_site(site);
   one_thread_ = one_thread_ && event.thread == first_thread_;
+  at_work_ = true;
   const bool is_due = checkpoint_is_due();
   guard.unlock();
   if (is_due) checkpoint();
   if (pause_.load(std::memory_order_relaxed) == Pause::asked) pause_for_tick();
 }
 
-// Decay in the midst of a call would leave a replay to guess which came first. A thread that
-// doesn't come by at once is not allocating.
+// Decay in the midst of a call would leave a replay to guess which came first. A thread that was
+// at work since the last tick may be in a slow call or off its core, so it gets time to come by.
 void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   std::unique_lock guard{lock_};
   const bool ask = one_thread_ && !writer_.stopped();
+  const auto patience =
+      std::exchange(at_work_, false) ? longest_pause : std::chrono::milliseconds{1};
   guard.unlock();
   if (ask) pause_.store(Pause::asked);
-  wait_while([&] { return pause_.load() == Pause::asked; }, std::chrono::milliseconds{1});
+  wait_while([&] { return pause_.load() == Pause::asked; }, patience);
   allocator_.tick(since_start);
   happened({.action = Action::tick, .bytes = static_cast<Bytes>(since_start.count())});
   pause_.store(Pause::none);
@@ -76,7 +81,7 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   Pause asked = Pause::asked;
   if (!pause_.compare_exchange_strong(asked, Pause::taken)) return;
   const QuietWrites not_cancelled;
-  wait_while([&] { return pause_.load() == Pause::taken; }, std::chrono::milliseconds{50});
+  wait_while([&] { return pause_.load() == Pause::taken; }, longest_pause);
 }
 
 [[gnu::flatten]] void Recorder::freed(Address address, StreamId stream) noexcept {

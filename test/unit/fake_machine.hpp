@@ -71,6 +71,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   }
 
   Usage usage() override {
+    ++usage_questions;
     const std::lock_guard guard{mutex_};
     return {model.free_bytes(), model.capacity()};
   }
@@ -115,6 +116,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   std::atomic<Bytes> spare{0};
   std::atomic<int> events{0};
   std::atomic<int> waits{0};
+  std::atomic<int> usage_questions{0};
 
   Address serve(Pool& pool, const Request& request, Seat& own) {
     if (const Address address = pool.try_allocate(request, own); address != Address{})

@@ -234,6 +234,17 @@ TEST_CASE("temporaries between lasting blocks don't let those pin more pages") {
   CHECK(pinned < live + capacity * 3 / 100);
 }
 
+TEST_CASE("a tick asks once what the card has free, so that a trace can hold the answer") {
+  FakeMachine machine{16_GiB};
+  machine.free(machine.malloc(8_MiB));
+  freed_behind_work(machine, machine.add_stream());
+  machine.usage_questions = 0;
+  machine.allocator->tick(std::chrono::seconds{1});
+  CHECK(machine.usage_questions == 1);
+  machine.allocator->tick(std::chrono::seconds{2});
+  CHECK(machine.usage_questions == 2);
+}
+
 TEST_CASE("under a limit the driver's pool keeps no spare") {
   Options options;
   options.limit = Amount{.bytes = 4_GiB};
