@@ -19,6 +19,8 @@ class Journal : public StreamJournal {
                        Usage usage) noexcept = 0;
   // The driver has this much free.
   virtual void observed(Device& device, Bytes free) noexcept = 0;
+  // The driver has let the card's budget hold what it now does.
+  virtual void granted(const Pool& pool) noexcept = 0;
   // The driver ran out of memory, and the pool's budget still counts the request.
   virtual void refused(const Pool& pool) noexcept = 0;
   virtual void dropped(const Pool& pool) noexcept = 0;

@@ -139,7 +139,7 @@ class Pool {
   [[nodiscard]] bool too_many_busy_streams() noexcept;
   Address take_from_other_reserve(const Request& request) noexcept;
   void end_forwarded(const Record& record, bool own_pool, bool freed) noexcept;
-  void note_failure(Status status) noexcept;
+  void note_answer(Status status) noexcept;
 
   [[nodiscard]] Bytes worth_keeping() const noexcept;
   [[nodiscard]] bool may_be_over_allowance() const noexcept;

@@ -91,9 +91,11 @@ Address Pool::take_anywhere(const Request& request) noexcept {
   return address;
 }
 
-void Pool::note_failure(Status status) noexcept {
+void Pool::note_answer(Status status) noexcept {
   Journal* journal = allocator_.journal_;
-  if (journal != nullptr && status == Status::out_of_memory) journal->refused(*this);
+  if (journal == nullptr) return;
+  if (status == Status::out_of_memory) journal->refused(*this);
+  if (status == Status::ok && kind_ != Kind::pinned) journal->granted(*this);
 }
 
 // `chunk` stays null with Status::ok if the host is out of memory.
@@ -107,8 +109,8 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   // The driver's async pool caches too, so its growth says nothing of what a hit saves.
   const Grant grant = timed(device_.card(), account_, kind_ != Kind::async,
                             [&] { return memory_->acquire(footprint, order); });
+  note_answer(grant.status);
   if (grant.status != Status::ok) {
-    note_failure(grant.status);
     budget_.refund(footprint);
     return grant.status;
   }
@@ -288,8 +290,8 @@ Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept 
   const Bytes charge = kind_ == Kind::managed ? 0 : footprint;
   if (!budget_.charge(charge)) return {Status::out_of_memory, {}};
   const Grant grant = timed(device_.card(), account_, false, direct);
+  note_answer(grant.status);
   if (grant.status != Status::ok || grant.address == Address{}) {
-    note_failure(grant.status);
     budget_.refund(charge);
     return grant;
   }

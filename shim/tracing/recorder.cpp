@@ -127,6 +127,16 @@ void Recorder::observed(Device& device, Bytes free) noexcept {
   write({.action = Action::room, .device = device.ordinal(), .bytes = room});
 }
 
+// A replay grants what fits in the room last seen, and the driver may have found more since.
+void Recorder::granted(const Pool& pool) noexcept {
+  const Bytes held = pool.budget().held();
+  const std::lock_guard guard{lock_};
+  const auto known = rooms_.find(pool.device().ordinal());
+  if (known == rooms_.end() || held <= known->second) return;
+  known->second = held;
+  write({.action = Action::room, .device = known->first, .bytes = held});
+}
+
 void Recorder::refused(const Pool& pool) noexcept {
   const std::lock_guard guard{lock_};
   write(event_in(pool, Action::refusal, pool.budget().held()));

@@ -32,6 +32,7 @@ class Recorder final : public Journal {
 
   void freed(Address address, StreamId stream) noexcept override;
   void observed(Device& device, Bytes free) noexcept override;
+  void granted(const Pool& pool) noexcept override;
   void refused(const Pool& pool) noexcept override;
   void dropped(const Pool& pool) noexcept override;
   void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept override;

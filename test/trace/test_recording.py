@@ -84,8 +84,10 @@ class Recording(Case):
             self.assertIn(cause, done.stderr)
 
     def test_a_full_card_replays_exactly(self):
-        for seed, kinds in (("1", []), ("4", ["async"]), ("7", ["async"])):
-            self.call(JOB, seed, "3000", "plain", *kinds, env=tracing(CUDASIM_MEMORY="200M"))
+        jobs = ["1 3000 plain", "4 3000 plain async", "7 3000 plain async"]
+        jobs += [f"{seed} 3000 async corners" for seed in (2, 3, 4)]
+        for job in jobs:
+            self.call(JOB, *job.split(), env=tracing(CUDASIM_MEMORY="200M"))
             live, replayed = self.saved(), self.json_of("replay", "t.trace")
             self.assertGreater(total(live, "failures"), 0)
             for key in ("failures", "driver_allocations", "peak_reserved_bytes"):
