@@ -27,9 +27,10 @@ differential_tests = {
 }
 foreach name, how : differential_tests
   failing = how.get('failing', false)
+  fewer_seeds = get_option('b_sanitize') != 'none' and not failing ? ['--seeds', '4'] : []
   test(name, differential_python,
     args: ['-B', files(failing ? 'each_failure.py' : 'same_as_driver.py'),
-      random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'],
+      random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'] + fewer_seeds,
     env: {'LD_LIBRARY_PATH': sim_folder},
     depends: [random_calls[how.get('door', 'shared')], libcudapool, scarce_host],
     # Failing each call starts hundreds of processes, which is too slow under a sanitizer.
