@@ -58,6 +58,11 @@ PoolArena& Pool::lock_home(Seat& seat) noexcept {
   return *arena;
 }
 
+// What pinned pages may hold besides blocks. On a small card one block would use up a mere share.
+Bytes Pool::most_pinned_idle() const {
+  return std::max(budget_.most_exposure(), 2 * PagePins::page_bytes);
+}
+
 // Once pinned pages hold much besides blocks, a fit that is nearly as good and pins no new page
 // wins. Others are seldom refused, because a miss costs as much as hundreds of hits.
 template <typename Admit>
@@ -66,7 +71,7 @@ Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const A
   const auto pins_nothing = [this](const Block& free) {
     return free.chunk->tenants != 0 || pins_->cost_of(*free.chunk) == 0;
   };
-  if (best == nullptr || !pins_ || pins_->stranded() <= budget_.most_exposure() / 2 ||
+  if (best == nullptr || !pins_ || pins_->stranded() <= most_pinned_idle() / 2 ||
       pins_nothing(*best)) {
     return best;
   }
@@ -78,7 +83,7 @@ Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const A
   if (near != nullptr) return near;
   // A page pinned in place of one just released adds nothing. A run with no release is a program
   // building something that lasts, and the driver would have packed that.
-  const bool allowed = pins_->stranded() <= budget_.most_exposure() ||
+  const bool allowed = pins_->stranded() <= most_pinned_idle() ||
                        pins_->cost_of(*best->chunk) <= pins_->released() ||
                        chunk_bytes() <= 2 * account_.live();
   return allowed ? best : nullptr;
@@ -178,7 +183,7 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   arena.release_recent();
   if (chunk.tenants != 0) return;
   if (chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
-  if (pins_) pins_->unpin(chunk, budget_.most_exposure());
+  if (pins_) pins_->unpin(chunk, most_pinned_idle());
 }
 
 bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {

@@ -108,6 +108,7 @@ class Pool {
   [[nodiscard]] Shape shape_of(Bytes bytes) const;
   PoolArena& lock_home(Seat& seat) noexcept;
   void change_seat(Seat& seat) noexcept;
+  [[nodiscard]] Bytes most_pinned_idle() const;
   template <typename Admit>
   Block* fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit);
   Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement);

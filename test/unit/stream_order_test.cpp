@@ -208,6 +208,17 @@ TEST_CASE(
   CHECK(misses_after_churn() - warming_up < rounds * streams / 100);
 }
 
+TEST_CASE("on a small card one pinned page doesn't turn the cache off") {
+  constexpr int rounds = 2000;
+  FakeMachine machine{1_GiB};
+  auto& stream = machine.add_stream();
+  std::mt19937_64 random{1};
+  machine.malloc_on(512, stream);
+  for (int round = 0; round < rounds; ++round)
+    freed_behind_work(machine, stream, 1100_KiB + random() % 20_MiB);
+  CHECK(machine.figures(Kind::async).driver_allocations < rounds / 20);
+}
+
 TEST_CASE("temporaries between lasting blocks don't let those pin more pages") {
   constexpr Bytes capacity = 80_GiB;
   FakeMachine machine{capacity};
