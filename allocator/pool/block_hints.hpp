@@ -4,6 +4,7 @@
 #include <array>
 
 #include "allocator/pool/block.hpp"
+#include "allocator/pool/hash_slot.hpp"
 
 namespace cudapool {
 
@@ -24,9 +25,7 @@ class BlockHints {
  private:
   static constexpr unsigned slot_bits = 12;
 
-  static std::size_t slot_of(Address address) {
-    return (raw(address) * 0x9e3779b97f4a7c15) >> (64 - slot_bits);
-  }
+  static std::size_t slot_of(Address address) { return hash_slot(raw(address), slot_bits); }
 
   std::array<Block*, std::size_t{1} << slot_bits> slots_{};
 };

@@ -1,6 +1,7 @@
 // The streams that the program has allocated, freed or captured on.
 #pragma once
 
+#include "allocator/pool/hash_slot.hpp"
 #include "shim/driver/stream_progress.hpp"
 #include "shim/process/contexts.hpp"
 
@@ -80,8 +81,7 @@ class Streams {
   using Table = std::map<StreamKey, KnownStream*>;
 
   static std::size_t bucket(const StreamKey& key) {
-    constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
-    return ((key.handle ^ key.context) + (key.thread << 4U)) * golden >> (64 - bucket_bits);
+    return hash_slot((key.handle ^ key.context) + (key.thread << 4U), bucket_bits);
   }
   KnownStream* add(const StreamKey& key, Context& context, std::uint64_t driver_id);
   Table::iterator remove(Table::iterator entry) noexcept;

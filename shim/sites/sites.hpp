@@ -3,6 +3,7 @@
 
 #include "allocator/device/allocator.hpp"
 #include "allocator/diagnosis/stack_budget.hpp"
+#include "allocator/pool/hash_slot.hpp"
 #include "shim/sites/alerts.hpp"
 
 namespace cudapool {
@@ -57,9 +58,7 @@ class Sites {
   static Where where_of(const Pool& pool) { return {pool.device().ordinal(), pool.kind()}; }
 
   static constexpr unsigned wanted_bits = 4;
-  static std::size_t slot_of(Bytes bytes) {
-    return (bytes * 0x9e3779b97f4a7c15) >> (64 - wanted_bits);
-  }
+  static std::size_t slot_of(Bytes bytes) { return hash_slot(bytes, wanted_bits); }
   [[nodiscard]] bool is_wanted(Bytes bytes) const {
     return wanted_[slot_of(bytes)].load(std::memory_order_relaxed) == bytes;
   }
