@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "allocator/pool/bitmap.hpp"
 #include "allocator/pool/block.hpp"

@@ -1,1 +1,4 @@
-allocator_sources += files('arena.cpp', 'chunk_map.cpp', )
+allocator_sources += files(
+  'arena.cpp',
+  'chunk_map.cpp',
+)

@@ -68,8 +68,8 @@ class Recorder final : public Journal {
   SpinLock lock_;  // taken last of all locks
   bool begun_ = false;
   std::uint64_t first_thread_ = 0;
-  bool one_thread_ = true;
-  bool at_work_ = false;  // it has allocated since the last tick  // has allocated so far
+  bool one_thread_ = true;  // has allocated so far
+  bool at_work_ = false;    // it has allocated since the last tick
   TraceWriter writer_;
   EventClock clock_;
   std::uint64_t next_checkpoint_ = 0;  // in segments
