@@ -38,22 +38,28 @@ boost = declare_dependency()
 if not cpp.has_header('boost/intrusive/set.hpp')
   boost = dependency('boost', include_type: 'system')
 endif
+fmt_library = dependency('fmt', include_type: 'system')
+fmt_flags = ['-DFMT_HEADER_ONLY']
+# GCC 13 sees an overrun in fmt 9's buffer that can't happen. Ubuntu 24.04 has that pair.
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('>=13') and fmt_library.version().version_compare('<10')
+  fmt_flags += '-Wno-array-bounds'
+endif
 fmt = declare_dependency(
-  compile_args: '-DFMT_HEADER_ONLY',
-  dependencies: dependency('fmt', include_type: 'system').partial_dependency(includes: true, compile_args: true))
+  compile_args: fmt_flags,
+  dependencies: fmt_library.partial_dependency(includes: true, compile_args: true))
 json = dependency('nlohmann_json', include_type: 'system')
 
 # Debian's GCC ships libbacktrace. Other builds of GCC 14 and later have it only inside libstdc++exp,
 # under prefixed names and with no header.
 libbacktrace = cpp.find_library('backtrace', static: true, required: false)
 if not libbacktrace.found()
-  libbacktrace = cpp.find_library('stdc++exp', static: true, required: false)
-  if libbacktrace.found()
+  experimental = cpp.find_library('stdc++exp', static: true, required: false)
+  if experimental.found() and cpp.has_function('__glibcxx_backtrace_pcinfo', dependencies: experimental)
     renames = []
     foreach name : ['create_state', 'full', 'simple', 'pcinfo', 'syminfo']
       renames += '-Dbacktrace_@0@=__glibcxx_backtrace_@0@'.format(name)
     endforeach
-    libbacktrace = declare_dependency(compile_args: renames, dependencies: libbacktrace)
+    libbacktrace = declare_dependency(compile_args: renames, dependencies: experimental)
   endif
 endif
 
