@@ -21,11 +21,16 @@ std::string hexadecimal(std::uint64_t number) {
   return "0x" + digits;
 }
 
+std::string place_of(const Frame& frame) {
+  if (frame.file.empty()) return base_name(frame.module) + "+" + hexadecimal(frame.offset);
+  return base_name(frame.file) + (frame.line != 0 ? ":" + std::to_string(frame.line) : "");
+}
+
 std::string frame_name(const Frame& frame) {
-  std::string place = frame.file.empty() ? base_name(frame.module) + "+" + hexadecimal(frame.offset)
-                                         : base_name(frame.file) + ":" + std::to_string(frame.line);
-  if (frame.function.empty()) return place;
-  return printable(bare_function(frame.function), 48) + " (" + place + ")";
+  if (frame.function.empty()) return place_of(frame);
+  const bool has_place = !frame.file.empty() || !frame.module.empty();
+  return printable(bare_function(frame.function), 48) +
+         (has_place ? " (" + place_of(frame) + ")" : "");
 }
 
 }  // namespace

@@ -38,6 +38,33 @@ class Snapshots(TraceCase):
                 [("make_plan", 10), ("process", 11), ("main", 12)],
             )
 
+    def test_a_site_begins_with_its_most_telling_frame(self):
+        plumbing = [
+            ("torch::unwind::unwind()", "??", 0),
+            ("torch::CapturedTraceback::gather(bool, bool, bool)", "??", 0),
+            ("torch::cuda::(anonymous namespace)::gather_with_cpp()", "memory_snapshot.cpp", 0),
+            ("c10::cuda::CUDACachingAllocator::Native::NativeCachingAllocator::malloc()", "", 0),
+            ("at::native::empty_cuda(c10::ArrayRef<long>)", "??", 0),
+        ]
+        operators = [
+            ("at::native::relu(at::Tensor const&)", "??", 0),
+            ("at::_ops::relu::call(at::Tensor const&)", "??", 0),
+            ("apply(int)", "Functions.cpp", 0),
+        ]
+        module = [("forward", "/env/site-packages/torch/nn/modules/conv.py", 553)]
+        own = [("block", "/src/torch/net.py", 7), *module, ("train", "job.py", 30)]
+        for stack, site in [
+            (plumbing + operators + module + own, "block (net.py:7) < train (job.py:30)"),
+            (plumbing + operators + module, "forward (conv.py:553)"),
+            (plumbing + operators, "at::native::relu < apply (Functions.cpp)"),
+            (plumbing, "torch::unwind::unwind < torch::CapturedTraceback::gather"),
+        ]:
+            snapshot = Snapshot()
+            records = [{"name": name, "filename": file, "line": n} for name, file, n in stack]
+            snapshot.add("alloc", addr=BASE, size=MIB, frames=records)
+            done = self.call(CUDAPOOL, "replay", self.given(snapshot.dumps()))
+            self.assertIn(f"1 block  {site}\n", done.stdout)
+
     def test_blocks_older_than_the_history_are_live_from_its_start(self):
         snapshot = Snapshot()
         snapshot.free(snapshot.allocate(1 * MIB))

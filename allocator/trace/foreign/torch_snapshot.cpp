@@ -30,6 +30,23 @@ class Allowance {
   std::uint64_t spent_ = 0;
 };
 
+// A stack keeps only its most telling kind of frame. The backward pass has no Python frames.
+enum class Telling : std::uint8_t { plumbing, operation, pytorch_python, own_python };
+
+Telling how_telling(std::string_view function, std::string_view file) {
+  if (file.ends_with(".py") || (file.starts_with('<') && file != "<invalid>")) {
+    return file.find("-packages/torch/") != file.npos ? Telling::pytorch_python
+                                                      : Telling::own_python;
+  }
+  // The unwinder, the allocator, the dispatcher, and the makers of empty tensors.
+  for (const char* prefix :
+       {"torch::unwind::", "torch::CapturedTraceback::", "torch::cuda::(anonymous", "c10::",
+        "at::_ops::", "at::(anonymous", "at::detail::", "at::empty", "at::native::empty"}) {
+    if (function.starts_with(prefix)) return Telling::plumbing;
+  }
+  return Telling::operation;
+}
+
 class SnapshotSites {
  public:
   SnapshotSites(const Pickle& pickle, TraceFacts& facts) : pickle_{pickle}, facts_{facts} {}
@@ -46,21 +63,21 @@ class SnapshotSites {
   static constexpr std::size_t most_frames_read = 512;
   static constexpr std::size_t most_frames_kept = 64;
 
-  [[nodiscard]] std::string_view file_of(Pickled frame) const {
-    return pickle_.text(pickle_.member(frame, "filename"));
+  [[nodiscard]] std::string_view text_of(Pickled frame, const char* key) const {
+    return pickle_.text(pickle_.member(frame, key)).substr(0, 1_KiB);
   }
 
-  // Where there are Python frames, the C++ ones around them are the interpreter and the allocator.
   [[nodiscard]] std::vector<Pickled> telling_frames(Pickled list) const {
     auto all = pickle_.items(list);
     all = all.first(std::min(all.size(), most_frames_read));
     std::vector<Pickled> frames;
-    std::copy_if(all.begin(), all.end(), std::back_inserter(frames), [&](Pickled frame) {
-      const std::string_view file = file_of(frame);
-      return file.ends_with(".py") || (file.starts_with('<') && file != "<invalid>");
-    });
-    if (frames.empty()) frames.assign(all.begin(), all.end());
-    frames.resize(std::min(frames.size(), most_frames_kept));
+    Telling best = Telling::plumbing;
+    for (const Pickled frame : all) {
+      const Telling telling = how_telling(text_of(frame, "name"), text_of(frame, "filename"));
+      if (telling > best) frames.clear();
+      best = std::max(best, telling);
+      if (telling == best && frames.size() < most_frames_kept) frames.push_back(frame);
+    }
     return frames;
   }
 
@@ -69,8 +86,9 @@ class SnapshotSites {
     std::string key;
     for (const Pickled record : telling_frames(list)) {
       Frame& frame = frames.emplace_back();
-      frame.function = pickle_.text(pickle_.member(record, "name")).substr(0, 1_KiB);
-      frame.file = file_of(record).substr(0, 1_KiB);
+      frame.function = text_of(record, "name");
+      frame.file = text_of(record, "filename");
+      if (frame.file == "??") frame.file.clear();
       const std::uint64_t line = Pickle::count(pickle_.member(record, "line")).value_or(0);
       frame.line = static_cast<int>(std::min<std::uint64_t>(line, INT32_MAX));
       key.append(frame.function).append(1, '\0').append(frame.file).append(1, '\0');

@@ -39,9 +39,10 @@ export function formatMoment(seconds) {
 export function frameName(frame) {
   const last = (path) => path.slice(path.lastIndexOf("/") + 1);
   const place = frame.file
-    ? `${last(frame.file)}:${frame.line}`
+    ? last(frame.file) + (frame.line ? `:${frame.line}` : "")
     : `${last(frame.module)}+0x${frame.offset.toString(16)}`;
-  return frame.function ? `${frame.function} (${place})` : place;
+  if (!frame.function) return place;
+  return frame.file || frame.module ? `${frame.function} (${place})` : frame.function;
 }
 
 export const noStack = "no stack recorded";
