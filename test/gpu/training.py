@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from statistics import median
 
 from process import Process, require
@@ -16,20 +17,21 @@ SET_UPS = {
     "bare, own cache": {},
     "pooled, own cache": {},
 }
-# Two processes with the same set-up can differ by several per cent for their whole lives, so each
+# Two processes with the same set-up can differ by a per cent or two for their whole lives, so each
 # round has new ones. More at once would each sleep so long that their pools decayed.
-ROUNDS = 3
-TURNS = 10
+ROUNDS = 6
+TURNS = 25
 
 
 def take_turns(runs):
-    """Each process has the GPU to itself, and drift falls on all alike."""
+    """Each process has the GPU to itself, and drift and cold caches fall on all alike."""
     times = {name: [] for name in runs}
+    order = random.Random(0)
     for turn in range(TURNS):
-        for name, run in runs.items():
+        for name, run in order.sample(list(runs.items()), len(runs)):
             if name != "bare, uncached" or turn % 5 == 0:
                 run.send_line()
-                times[name] += run.next_result()
+                times[name].append(run.next_result())
     return times
 
 

@@ -1,8 +1,10 @@
-"""Trains ResNet-18: prints reproducible losses, then times some steps for each line on stdin."""
+"""Trains ResNet-18: prints reproducible losses, then times ten steps for each line on stdin."""
 
 import json
+import os
 import sys
 import time
+from contextlib import suppress
 
 import torch
 import torchvision
@@ -37,8 +39,14 @@ torch.backends.cudnn.deterministic = False
 milliseconds_for_ten_steps()
 print("RESULT", json.dumps([loss.item() for loss in losses]), flush=True)
 
+# The host sets this job's pace. Spread over cores, its threads' wake-ups vary that by a third.
+core = max(os.sched_getaffinity(0))
+for thread in os.listdir("/proc/self/task"):
+    with suppress(ProcessLookupError):
+        os.sched_setaffinity(int(thread), {core})
+
 while sys.stdin.readline():
     # Clocks and caches have cooled while the other processes took their turns.
-    for _ in range(3):
+    for _ in range(2):
         step()
-    print("RESULT", json.dumps([milliseconds_for_ten_steps() for _ in range(2)]), flush=True)
+    print("RESULT", milliseconds_for_ten_steps(), flush=True)
