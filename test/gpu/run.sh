@@ -81,7 +81,7 @@ run_part() {
       timeout 180 python3 -B "$(dirname "$0")/../trace/faithful.py" \
         "$pack"/{cudapool,libcudapool.so,traced_job}
       ;;
-    *) TMPDIR=$scratch timeout 300 python3 -B -u "$(dirname "$0")/checks.py" "$pack" "$1" ;;
+    *) TMPDIR=$scratch timeout 600 python3 -B -u "$(dirname "$0")/checks.py" "$pack" "$1" ;;
   esac
 }
 

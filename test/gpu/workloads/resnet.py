@@ -39,7 +39,7 @@ torch.backends.cudnn.deterministic = False
 milliseconds_for_ten_steps()
 print("RESULT", json.dumps([loss.item() for loss in losses]), flush=True)
 
-# The host sets this job's pace. Spread over cores, its threads' wake-ups vary that by a third.
+# The host can set this job's pace. Spread over cores, its threads' wake-ups vary that by a third.
 core = max(os.sched_getaffinity(0))
 for thread in os.listdir("/proc/self/task"):
     with suppress(ProcessLookupError):
