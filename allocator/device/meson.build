@@ -4,4 +4,5 @@ allocator_sources += files(
   'pool.cpp',
   'pool_growth.cpp',
   'pool_return.cpp',
+  'pool_reuse.cpp',
 )

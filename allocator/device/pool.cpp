@@ -103,9 +103,7 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
   // A block in a far larger chunk would use up the exposure that many near fits need, and keep
   // the chunk from the requests that it suits. That doesn't matter while the chunk is small.
   constexpr Bytes most_times_larger = 3;
-  constexpr Bytes harmless_share = 2000;
-  const Bytes largest =
-      std::max(shape.size * most_times_larger, budget_.capacity() / harmless_share);
+  const Bytes largest = std::max(shape.size * most_times_larger, largest_harmless());
   return fit_in_band(arena, shape, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
     if (chunk.unwanted || chunk.size() > largest) return false;

@@ -1,11 +1,13 @@
 // The arenas that serve one kind of memory from one source, and every decision about them.
-// pool.cpp serves and frees, pool_growth.cpp handles a miss, and pool_return.cpp gives memory back.
+// pool.cpp serves and frees, pool_reuse.cpp and then pool_growth.cpp handle a miss, and
+// pool_return.cpp gives memory back.
 #pragma once
 
 #include <functional>
 
 #include "allocator/device/budget.hpp"
 #include "allocator/device/page_pins.hpp"
+#include "allocator/device/question_ration.hpp"
 #include "allocator/ledger/account.hpp"
 #include "allocator/pool/arena.hpp"
 #include "allocator/upstream/memory.hpp"
@@ -38,6 +40,8 @@ struct alignas(64) PoolArena : Arena {
   std::atomic<const Seat*> last_seat{nullptr};
   std::uint64_t serial_base = 0;
   std::uint64_t allocations_at_visit = 0;
+  QuestionRation ration;
+  std::atomic<StreamId> last_visited{StreamId::none};
 };
 
 class Pool {
@@ -103,9 +107,17 @@ class Pool {
   // Whether a block may go where it breaks the promise about stranding.
   enum class Placement { careful, anywhere };
   struct Departure;
+  struct Inquiry;
 
   [[nodiscard]] std::size_t arenas_used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] Shape shape_of(Bytes bytes) const;
+  [[nodiscard]] static Bytes chunk_for(const Shape& shape) {
+    return shape.band == Band::small ? small_chunk : shape.size;
+  }
+  // A chunk so small beside the card that leaving it idle doesn't matter.
+  [[nodiscard]] Bytes largest_harmless() const { return budget_.capacity() / 2000; }
+  // Small chunks that serve to keep streams apart. Exposure doesn't count what they strand.
+  [[nodiscard]] Bytes most_small_for_streams() const { return budget_.capacity() / 200; }
   PoolArena& lock_home(Seat& seat) noexcept;
   void change_seat(Seat& seat) noexcept;
   [[nodiscard]] Bytes most_pinned_idle() const;
@@ -128,8 +140,10 @@ class Pool {
   bool release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept;
 
   Address reuse(const Request& request, Seat& seat) noexcept;
-  Address settle_and_take(PoolArena& arena, const Request& request) noexcept;
-  Address borrow_from(PoolArena& donor, PoolArena& home, const Request& request) noexcept;
+  Address settle_and_take(PoolArena& arena, const Request& request, Inquiry& inquiry) noexcept;
+  Address borrow_from(PoolArena& donor, PoolArena& home, const Request& request,
+                      Inquiry& inquiry) noexcept;
+  [[nodiscard]] bool can_grow_instead(const Shape& shape) noexcept;
   Address take_anywhere(const Request& request) noexcept;
   bool settle(PoolArena& arena, StreamId stream) noexcept;
   Grant grow(const Request& request, Seat& seat) noexcept;
@@ -175,9 +189,11 @@ class Pool {
   std::atomic<std::size_t> used_{1};
   std::atomic<Bytes> chunk_bytes_{0};
   std::atomic<Bytes> reserve_bytes_{0};
+  std::atomic<Bytes> small_bytes_{0};
   std::atomic<Bytes> most_needed_{0};    // bytes of chunks in use at once
   std::atomic<Bytes> returned_huge_{0};  // the size of the last huge chunk that went straight back
   std::atomic<Bytes> learnt_slack_{0};
+  std::atomic<Bytes> stream_slack_{0};  // kept so that streams need not share
   std::atomic<unsigned> regrowths_{0};
   std::atomic<std::uint64_t> calls_at_step_{0};
   std::atomic<bool> has_returned_{false};
@@ -187,15 +203,21 @@ class Pool {
   std::array<PoolArena, Account::most_arenas> arenas_;
 };
 
+// Goes round from the stream after the one at which the last visit stopped. The others have had
+// longer to gather blocks.
 template <typename Visit>
 void Pool::for_each_pending(PoolArena& arena, const Visit& visit) noexcept {
-  for (StreamId stream = StreamId::none;;) {
-    {
-      const std::lock_guard guard{arena.lock};
-      file_recent(arena);
-      stream = arena.next_pending(stream);
+  const StreamId last = arena.last_visited.load(std::memory_order_relaxed);
+  for (const bool wrapped : {false, true}) {
+    for (StreamId stream = wrapped ? StreamId::none : last;;) {
+      {
+        const std::lock_guard guard{arena.lock};
+        file_recent(arena);
+        stream = arena.next_pending(stream);
+      }
+      if (stream == StreamId::none || (wrapped && stream > last)) break;
+      if (!visit(stream)) return arena.last_visited.store(stream, std::memory_order_relaxed);
     }
-    if (stream == StreamId::none || !visit(stream)) return;
   }
 }
 

@@ -1,4 +1,4 @@
-// A miss: memory that has become free since, other arenas, a new chunk, and at last the driver.
+// A miss that nothing idle can serve: a new chunk, and at last the driver.
 #include "allocator/device/allocator.hpp"
 
 namespace cudapool {
@@ -15,73 +15,6 @@ Grant timed(Card& card, Account& account, bool sets_price, const Call& call) {
 }
 
 }  // namespace
-
-bool Pool::settle(PoolArena& arena, StreamId stream) noexcept {
-  const Epoch passed = allocator_.timeline_.passed(stream);
-  const std::lock_guard guard{arena.lock};
-  return arena.settle(stream, passed);
-}
-
-// Asks the driver about a stream only after what is already known has not been enough.
-Address Pool::settle_and_take(PoolArena& arena, const Request& request) noexcept {
-  Address address{};
-  for (const bool ask : {false, true}) {
-    for_each_pending(arena, [&](StreamId stream) {
-      if (ask) allocator_.timeline_.poll(stream);
-      if (!settle(arena, stream)) return true;
-      const std::lock_guard guard{arena.lock};
-      address = take(arena, request, Placement::careful);
-      return address == Address{};
-    });
-    if (address != Address{}) break;
-  }
-  return address;
-}
-
-Address Pool::borrow_from(PoolArena& donor, PoolArena& home, const Request& request) noexcept {
-  const Shape shape = shape_of(request.bytes);
-  {
-    // Taking from a thread at work only passes the miss on, so first use up the room to grow.
-    const std::lock_guard guard{donor.lock};
-    file_recent(donor);
-    const bool at_work = std::exchange(donor.allocations_at_visit, donor.tally.allocations) !=
-                         donor.tally.allocations;
-    const bool roomy = chunk_bytes() + shape.size <= worth_keeping() && !over_allowance();
-    if (donor.idle_bytes() < shape.size || (at_work && roomy)) return {};
-  }
-  for (const bool ask : {false, true}) {
-    for_each_pending(donor, [&](StreamId stream) {
-      if (ask) allocator_.timeline_.poll(stream);
-      settle(donor, stream);
-      return true;
-    });
-    // The only place that holds two arenas' locks; scoped_lock avoids the deadlock.
-    const std::scoped_lock guard{donor.lock, home.lock};
-    if (!donor.prepare_nodes() || !home.prepare_nodes()) return {};
-    Block* free = find_fit(donor, shape, request.stream, Placement::careful);
-    if (free == nullptr) continue;
-    Chunk& chunk = *free->chunk;
-    const StreamId stream = free->stream;
-    const Epoch epoch = free->epoch;
-    if (free->size != chunk.size() || chunk.band == Band::reserve || !home.prepare_lane(stream)) {
-      return place(donor, *free, shape, request.bytes, Placement::careful);
-    }
-    donor.evict(chunk);
-    return place(home, home.adopt(chunk, stream, epoch), shape, request.bytes, Placement::careful);
-  }
-  return {};
-}
-
-Address Pool::reuse(const Request& request, Seat& seat) noexcept {
-  PoolArena& home = lock_home(seat);
-  Address address = take(home, request, Placement::careful);
-  home.lock.unlock();
-  if (address == Address{}) address = settle_and_take(home, request);
-  for (std::size_t index = 0; address == Address{} && index < arenas_used(); ++index) {
-    if (&arenas_[index] != &home) address = borrow_from(arenas_[index], home, request);
-  }
-  return address;
-}
 
 Address Pool::take_anywhere(const Request& request) noexcept {
   Address address{};
@@ -134,6 +67,7 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   chunk->idle_since_ms = allocator_.now_ms();
   account_.acquired(footprint);
   chunk_bytes_.fetch_add(footprint, std::memory_order_relaxed);
+  if (band == Band::small) small_bytes_.fetch_add(footprint, std::memory_order_relaxed);
   if (band == Band::reserve) reserve_bytes_.fetch_add(footprint, std::memory_order_relaxed);
   return Status::ok;
 }
@@ -194,8 +128,7 @@ Address Pool::install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes byt
 Grant Pool::grow(const Request& request, Seat& seat) noexcept {
   const Shape shape = shape_of(request.bytes);
   Chunk* chunk = nullptr;
-  const Status status = acquire(shape.band == Band::small ? small_chunk : shape.size, shape.band,
-                                request.stream, chunk);
+  const Status status = acquire(chunk_for(shape), shape.band, request.stream, chunk);
   if (chunk == nullptr) return {status, {}};
   note_growth(*chunk);
   PoolArena& home = lock_home(seat);
@@ -217,12 +150,11 @@ bool Pool::reserve(Bytes bytes, StreamId stream) noexcept {
 // can pack the blocks of many streams into one page.
 bool Pool::too_many_busy_streams() noexcept {
   constexpr Bytes always_allowed = 16;
-  constexpr Bytes card_share = 200;
   Bytes streams = 0;
   for (std::size_t index = 0; index < arenas_used(); ++index) {
     for_each_pending(arenas_[index], [&](StreamId) { return ++streams != 0; });
   }
-  return streams > std::max(always_allowed, budget_.capacity() / card_share / small_chunk);
+  return streams > std::max(always_allowed, most_small_for_streams() / small_chunk);
 }
 
 // A reserve in use can't go back to the driver, so it also serves the other kind of device memory.

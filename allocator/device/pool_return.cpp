@@ -29,8 +29,9 @@ struct Pool::Departure {
 // What `auto` keeps: enough beyond the most that was ever in use to find a fit for changing sizes.
 Bytes Pool::worth_keeping() const noexcept {
   const Bytes needed = std::max(most_needed_.load(std::memory_order_relaxed), account_.peak());
-  const Bytes slack =
-      std::max(needed * 2 / 5, 32_MiB) + learnt_slack_.load(std::memory_order_relaxed);
+  const Bytes slack = std::max(needed * 2 / 5, 32_MiB) +
+                      learnt_slack_.load(std::memory_order_relaxed) +
+                      stream_slack_.load(std::memory_order_relaxed);
   return reserve_bytes_.load(std::memory_order_relaxed) + needed + slack;
 }
 
@@ -65,6 +66,7 @@ Pool::Departure Pool::depart(PoolArena& arena, Chunk& chunk, StreamId stream) no
 
 void Pool::forget(Chunk& chunk, bool by_call) noexcept {
   chunk_bytes_.fetch_sub(chunk.footprint, std::memory_order_relaxed);
+  if (chunk.band == Band::small) small_bytes_.fetch_sub(chunk.footprint);
   if (chunk.band == Band::reserve) reserve_bytes_.fetch_sub(chunk.footprint);
   account_.returned(chunk.footprint, by_call);
   budget_.refund(chunk.footprint);

@@ -43,10 +43,15 @@ class Arena {
   Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit) {
     Lane* own = lane(stream);
     Block* pending = own != nullptr ? own->holes.best_fit(shape, band, admit) : nullptr;
-    if (pending != nullptr && pending->size == shape.size) return pending;
+    const bool own_first = keeps_streams_apart_ && band != Band::reserve;
+    if (pending != nullptr && (pending->size == shape.size || own_first)) return pending;
     Block* hole = holes_.best_fit(shape, band, admit);
     return hole != nullptr && (pending == nullptr || hole->size < pending->size) ? hole : pending;
   }
+
+  // From now on a stream's own block beats a hole that fits better. A stream that took every such
+  // hole would gather more than it needs, and split chunks with other streams.
+  void keep_streams_apart() { keeps_streams_apart_ = true; }
 
   // The block, of any state, that covers an address in one of this arena's chunks.
   [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const {
@@ -119,6 +124,7 @@ class Arena {
 
   Block* recent_ = nullptr;
   std::int64_t recent_ms_ = 0;
+  bool keeps_streams_apart_ = false;
   Slab<Block, 128> nodes_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   Chunks busy_;

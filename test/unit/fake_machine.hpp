@@ -81,6 +81,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   std::chrono::nanoseconds now() override { return std::chrono::milliseconds{++readings_}; }
 
   bool idle(const NativeStream& native) override {
+    ++stream_questions;
     if (native.handle != nullptr) return own(native).done == own(native).queued;
     return std::all_of(streams_.begin(), streams_.end(),
                        [](const Stream& stream) { return stream.done == stream.queued; });
@@ -92,6 +93,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
     return true;
   }
   bool reached(const NativeStream& native, Marker marker) override {
+    ++stream_questions;
     return own(native).done + 1 >= reinterpret_cast<std::uint64_t>(marker);
   }
   void discard(const NativeStream& /*native*/, Marker /*marker*/) override {}
@@ -116,6 +118,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   std::atomic<Bytes> spare{0};
   std::atomic<int> events{0};
   std::atomic<int> waits{0};
+  std::atomic<int> stream_questions{0};
   std::atomic<int> usage_questions{0};
 
   Address serve(Pool& pool, const Request& request, Seat& own) {

@@ -15,6 +15,7 @@ test('unit', unit)
 
 allocator_tests = executable('allocator_tests',
   'bitmap_test.cpp', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
+  'stream_sharing_test.cpp',
   dependencies: [allocator, catch2],
   override_options: ['optimization=0'])
 test('allocator', allocator_tests, args: '~[million]', timeout: 300)

@@ -1,0 +1,102 @@
+// When streams share idle blocks, at the price of questions to the driver, and when the pool grows.
+#include <random>
+
+#include "test/catch.hpp"
+#include "test/unit/fake_machine.hpp"
+
+namespace cudapool::test {
+namespace {
+
+// Streams take turns to replace their one block, on a GPU that keeps up with them.
+class Turns {
+ public:
+  Turns(FakeMachine& machine, std::size_t streams, Bytes smallest, Bytes largest)
+      : machine_{machine}, held_(streams), sizes_{smallest, largest} {
+    while (streams_.size() < streams) streams_.push_back(&machine.add_stream());
+  }
+
+  double questions_for_each_allocation() {
+    constexpr std::size_t turns = 8192;
+    const int before = machine_.stream_questions;
+    for (std::size_t turn = 0; turn < turns; ++turn) {
+      Address& block = held_[turn % held_.size()];
+      if (block != Address{}) machine_.free_on(block, *streams_[turn % held_.size()]);
+      block = machine_.malloc_on(sizes_(random_), *streams_[turn % held_.size()]);
+      if (block == Address{}) FAIL("out of memory");
+    }
+    return static_cast<double>(machine_.stream_questions - before) / turns;
+  }
+
+ private:
+  FakeMachine& machine_;
+  std::vector<FakeMachine::Stream*> streams_;
+  std::vector<Address> held_;
+  std::uniform_int_distribution<Bytes> sizes_;
+  std::mt19937_64 random_{7};
+};
+
+TEST_CASE("streams that take turns soon stop asking the driver about each other") {
+  const std::size_t streams = GENERATE(3, 12, 32);
+  const Bytes largest = GENERATE(900_KiB, 8_MiB, 16_MiB);
+  CAPTURE(streams, largest);
+  FakeMachine machine{80_GiB};
+  Turns turns{machine, streams, largest / 8, largest};
+  turns.questions_for_each_allocation();
+  const auto calls = machine.figures(Kind::async).driver_allocations;
+  CHECK(turns.questions_for_each_allocation() < 1.0 / 12);
+  CHECK(machine.figures(Kind::async).driver_allocations - calls < 30);
+  CHECK(machine.async.chunk_bytes() < 3 * streams * largest + 32_MiB);
+}
+
+TEST_CASE("misses take from the other streams in turn") {
+  FakeMachine machine{16_GiB};
+  auto& taker = machine.add_stream();
+  auto& one = machine.add_stream();
+  auto& other = machine.add_stream();
+  const Address first = machine.malloc_on(8_MiB, one);
+  const Address second = machine.malloc_on(8_MiB, other);
+  machine.free_on(first, one);
+  machine.free_on(second, other);
+  const Address taken = machine.malloc_on(8_MiB, taker);
+  machine.free_on(taken, taken == first ? one : other);
+  CHECK(machine.malloc_on(8_MiB, taker) == (taken == first ? second : first));
+}
+
+// One stream allocates, and many others take turns to free.
+void hand_on(FakeMachine& machine, Bytes size) {
+  auto& producer = machine.add_stream();
+  std::vector<FakeMachine::Stream*> consumers(12);
+  for (auto& consumer : consumers) consumer = &machine.add_stream();
+  for (std::size_t round = 0; round < 4000; ++round)
+    machine.free_on(machine.malloc_on(size, producer), *consumers[round % consumers.size()]);
+}
+
+TEST_CASE("the pool grows by 1/64 of the card to save questions, and no more") {
+  FakeMachine machine{8_GiB};
+  hand_on(machine, 4_MiB);
+  CHECK(machine.async.chunk_bytes() > 8_GiB / 64);
+  CHECK(machine.async.chunk_bytes() <= 4_MiB + 32_MiB + 8_GiB / 64);
+}
+
+TEST_CASE("small chunks, which one block can strand, grow only to 0.5% of the card for that") {
+  FakeMachine machine{8_GiB};
+  hand_on(machine, 1_MiB);
+  CHECK(machine.async.chunk_bytes() > 8_MiB);
+  CHECK(machine.async.chunk_bytes() <= 8_GiB / 200);
+}
+
+TEST_CASE("streams go on sharing where growth would cost more than the questions") {
+  Options options;
+  Bytes size = 8_MiB;
+  Bytes others = 0;
+  SECTION("large blocks") { size = 64_MiB; }
+  SECTION("a crowded card") { others = 78_GiB; }
+  SECTION("a small cache") { options.cache = Amount{.bytes = 8_MiB}; }
+  FakeMachine machine{80_GiB, options};
+  if (others != 0) REQUIRE(machine.malloc(others) != Address{});
+  hand_on(machine, size);
+  CHECK(machine.figures(Kind::async).driver_allocations == 1);
+}
+
+}  // namespace
+}  // namespace cudapool::test
