@@ -42,7 +42,7 @@ fmt_library = dependency('fmt', include_type: 'system')
 fmt_flags = ['-DFMT_HEADER_ONLY']
 # GCC 13 sees an overrun in fmt 9's buffer that can't happen. Ubuntu 24.04 has that pair.
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('>=13') and fmt_library.version().version_compare('<10')
-  fmt_flags += '-Wno-array-bounds'
+  fmt_flags += ['-Wno-array-bounds', '-Wno-stringop-overflow']
 endif
 fmt = declare_dependency(
   compile_args: fmt_flags,
