@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <sstream>
 
 #include "allocator/trace/foreign/csv_values.hpp"
 #include "allocator/trace/foreign/foreign.hpp"
 #include "test/catch.hpp"
+#include "test/unit/source_file.hpp"
 
 namespace cudapool {
 namespace {
@@ -42,6 +44,14 @@ const std::string rmm_story = "+4000000@0 !900000000000@5 -4000000@30 ";
 
 TEST_CASE("an RMM log gives its allocations, failures and frees, through midnight") {
   CHECK(foreign_story(rmm_log) == rmm_story);
+}
+
+TEST_CASE("a log that RMM itself wrote reads whole") {
+  const std::string story = foreign_story(source_file("test/unit/rmm_26_10.csv"));
+  CAPTURE(story);
+  CHECK(story.starts_with("+1048576@0 -1048576@23 +2097152@179 "));
+  CHECK(story.ends_with("-3145728@2220 +5000000@2301 !1099511627776@7053 "));
+  CHECK(std::count(story.begin(), story.end(), '+') == 10);
 }
 
 TEST_CASE("an RMM log that went through a spreadsheet reads the same") {
