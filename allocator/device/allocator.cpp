@@ -150,6 +150,14 @@ void Allocator::cancel(Claim& claim) noexcept {
   return freed;
 }
 
+bool Allocator::follow_work(Address address, StreamId stream) noexcept {
+  const Located at = locate(address, false);
+  if (at.block == nullptr || !at.arena->prepare_lane(stream)) return false;
+  at.block->stream = stream;
+  at.block->epoch = timeline_.note(stream);
+  return true;
+}
+
 void Allocator::set_site(Address address, SiteId site) noexcept {
   if (inspect(address, [&](Block& block, Pool&) { block.record.site = site; }) != Found::foreign) {
     return;
@@ -173,6 +181,23 @@ void Allocator::for_each_live(
   }
   const std::lock_guard guard{forwarded_mutex_};
   for (const auto& entry : forwarded_) visit(entry.first, entry.second.record, *entry.second.pool);
+}
+
+// The driver has just handed out this range, so whatever is on record there has been freed.
+void Allocator::forget_forwarded(Address begin, Bytes bytes) noexcept {
+  for (;;) {
+    std::unique_lock guard{forwarded_mutex_};
+    const auto after = forwarded_.lower_bound(begin + bytes);
+    if (after == forwarded_.begin()) return;
+    const auto [address, stale] = *std::prev(after);
+    if (address + stale.record.requested <= begin) return;
+    forwarded_.erase(address);
+    guard.unlock();
+    stale.pool->device().before_peak_ends(stale.pool->kind());
+    if (journal_ != nullptr) journal_->freed(address, StreamId::none);
+    stale.pool->end_forwarded(stale.record, stale.own_pool, true);
+    if (listener_ != nullptr) listener_->freed_unseen(*stale.pool, stale.record);
+  }
 }
 
 void Allocator::drop_forwarded(Pool& pool) noexcept {

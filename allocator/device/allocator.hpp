@@ -17,6 +17,8 @@ class Listener {
   virtual ~Listener() = default;
   // Live bytes are at a peak, 1% or more above the last one told.
   virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
+  // The block turns out to have been freed by a call that no hook saw.
+  virtual void freed_unseen(const Pool& /*pool*/, const Record& /*record*/) noexcept {}
   virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}
 };
 
@@ -86,11 +88,14 @@ class Allocator {
   // Calls `visit(block, pool)`, under a lock, if a live pooled block holds the byte at `address`.
   template <typename Visit>
   Found inspect(Address address, const Visit& visit);
+  // The library has put work of its own on a live pooled block, which the program may free without
+  // waiting. False unless the block's reuse is now ordered after that work.
+  bool follow_work(Address address, StreamId stream) noexcept;
   void set_site(Address address, SiteId site) noexcept;
   // `visit` runs under a lock, so it must not call the allocator.
   void for_each_live(const std::function<void(Address, const Record&, const Pool&)>& visit);
 
-  // Moves the allocator's clock, and lets idle memory decay. It may wait for the GPU.
+  // Moves the allocator's clock, and lets idle memory decay.
   void tick(std::chrono::milliseconds since_start) noexcept;
   [[nodiscard]] std::int64_t now_ms() const { return now_ms_.load(std::memory_order_relaxed); }
 
@@ -107,6 +112,7 @@ class Allocator {
   };
   Located locate(Address address, bool to_free) noexcept;
   Claim claim_forwarded(Address address) noexcept;
+  void forget_forwarded(Address begin, Bytes bytes) noexcept;
   void drop_forwarded(Pool& pool) noexcept;
   Pool& add_pool(Device& device, Kind kind, Memory* memory, StreamId context);
 

@@ -29,6 +29,7 @@ struct Request {
   Bytes bytes = 0;
   StreamId stream = StreamId::none;  // async requests only
   bool own_pool = false;             // from a memory pool that the program made
+  bool unpooled = false;             // only the driver may serve it
 };
 
 // Makes the program's own call on the driver.
@@ -148,7 +149,7 @@ class Pool {
   bool settle(PoolArena& arena, StreamId stream) noexcept;
   Grant grow(const Request& request, Seat& seat) noexcept;
   Status acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept;
-  Address install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept;
+  Grant add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept;
   void note_growth(Chunk& chunk) noexcept;
   void learn_from_regrowth(Bytes size) noexcept;
   [[nodiscard]] bool too_many_busy_streams() noexcept;
@@ -162,14 +163,14 @@ class Pool {
   [[nodiscard]] bool over_shared_allowance() const noexcept;
   // Routine trimming, after a free. Only an async pool can do it without waiting.
   void trim(StreamId stream) noexcept;
-  bool trim_one(StreamId stream) noexcept;
+  bool trim_one(StreamId stream, bool may_wait) noexcept;
   void trim_others() noexcept;
   void wait_for_streams(PoolArena& arena) noexcept;
   void decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexcept;
   template <typename Wanted>
-  bool return_oldest(StreamId stream, const Wanted& wanted) noexcept;
+  bool return_oldest(StreamId stream, bool may_wait, const Wanted& wanted) noexcept;
   Departure depart(PoolArena& arena, Chunk& chunk, StreamId stream) noexcept;
-  bool give_back(const Departure& departure, bool own_stream) noexcept;
+  bool give_back(const Departure& departure, bool own_stream, bool may_wait) noexcept;
   void forget(Chunk& chunk, bool by_call) noexcept;
   template <typename Visit>
   void for_each_pending(PoolArena& arena, const Visit& visit) noexcept;

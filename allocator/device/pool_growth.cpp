@@ -52,12 +52,13 @@ Status Pool::acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noex
   const bool fits = padded || begin == grant.address;
   chunk = fits ? allocator_.chunks_.add(begin, size) : nullptr;
   if (chunk == nullptr) {
-    memory_->release(grant.address, order);
+    memory_->release(grant.address, order, true);
     budget_.refund(footprint);
     if (fits) return Status::ok;
     pad_chunks_.store(true, std::memory_order_relaxed);
     return acquire(size, band, stream, chunk);
   }
+  allocator_.forget_forwarded(grant.address, footprint);
   budget_.has_pooled.store(true);
   chunk->origin = grant.address;
   chunk->footprint = footprint;
@@ -105,42 +106,40 @@ void Pool::note_growth(Chunk& chunk) noexcept {
   if (kind_ == Kind::async && has_returned_.load(std::memory_order_relaxed)) device_.keep_spare();
 }
 
-// Adopts a new chunk and, unless `bytes` is 0, cuts a block from it. Address 0 is a failure,
-// after which the chunk is back with the driver.
-Address Pool::install(PoolArena& arena, Chunk& chunk, StreamId stream, Bytes bytes) noexcept {
-  const Epoch epoch = stream != StreamId::none ? allocator_.timeline_.note(stream) : 0;
-  {
-    const std::lock_guard guard{arena.lock};
-    if (arena.prepare_nodes() && arena.prepare_lane(stream)) {
-      Block& whole = arena.adopt(chunk, stream, epoch);
-      if (bytes == 0) return chunk.base();
-      return place(arena, whole, shape_of(bytes), bytes, Placement::anywhere);
-    }
-  }
-  const NativeStream native =
-      stream != StreamId::none ? allocator_.timeline_.native(stream) : NativeStream{};
-  allocator_.chunks_.hide(chunk);
-  memory_->release(chunk.origin, stream != StreamId::none ? &native : nullptr);
-  forget(chunk, true);
-  return {};
+// Takes a chunk from the driver and, unless the request is for 0 bytes, cuts its block from it.
+// With no address and no error, the host is out of memory.
+Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept {
+  std::unique_lock guard{arena.lock};
+  if (!arena.prepare_nodes() || !arena.prepare_lane(request.stream)) return {};
+  arena.set_nodes_aside(Arena::nodes_per_call);
+  guard.unlock();
+
+  Chunk* chunk = nullptr;
+  const Status status = acquire(size, band, request.stream, chunk);
+  if (chunk != nullptr && band != Band::reserve) note_growth(*chunk);
+  const bool ordered = chunk != nullptr && request.stream != StreamId::none;
+  const Epoch epoch = ordered ? allocator_.timeline_.note(request.stream) : 0;
+
+  guard.lock();
+  arena.put_nodes_back(Arena::nodes_per_call);
+  if (chunk == nullptr) return {status, {}};
+  Block& whole = arena.adopt(*chunk, request.stream, epoch);
+  if (request.bytes == 0) return {Status::ok, chunk->base()};
+  return {Status::ok,
+          place(arena, whole, shape_of(request.bytes), request.bytes, Placement::anywhere)};
 }
 
 Grant Pool::grow(const Request& request, Seat& seat) noexcept {
   const Shape shape = shape_of(request.bytes);
-  Chunk* chunk = nullptr;
-  const Status status = acquire(chunk_for(shape), shape.band, request.stream, chunk);
-  if (chunk == nullptr) return {status, {}};
-  note_growth(*chunk);
   PoolArena& home = lock_home(seat);
   home.lock.unlock();
-  return {Status::ok, install(home, *chunk, request.stream, request.bytes)};
+  return add_chunk(home, chunk_for(shape), shape.band, request);
 }
 
 bool Pool::reserve(Bytes bytes, StreamId stream) noexcept {
   if (!pooled() || bytes == 0 || bytes > budget_.total()) return false;
-  Chunk* chunk = nullptr;
-  acquire(round_up(bytes, small_chunk), Band::reserve, stream, chunk);
-  if (chunk == nullptr || install(arenas_[0], *chunk, stream, 0) == Address{}) return false;
+  const Bytes size = round_up(bytes, small_chunk);
+  if (add_chunk(arenas_[0], size, Band::reserve, {0, stream}).address == Address{}) return false;
   if (stream != StreamId::none && !allocator_.timeline_.capturing())
     allocator_.timeline_.mark(stream);
   return true;
@@ -235,14 +234,10 @@ Grant Pool::forward_once(const Request& request, const Direct& direct) noexcept 
     const std::lock_guard guard{arenas_[0].lock};
     entry.record = enter(arenas_[0], request.bytes);
   }
+  allocator_.forget_forwarded(grant.address, request.bytes);
   try {
     const std::lock_guard guard{allocator_.forwarded_mutex_};
-    auto [place, fresh] = allocator_.forwarded_.try_emplace(grant.address, entry);
-    // The address's last owner was freed by a call that no hook sees, such as a graph's free node.
-    if (!fresh) {
-      const Forwarded stale = std::exchange(place->second, entry);
-      stale.pool->end_forwarded(stale.record, stale.own_pool, true);
-    }
+    allocator_.forwarded_.emplace(grant.address, entry);
   } catch (const std::bad_alloc&) {
     // Its free will not be recognised, so it must not count as a leak.
     end_forwarded(entry.record, request.own_pool, true);

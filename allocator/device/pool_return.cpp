@@ -24,6 +24,7 @@ struct Pool::Departure {
   PoolArena* arena = nullptr;
   Chunk* chunk = nullptr;
   StreamId stream = StreamId::none;
+  StreamId awaited = StreamId::none;
 };
 
 // What `auto` keeps: enough beyond the most that was ever in use to find a fit for changing sizes.
@@ -60,8 +61,10 @@ bool Pool::over_shared_allowance() const noexcept {
 // The arena is locked.
 Pool::Departure Pool::depart(PoolArena& arena, Chunk& chunk, StreamId stream) noexcept {
   budget_.returning.fetch_add(1);
+  const StreamId awaited = awaited_stream(chunk);
   arena.evict(chunk);
-  return {&arena, &chunk, stream};
+  arena.set_nodes_aside(1);
+  return {&arena, &chunk, stream, awaited};
 }
 
 void Pool::forget(Chunk& chunk, bool by_call) noexcept {
@@ -73,19 +76,19 @@ void Pool::forget(Chunk& chunk, bool by_call) noexcept {
   allocator_.chunks_.recycle(chunk);
 }
 
-bool Pool::give_back(const Departure& departure, bool own_stream) noexcept {
+bool Pool::give_back(const Departure& departure, bool own_stream, bool may_wait) noexcept {
   Chunk& chunk = *departure.chunk;
   Timeline& timeline = allocator_.timeline_;
   const StreamId context = context_.load();
   const auto release_on = [&](const NativeStream& native) {
-    return memory_->release(chunk.origin, &native);
+    return memory_->release(chunk.origin, &native, may_wait);
   };
 
   allocator_.chunks_.hide(chunk);
   const auto start = device_.card().now();
   bool gone = false;
   if (departure.stream == StreamId::none) {
-    gone = memory_->release(chunk.origin, nullptr);
+    gone = memory_->release(chunk.origin, nullptr, may_wait);
   } else {
     gone = own_stream ? release_on(timeline.native(departure.stream))
                       : timeline.borrow(departure.stream, release_on);
@@ -94,14 +97,17 @@ bool Pool::give_back(const Departure& departure, bool own_stream) noexcept {
   // The driver has the memory only when the stream gets there, which a full card must wait for.
   const Epoch epoch = departure.stream != StreamId::none ? timeline.note(departure.stream) : 0;
 
-  if (!gone && context == context_.load()) {
+  const bool stays = !gone && context == context_.load();
+  {
     PoolArena& arena = *departure.arena;
     const std::lock_guard guard{arena.lock};
-    if (arena.prepare_nodes() && arena.prepare_lane(departure.stream)) {
-      arena.adopt(chunk, departure.stream, epoch);
+    arena.put_nodes_back(1);
+    if (stays) {
+      arena.adopt(chunk, departure.awaited, departure.awaited != StreamId::none ? epoch : 0);
       allocator_.chunks_.show(chunk);
     }
-  } else {
+  }
+  if (!stays) {
     forget(chunk, gone);
     has_returned_.store(true, std::memory_order_relaxed);
     budget_.returns.fetch_add(1);
@@ -112,7 +118,7 @@ bool Pool::give_back(const Departure& departure, bool own_stream) noexcept {
 
 // Gives back the longest idle of the chunks that are `wanted` and wait for no stream but `stream`.
 template <typename Wanted>
-bool Pool::return_oldest(StreamId stream, const Wanted& wanted) noexcept {
+bool Pool::return_oldest(StreamId stream, bool may_wait, const Wanted& wanted) noexcept {
   const auto first_of = [&](PoolArena& arena) -> Chunk* {
     for (Chunk& chunk : arena.idle_chunks()) {
       if (chunk.band == Band::reserve) continue;
@@ -141,13 +147,13 @@ bool Pool::return_oldest(StreamId stream, const Wanted& wanted) noexcept {
   // The driver takes a chunk far more cheaply in stream order, if there is a stream.
   const Departure departure = depart(*oldest, *chunk, stream);
   guard.unlock();
-  return give_back(departure, true);
+  return give_back(departure, true, may_wait);
 }
 
-bool Pool::trim_one(StreamId stream) noexcept {
+bool Pool::trim_one(StreamId stream, bool may_wait) noexcept {
   const std::int64_t overdue_before_ms = overdue_before_ms_.load();
   const bool over = over_allowance();
-  const bool returned = return_oldest(stream, [&](const Chunk& chunk) {
+  const bool returned = return_oldest(stream, may_wait, [&](const Chunk& chunk) {
     return over || chunk.unwanted || chunk.idle_since_ms <= overdue_before_ms;
   });
   if (!returned && overdue_before_ms >= 0) overdue_before_ms_.store(-1);
@@ -163,16 +169,16 @@ void Pool::trim_others() noexcept {
     other->squeezed_.store(true);
     if (other->kind_ != Kind::async && other->context_.load() != context_.load()) continue;
     const std::int64_t now_ms = allocator_.now_ms();
-    while (over_shared_allowance() && other->return_oldest(StreamId::none, [&](const Chunk& chunk) {
-      return chunk.idle_since_ms < now_ms;
-    })) {
+    while (over_shared_allowance() &&
+           other->return_oldest(StreamId::none, kind_ != Kind::async,
+                                [&](const Chunk& chunk) { return chunk.idle_since_ms < now_ms; })) {
     }
   }
 }
 
 [[gnu::noinline]] void Pool::trim(StreamId stream) noexcept {
   trim_others();
-  while (trim_one(stream)) {
+  while (trim_one(stream, kind_ != Kind::async)) {
   }
 }
 
@@ -211,11 +217,10 @@ void Pool::decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexce
   }
   overdue_before_ms_.store(stale_before_ms);
   const Bytes before = chunk_bytes();
-  // The driver's free waits for the context and holds up the program's launches meanwhile. So a
-  // busy context keeps its chunks until it pauses, or until the program's next free.
-  const StreamId context = context_.load();
-  const auto is_quiet = [&] { return context == StreamId::none || timeline.idle(context); };
-  while (is_quiet() && trim_one(StreamId::none)) {
+  // Freeing pinned memory waits for the context, and holds up the program's launches meanwhile.
+  // So it stays until the program has paused, or until its next cudaFreeHost.
+  const auto may_go = [&] { return kind_ != Kind::pinned || timeline.dormant(context_.load()); };
+  while (may_go() && trim_one(StreamId::none, false)) {
   }
   if (kind_ == Kind::async && chunk_bytes() < before) device_.card().trim_spare(false);
 }
@@ -259,7 +264,7 @@ void Pool::drain(Drain how, Bytes keep, bool spare_reserve) noexcept {
       }
       const Departure departure = depart(arena, chunk, awaited);
       guard.unlock();
-      give_back(departure, false);
+      give_back(departure, false, true);
       guard.lock();
     }
   }

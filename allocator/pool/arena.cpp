@@ -122,9 +122,11 @@ void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now
   idle_bytes_ += block.size;
   block.stream = stream;
   block.epoch = epoch;
-  if (block.exported) {
+  // The driver gives each large block new pages, so an importer that is slow to close harms nobody.
+  // It reuses the place of a small one, and the reserve could never get its own back.
+  if (block.exported && chunk.band == Band::large) {
     block.state = State::retired;
-    chunk.unwanted = chunk.band != Band::reserve;
+    chunk.unwanted = true;
   } else {
     block.state = stream == StreamId::none ? State::hole : State::pending;
     merge_and_file(block);

@@ -30,10 +30,12 @@ class Arena {
  public:
   using Chunks = List<Chunk, &Chunk::in_arena>;
 
+  static constexpr std::size_t nodes_per_call = 3;
+
   SpinLock lock;
 
   // These two get the host memory that the calls below may need. False if there is none.
-  [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(3); }
+  [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(nodes_per_call); }
   [[nodiscard]] bool prepare_lane(StreamId stream) noexcept {
     return stream == StreamId::none || lane(stream) != nullptr || add_lane(stream);
   }
@@ -89,6 +91,10 @@ class Arena {
   Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept;
   // Gives up a chunk with all its blocks.
   void evict(Chunk& chunk) noexcept;
+  // Between these two the lock may be dropped, and no host memory is then needed to adopt a chunk
+  // and carve it. The first follows prepare_nodes or, for adopting alone, evict.
+  void set_nodes_aside(std::size_t count) noexcept { nodes_.set_aside(count); }
+  void put_nodes_back(std::size_t count) noexcept { nodes_.put_back(count); }
 
   [[nodiscard]] Lane* lane(StreamId stream) const {
     const auto index = static_cast<std::size_t>(stream);

@@ -21,6 +21,9 @@ class Slab {
 
   // Makes sure that the next `count` calls of take() succeed. False if the host is out of memory.
   bool reserve(std::size_t count) noexcept { return spare_count_ >= count || add_page(); }
+  // Keeps spare nodes out of what reserve() counts, until they are put back.
+  void set_aside(std::size_t count) noexcept { spare_count_ -= count; }
+  void put_back(std::size_t count) noexcept { spare_count_ += count; }
 
   Node& take() noexcept {
     --spare_count_;

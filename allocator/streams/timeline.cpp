@@ -161,6 +161,14 @@ void Timeline::mark(StreamId stream) noexcept {
   }
 }
 
+bool Timeline::dormant(StreamId context) noexcept {
+  return borrow(context, [&](const NativeStream& native) {
+    if (progress_.dormant()) return ask_idle(context, native);
+    tell(Step::busy, context);
+    return false;
+  });
+}
+
 void Timeline::wait(StreamId stream) noexcept {
   poll(stream);
   if (!behind(stream)) return;

@@ -64,9 +64,8 @@ class Timeline {
     return state.life == Life::open && !capturing() && call(state.native);
   }
 
-  bool idle(StreamId stream) noexcept {
-    return borrow(stream, [&](const NativeStream& native) { return ask_idle(stream, native); });
-  }
+  // Whether the context is idle, and likely to stay so.
+  bool dormant(StreamId context) noexcept;
 
   void begin_capture() noexcept;
   void end_capture() noexcept {

@@ -45,6 +45,7 @@ struct Event {
     legacy = 8,     // open_stream: the legacy default stream
     lost = 16,      // close_stream: it had ended unseen
     settled = 32,   // trim: only of chunks that no stream still uses
+    unpooled = 64,  // allocate, fail: of a kind that only the driver can serve
   };
 
   Action action = Action::allocate;

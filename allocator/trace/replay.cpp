@@ -109,7 +109,7 @@ Player::Placed Player::serve(const Event& event) {
   ReplayedPool& source = pool_of(event);
   Pool& pool = source.pool();
   const Request request{event.bytes, order_of(event), event.has(Event::own_pool)};
-  const bool pooled = !request.own_pool;
+  const bool pooled = !request.own_pool && !event.has(Event::unpooled);
   const bool capturing = timeline().capturing();
   // After a reset the library knows no stream or context, and its slow path may reserve anew.
   const bool afresh = is_on_card(event.kind) && std::exchange(was_reset_, false);
@@ -185,7 +185,7 @@ void Player::free(const Event& event, const Placed& block) {
       timeline().finished(claim.pool->context(), timeline().close_epoch());
     }
   }
-  if (!pooled) block.pool->release(block.address, nullptr);
+  if (!pooled) block.pool->release(block.address, nullptr, true);
   allocator_.finish(claim);
 }
 

@@ -59,7 +59,7 @@ Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
   return {Status::ok, address};
 }
 
-bool ReplayedPool::release(Address address, const NativeStream* stream) {
+bool ReplayedPool::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
   const bool in_order = stream != nullptr && pool_.kind() == Kind::async;
   if (in_order && !driver_.streams.can_free_on(*stream)) return false;
   const Held held = held_.extract(address).mapped();
@@ -72,7 +72,7 @@ bool ReplayedPool::release(Address address, const NativeStream* stream) {
 
 void ReplayedPool::end() {
   pool_.drop();
-  while (!held_.empty()) release(held_.begin()->first, nullptr);
+  while (!held_.empty()) release(held_.begin()->first, nullptr, true);
 }
 
 }  // namespace cudapool

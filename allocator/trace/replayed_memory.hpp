@@ -68,7 +68,7 @@ class ReplayedPool final : public Memory {
   void end();
 
   Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override { return take(bytes, bytes); }
-  bool release(Address address, const NativeStream* stream) override;
+  bool release(Address address, const NativeStream* stream, bool may_wait) override;
 
  private:
   struct Held {

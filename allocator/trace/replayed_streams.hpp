@@ -38,6 +38,7 @@ class ReplayedStreams final : public Progress {
   [[nodiscard]] bool can_free_on(const NativeStream& stream) const;
 
   bool idle(const NativeStream& stream) override;
+  bool dormant() override { return true; }
   bool mark(const NativeStream& stream, Marker& marker, bool late) override;
   bool reached(const NativeStream& stream, Marker marker) override;
   void discard(const NativeStream& /*stream*/, Marker /*marker*/) override {}

@@ -23,9 +23,9 @@ class Memory {
 
   // An async chunk is allocated in the order of `stream`.
   virtual Grant acquire(Bytes bytes, const NativeStream* stream) = 0;
-  // With a stream, an async chunk is freed in its order. Other kinds wait for the GPU.
-  // False leaves the chunk with the caller.
-  virtual bool release(Address address, const NativeStream* stream) = 0;
+  // With a stream, an async chunk is freed in its order. `may_wait` if the program is in a call
+  // that could hold up its other threads' launches anyway. False leaves the chunk with the caller.
+  virtual bool release(Address address, const NativeStream* stream, bool may_wait) = 0;
 };
 
 struct Usage {

@@ -21,6 +21,8 @@ class Progress {
   virtual ~Progress() = default;
 
   virtual bool idle(const NativeStream& stream) = 0;
+  // Whether the program has long given the GPU no work.
+  virtual bool dormant() = 0;
   // `late` is false only inside a call in which the program itself named the stream.
   virtual bool mark(const NativeStream& stream, Marker& marker, bool late) = 0;
   virtual bool reached(const NativeStream& stream, Marker marker) = 0;

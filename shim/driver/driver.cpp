@@ -30,6 +30,7 @@ void find_driver() noexcept {
 #define CUDAPOOL_RESOLVE(symbol, ...) resolve(driver_entries.symbol, library, #symbol);
     CUDAPOOL_DRIVER_SYMBOLS(CUDAPOOL_RESOLVE, CUDAPOOL_RESOLVE, CUDAPOOL_RESOLVE)
 #undef CUDAPOOL_RESOLVE
+    driver_entries.library.store(library, std::memory_order_relaxed);
     driver_entries.found.store(true, std::memory_order_release);
   }
   dlerror();

@@ -35,6 +35,7 @@ struct Driver {
   CUDAPOOL_DRIVER_SYMBOLS(CUDAPOOL_ENTRY, CUDAPOOL_ENTRY, CUDAPOOL_ENTRY)
 #undef CUDAPOOL_ENTRY
 
+  std::atomic<void*> library{nullptr};
   std::atomic<bool> found{false};
 };
 #pragma GCC diagnostic pop

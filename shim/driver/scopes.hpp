@@ -5,16 +5,15 @@
 
 namespace cudapool {
 
-// A context's handle in a place that outlives it. Null once the context has ended.
-struct ContextHandle {
-  std::atomic<CUcontext> handle{nullptr};
-
-  [[nodiscard]] CUcontext get() const { return handle.load(std::memory_order_acquire); }
-};
-
 inline CUcontext current_handle() noexcept {
   CUcontext handle = nullptr;
   return driver().cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? handle : nullptr;
+}
+
+// Fails where the driver takes no calls from this thread, as in a host function.
+inline CUresult verdict_on_thread() noexcept {
+  CUcontext ignored = nullptr;
+  return driver().cuCtxGetCurrent(&ignored);
 }
 
 class InContext {

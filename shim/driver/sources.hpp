@@ -1,7 +1,7 @@
 // Chunks, from the driver.
 #pragma once
 
-#include "shim/driver/scopes.hpp"
+#include "shim/driver/context_handle.hpp"
 
 namespace cudapool {
 
@@ -13,9 +13,11 @@ class ContextMemory final : public Memory {
 
   [[nodiscard]] ContextHandle& context() const { return context_; }
   Grant acquire(Bytes bytes, const NativeStream* stream) override;
-  bool release(Address address, const NativeStream* stream) override;
+  bool release(Address address, const NativeStream* stream, bool may_wait) override;
 
  private:
+  bool release_aside(Address address);
+
   ContextHandle& context_;
   Kind kind_;
   unsigned flags_;
@@ -27,7 +29,7 @@ class DefaultPoolMemory final : public Memory {
   explicit DefaultPoolMemory(CUmemoryPool pool) : pool_{pool} {}
 
   Grant acquire(Bytes bytes, const NativeStream* stream) override;
-  bool release(Address address, const NativeStream* stream) override;
+  bool release(Address address, const NativeStream* stream, bool may_wait) override;
 
  private:
   CUmemoryPool pool_;

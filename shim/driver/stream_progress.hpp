@@ -1,7 +1,8 @@
 // Stream progress, from the driver's queries and events.
 #pragma once
 
-#include "shim/driver/scopes.hpp"
+#include "shim/driver/context_handle.hpp"
+#include "shim/driver/issued_work.hpp"
 
 namespace cudapool {
 
@@ -22,6 +23,7 @@ inline bool reachable(const NativeStream& stream) {
 class StreamProgress final : public Progress {
  public:
   bool idle(const NativeStream& stream) override;
+  bool dormant() override { return issued_work.dormant(); }
   bool mark(const NativeStream& stream, Marker& marker, bool late) override;
   bool reached(const NativeStream& stream, Marker marker) override;
   void discard(const NativeStream& stream, Marker marker) override;

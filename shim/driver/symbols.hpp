@@ -5,6 +5,45 @@
 // RETRY(symbol) is a hook for a call that needs device memory: it makes room and tries again.
 // CALL(symbol) is only called.
 // clang-format off
+#define CUDAPOOL_BOTH_FORMS(HOOK, symbol, suffix)                                                  \
+  HOOK(symbol, issuing<&Driver::symbol, legacy>)                                                   \
+  HOOK(symbol##_##suffix, issuing<&Driver::symbol##_##suffix, per_thread>)
+
+// The calls that put work in a stream, each with the suffix of its per-thread form.
+#define CUDAPOOL_WORK_SYMBOLS(H, WORK)                                                             \
+  WORK(H, cuLaunchKernel, ptsz) WORK(H, cuLaunchKernelEx, ptsz)                                    \
+  WORK(H, cuLaunchCooperativeKernel, ptsz) WORK(H, cuLaunchHostFunc, ptsz)                         \
+  WORK(H, cuStreamAddCallback, ptsz) WORK(H, cuGraphLaunch, ptsz) WORK(H, cuGraphUpload, ptsz)     \
+  WORK(H, cuEventRecord, ptsz) WORK(H, cuEventRecordWithFlags, ptsz)                               \
+  WORK(H, cuStreamWaitEvent, ptsz) WORK(H, cuStreamWaitValue32, ptsz)                              \
+  WORK(H, cuStreamWaitValue32_v2, ptsz) WORK(H, cuStreamWaitValue64, ptsz)                         \
+  WORK(H, cuStreamWaitValue64_v2, ptsz) WORK(H, cuStreamWriteValue32, ptsz)                        \
+  WORK(H, cuStreamWriteValue32_v2, ptsz) WORK(H, cuStreamWriteValue64, ptsz)                       \
+  WORK(H, cuStreamWriteValue64_v2, ptsz) WORK(H, cuStreamBatchMemOp, ptsz)                         \
+  WORK(H, cuStreamBatchMemOp_v2, ptsz) WORK(H, cuStreamAttachMemAsync, ptsz)                       \
+  WORK(H, cuSignalExternalSemaphoresAsync, ptsz) WORK(H, cuWaitExternalSemaphoresAsync, ptsz)      \
+  WORK(H, cuGraphicsMapResources, ptsz) WORK(H, cuGraphicsUnmapResources, ptsz)                    \
+  WORK(H, cuMemPrefetchAsync, ptsz) WORK(H, cuMemPrefetchAsync_v2, ptsz)                           \
+  WORK(H, cuMemPrefetchBatchAsync, ptsz) WORK(H, cuMemDiscardBatchAsync, ptsz)                     \
+  WORK(H, cuMemDiscardAndPrefetchBatchAsync, ptsz) WORK(H, cuMemBatchDecompressAsync, ptsz)        \
+  WORK(H, cuMemMapArrayAsync, ptsz) WORK(H, cuMemcpyAsync, ptsz) WORK(H, cuMemcpyPeerAsync, ptsz)  \
+  WORK(H, cuMemcpyHtoDAsync_v2, ptsz) WORK(H, cuMemcpyDtoHAsync_v2, ptsz)                          \
+  WORK(H, cuMemcpyDtoDAsync_v2, ptsz) WORK(H, cuMemcpyHtoAAsync_v2, ptsz)                          \
+  WORK(H, cuMemcpyAtoHAsync_v2, ptsz) WORK(H, cuMemcpy2DAsync_v2, ptsz)                            \
+  WORK(H, cuMemcpy3DAsync_v2, ptsz) WORK(H, cuMemcpy3DPeerAsync, ptsz)                             \
+  WORK(H, cuMemcpyBatchAsync, ptsz) WORK(H, cuMemcpyBatchAsync_v2, ptsz)                           \
+  WORK(H, cuMemcpy3DBatchAsync, ptsz) WORK(H, cuMemcpy3DBatchAsync_v2, ptsz)                       \
+  WORK(H, cuMemsetD8Async, ptsz) WORK(H, cuMemsetD16Async, ptsz) WORK(H, cuMemsetD32Async, ptsz)   \
+  WORK(H, cuMemsetD2D8Async, ptsz) WORK(H, cuMemsetD2D16Async, ptsz)                               \
+  WORK(H, cuMemsetD2D32Async, ptsz) WORK(H, cuMemcpy, ptds) WORK(H, cuMemcpyPeer, ptds)            \
+  WORK(H, cuMemcpyHtoD_v2, ptds) WORK(H, cuMemcpyDtoH_v2, ptds) WORK(H, cuMemcpyDtoD_v2, ptds)     \
+  WORK(H, cuMemcpyDtoA_v2, ptds) WORK(H, cuMemcpyAtoD_v2, ptds) WORK(H, cuMemcpyHtoA_v2, ptds)     \
+  WORK(H, cuMemcpyAtoH_v2, ptds) WORK(H, cuMemcpyAtoA_v2, ptds) WORK(H, cuMemcpy2D_v2, ptds)       \
+  WORK(H, cuMemcpy2DUnaligned_v2, ptds) WORK(H, cuMemcpy3D_v2, ptds)                               \
+  WORK(H, cuMemcpy3DPeer, ptds) WORK(H, cuMemsetD8_v2, ptds) WORK(H, cuMemsetD16_v2, ptds)         \
+  WORK(H, cuMemsetD32_v2, ptds) WORK(H, cuMemsetD2D8_v2, ptds) WORK(H, cuMemsetD2D16_v2, ptds)     \
+  WORK(H, cuMemsetD2D32_v2, ptds)
+
 #define CUDAPOOL_DRIVER_SYMBOLS(HOOK, RETRY, CALL)                                                 \
   HOOK(cuGetProcAddress, get_proc_address)                                                         \
   HOOK(cuGetProcAddress_v2, get_proc_address_v2)                                                   \
@@ -24,7 +63,12 @@
   HOOK(cuMemPoolGetAttribute, mem_pool_get_attribute)                                              \
   HOOK(cuMemPoolSetAttribute, mem_pool_set_attribute)                                              \
   HOOK(cuMemPoolTrimTo, mem_pool_trim_to)                                                          \
+  HOOK(cuMemPoolCreate, mem_pool_create)                                                           \
   HOOK(cuMemPoolDestroy, changing_pool<&Driver::cuMemPoolDestroy>)                                 \
+  HOOK(cuDeviceGetDefaultMemPool, pool_of_device<&Driver::cuDeviceGetDefaultMemPool>)              \
+  HOOK(cuDeviceGetMemPool, pool_of_device<&Driver::cuDeviceGetMemPool>)                            \
+  HOOK(cuMemGetDefaultMemPool, pool_of_location<&Driver::cuMemGetDefaultMemPool>)                  \
+  HOOK(cuMemGetMemPool, pool_of_location<&Driver::cuMemGetMemPool>)                                \
   HOOK(cuDeviceSetMemPool, changing_pool<&Driver::cuDeviceSetMemPool>)                             \
   HOOK(cuMemSetMemPool, changing_pool<&Driver::cuMemSetMemPool>)                                   \
   HOOK(cuMemGetInfo_v2, mem_get_info)                                                              \
@@ -32,7 +76,11 @@
   HOOK(cuPointerGetAttribute, pointer_get_attribute)                                               \
   HOOK(cuPointerGetAttributes, pointer_get_attributes)                                             \
   HOOK(cuPointerSetAttribute, pointer_set_attribute)                                               \
+  HOOK(cuMemHostGetFlags, mem_host_get_flags)                                                      \
+  HOOK(cuMemHostGetDevicePointer_v2, mem_host_get_device_pointer)                                  \
   HOOK(cuIpcGetMemHandle, ipc_get_mem_handle)                                                      \
+  HOOK(cuStreamCreate, stream_create<&Driver::cuStreamCreate>)                                     \
+  HOOK(cuStreamCreateWithPriority, stream_create<&Driver::cuStreamCreateWithPriority>)             \
   HOOK(cuStreamSynchronize, stream_synchronize<legacy>)                                            \
   HOOK(cuStreamSynchronize_ptsz, stream_synchronize<per_thread>)                                   \
   HOOK(cuStreamDestroy, stream_destroy<&Driver::cuStreamDestroy>)                                  \
@@ -63,38 +111,37 @@
   HOOK(cuEventQuery, watching<&Driver::cuEventQuery>)                                              \
   HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>)                                            \
   HOOK(cuStreamQuery_ptsz, watching<&Driver::cuStreamQuery_ptsz>)                                  \
-  HOOK(cuMemcpy, watching<&Driver::cuMemcpy>)                                                      \
-  HOOK(cuMemcpy_ptds, watching<&Driver::cuMemcpy_ptds>)                                            \
-  HOOK(cuMemcpyDtoH_v2, watching<&Driver::cuMemcpyDtoH_v2>)                                        \
-  HOOK(cuMemcpyDtoH_v2_ptds, watching<&Driver::cuMemcpyDtoH_v2_ptds>)                              \
-  HOOK(cuMemcpyHtoD_v2, watching<&Driver::cuMemcpyHtoD_v2>)                                        \
-  HOOK(cuMemcpyHtoD_v2_ptds, watching<&Driver::cuMemcpyHtoD_v2_ptds>)                              \
-  HOOK(cuLaunchKernel, launching<&Driver::cuLaunchKernel>)                                         \
-  HOOK(cuLaunchKernel_ptsz, launching<&Driver::cuLaunchKernel_ptsz>)                               \
-  HOOK(cuLaunchKernelEx, launching<&Driver::cuLaunchKernelEx>)                                     \
-  HOOK(cuLaunchKernelEx_ptsz, launching<&Driver::cuLaunchKernelEx_ptsz>)                           \
-  HOOK(cuLaunchCooperativeKernel, launching<&Driver::cuLaunchCooperativeKernel>)                   \
-  HOOK(cuLaunchCooperativeKernel_ptsz, launching<&Driver::cuLaunchCooperativeKernel_ptsz>)         \
-  HOOK(cuGraphLaunch, launching<&Driver::cuGraphLaunch>)                                           \
-  HOOK(cuGraphLaunch_ptsz, launching<&Driver::cuGraphLaunch_ptsz>)                                 \
+  CUDAPOOL_WORK_SYMBOLS(HOOK, CUDAPOOL_BOTH_FORMS)                                                 \
   RETRY(cuArrayCreate_v2) RETRY(cuArray3DCreate_v2) RETRY(cuMipmappedArrayCreate)                  \
-  RETRY(cuMemCreate) RETRY(cuCtxSetLimit) RETRY(cuDevicePrimaryCtxRetain)                          \
-  RETRY(cuCtxCreate_v2) RETRY(cuCtxCreate_v3) RETRY(cuCtxCreate_v4) RETRY(cuGreenCtxCreate)        \
-  RETRY(cuStreamCreate) RETRY(cuStreamCreateWithPriority)                                          \
-  RETRY(cuModuleLoad) RETRY(cuModuleLoadData) RETRY(cuModuleLoadDataEx)                            \
-  RETRY(cuModuleLoadFatBinary) RETRY(cuModuleGetFunction) RETRY(cuModuleGetGlobal_v2)              \
-  RETRY(cuLibraryLoadData) RETRY(cuLibraryLoadFromFile) RETRY(cuLibraryGetModule)                  \
-  RETRY(cuLibraryGetGlobal) RETRY(cuKernelGetFunction) RETRY(cuFuncLoad)                           \
-  RETRY(cuGraphInstantiate_v2) RETRY(cuGraphInstantiateWithFlags)                                  \
+  RETRY(cuTexObjectCreate) RETRY(cuSurfObjectCreate) RETRY(cuMemCreate) RETRY(cuMemMap)            \
+  RETRY(cuMemSetAccess) RETRY(cuMemPoolSetAccess) RETRY(cuMemHostRegister_v2)                      \
+  RETRY(cuIpcOpenMemHandle) RETRY(cuIpcOpenMemHandle_v2) RETRY(cuImportExternalMemory)             \
+  RETRY(cuCtxSetLimit) RETRY(cuDevicePrimaryCtxRetain) RETRY(cuCtxCreate_v2)                       \
+  RETRY(cuCtxCreate_v3) RETRY(cuCtxCreate_v4) RETRY(cuGreenCtxCreate)                              \
+  RETRY(cuGreenCtxStreamCreate) RETRY(cuEventCreate) RETRY(cuModuleLoad) RETRY(cuModuleLoadData)   \
+  RETRY(cuModuleLoadDataEx) RETRY(cuModuleLoadFatBinary) RETRY(cuModuleGetFunction)                \
+  RETRY(cuModuleGetGlobal_v2) RETRY(cuModuleEnumerateFunctions) RETRY(cuLibraryLoadData)           \
+  RETRY(cuLibraryLoadFromFile) RETRY(cuLibraryGetModule) RETRY(cuLibraryGetKernel)                 \
+  RETRY(cuLibraryGetGlobal) RETRY(cuLibraryGetManaged) RETRY(cuLibraryGetUnifiedFunction)          \
+  RETRY(cuKernelGetFunction) RETRY(cuKernelGetAttribute) RETRY(cuKernelSetAttribute)               \
+  RETRY(cuKernelSetCacheConfig) RETRY(cuFuncLoad) RETRY(cuFuncGetAttribute)                        \
+  RETRY(cuFuncSetAttribute) RETRY(cuFuncSetCacheConfig)                                            \
+  RETRY(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                               \
+  RETRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)                                      \
+  RETRY(cuOccupancyMaxPotentialBlockSize) RETRY(cuOccupancyMaxPotentialBlockSizeWithFlags)         \
+  RETRY(cuOccupancyAvailableDynamicSMemPerBlock) RETRY(cuOccupancyMaxPotentialClusterSize)         \
+  RETRY(cuOccupancyMaxActiveClusters) RETRY(cuGraphAddNode) RETRY(cuGraphAddNode_v2)               \
+  RETRY(cuGraphAddKernelNode) RETRY(cuGraphAddKernelNode_v2) RETRY(cuGraphAddMemAllocNode)         \
+  RETRY(cuGraphAddChildGraphNode) RETRY(cuGraphClone) RETRY(cuGraphNodeSetParams)                  \
+  RETRY(cuGraphKernelNodeSetParams) RETRY(cuGraphKernelNodeSetParams_v2)                           \
+  RETRY(cuGraphExecNodeSetParams) RETRY(cuGraphExecKernelNodeSetParams)                            \
+  RETRY(cuGraphExecKernelNodeSetParams_v2) RETRY(cuGraphExecUpdate) RETRY(cuGraphExecUpdate_v2)    \
+  RETRY(cuGraphInstantiate) RETRY(cuGraphInstantiate_v2) RETRY(cuGraphInstantiateWithFlags)        \
   RETRY(cuGraphInstantiateWithParams) RETRY(cuGraphInstantiateWithParams_ptsz)                     \
-  RETRY(cuGraphUpload) RETRY(cuGraphUpload_ptsz)                                                   \
-  CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2)                             \
-  CALL(cuCtxPopCurrent_v2) CALL(cuCtxRecordEvent) CALL(cuCtxWaitEvent)                             \
-  CALL(cuCtxFromGreenCtx) CALL(cuDevicePrimaryCtxGetState)                                         \
-  CALL(cuDeviceGetName) CALL(cuDeviceGetUuid) CALL(cuDeviceGetUuid_v2)                             \
-  CALL(cuDeviceGetDefaultMemPool) CALL(cuDeviceGetMemPool)                                         \
-  CALL(cuCtxGetId) CALL(cuStreamGetId) CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2)                \
-  CALL(cuStreamIsCapturing) CALL(cuThreadExchangeStreamCaptureMode)                                \
-  CALL(cuEventCreate) CALL(cuEventRecord) CALL(cuEventDestroy_v2)                                  \
-  CALL(cuInit) CALL(cuMemsetD8Async)
+  CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2) CALL(cuCtxPopCurrent_v2)    \
+  CALL(cuCtxRecordEvent) CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                              \
+  CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
+  CALL(cuDeviceGetUuid_v2) CALL(cuDeviceTotalMem_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)          \
+  CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) CALL(cuStreamGetFlags) CALL(cuStreamIsCapturing)    \
+  CALL(cuThreadExchangeStreamCaptureMode) CALL(cuEventDestroy_v2) CALL(cuInit)
 // clang-format on

@@ -3,6 +3,7 @@
 
 #include "shim/driver/driver.hpp"
 #include "shim/driver/loader.hpp"
+#include "shim/driver/newer_calls.hpp"
 #include "shim/entry/lookup.hpp"
 #include "shim/entry/real_runtime.hpp"
 
@@ -24,10 +25,14 @@ void* look_up_driver_call(void* handle, const char* name) {
   // Finding the driver clears dlerror, so it comes before the lookup whose error the caller reads.
   const bool has_driver = driver().found.load();
   void* function = next_dlsym()(handle, name);
+  // The caller's default scope may hold a driver that this library's does not.
+  if (function == nullptr && handle == RTLD_DEFAULT && has_driver) {
+    function = next_dlsym()(driver().library.load(), name);
+  }
   if (function != nullptr && module_of(function) == module_of(&driver_entries)) {
     return *hooked_symbol(name) ? function : look_past_exports(handle, name);
   }
-  return has_driver ? hook_for(function, __builtin_return_address(0)) : function;
+  return has_driver ? hook_for(name, function, __builtin_return_address(0)) : function;
 }
 
 }  // namespace
@@ -39,8 +44,10 @@ extern "C" [[gnu::used, gnu::visibility("hidden"),
 cudapool_route_dlsym(void* handle, const char* name) noexcept {
   const Dlsym next = next_dlsym();
   if (handle == RTLD_NEXT || name == nullptr || name[0] != 'c' || name[1] != 'u') return next;
-  if (name[2] >= 'A' && name[2] <= 'Z')
-    return hooked_symbol(name) != nullptr ? &look_up_driver_call : next;
+  if (name[2] >= 'A' && name[2] <= 'Z') {
+    const bool has_hook = hooked_symbol(name) != nullptr || names_a_capture_call(name);
+    return has_hook ? &look_up_driver_call : next;
+  }
   if (handle != RTLD_DEFAULT || name[2] != 'd' || !is_runtime_export(name)) return next;
   return is_any_runtime_loaded() ? next : &look_past_exports;
 }

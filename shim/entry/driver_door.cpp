@@ -9,10 +9,12 @@
 #include "shim/hooks/free.hpp"
 #include "shim/hooks/ipc.hpp"
 #include "shim/hooks/memory_pools.hpp"
+#include "shim/hooks/newer_captures.hpp"
 #include "shim/hooks/pinned.hpp"
 #include "shim/hooks/pressure.hpp"
 #include "shim/hooks/queries.hpp"
 #include "shim/hooks/streams.hpp"
+#include "shim/hooks/work.hpp"
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -54,31 +56,32 @@ const Symbol* hooked_symbol(const char* name) noexcept {
   return nullptr;
 }
 
-void* hook_for(void* function, const void* caller) noexcept {
+void* hook_for(const char* name, void* function, const void* caller) noexcept {
+  if (function == nullptr) return function;
   driver();
   for (const Hook& hook : hooks) {
     void* next = hook.real->next.load(std::memory_order_relaxed);
     void* own = hook.real->own.load(std::memory_order_relaxed);
-    if (function == nullptr || (function != next && function != own)) continue;
+    if (function != next && function != own) continue;
     // A library whose hook this one calls is looking for the driver beneath itself.
     if (caller != nullptr && next != own && module_of(caller) == module_of(next)) return own;
     std::memcpy(&function, hook.handler, sizeof function);
-    break;
+    return function;
   }
-  return function;
+  return names_a_capture_call(name) ? hook_newer_capture(function) : function;
 }
 
 CUresult get_proc_address(const char* name, void** function, int version,
                           cuuint64_t flags) noexcept {
   const CUresult result = driver().cuGetProcAddress(name, function, version, flags);
-  if (result == CUDA_SUCCESS && function != nullptr) *function = hook_for(*function);
+  if (result == CUDA_SUCCESS && function != nullptr) *function = hook_for(name, *function);
   return result;
 }
 
 CUresult get_proc_address_v2(const char* name, void** function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult* status) noexcept {
   const CUresult result = driver().cuGetProcAddress_v2(name, function, version, flags, status);
-  if (result == CUDA_SUCCESS && function != nullptr) *function = hook_for(*function);
+  if (result == CUDA_SUCCESS && function != nullptr) *function = hook_for(name, *function);
   return result;
 }
 

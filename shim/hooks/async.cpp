@@ -1,10 +1,32 @@
 #include "shim/hooks/async.hpp"
 
 #include "shim/hooks/free.hpp"
+#include "shim/hooks/implicit_order.hpp"
 #include "shim/hooks/pressure.hpp"
 
 namespace cudapool {
 namespace {
+
+// A real driver runs host functions on a thread of its own, and refuses all that they call. So a
+// thread is served from the cache only after the driver has answered it once.
+bool& thread_may_call() noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local bool may_call = false;
+  return may_call;
+}
+
+// False inside a host function.
+bool check_thread() noexcept {
+  thread_may_call() = verdict_on_thread() != CUDA_ERROR_NOT_PERMITTED;
+  return thread_may_call();
+}
+
+// The stream's record, if the call needs nothing of the driver.
+const KnownStream* ready_stream(Process& process, CUstream stream, AsyncCall call) noexcept {
+  const KnownStream* known = process.streams().find_fast(stream);
+  const bool ready = known != nullptr && thread_may_call() && !needs_ordering(*known, call) &&
+                     !known->context->suspect.load(std::memory_order_relaxed);
+  return ready ? known : nullptr;
+}
 
 // Nothing if the driver won't say.
 std::optional<CUstreamCaptureStatus> capture_status(Process& process, CUstream stream) {
@@ -41,10 +63,14 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   }
   const bool in_capture = process.timeline().capturing();
   KnownStream* known = process.learn_stream(stream);
-  if (in_capture || known == nullptr) {
+  const bool ordered =
+      known != nullptr && !in_capture && keep_order(*known, stream, AsyncCall::free);
+  // A scratch block's free is ordered as this one should be, where there is room for it.
+  if (!ordered) {
     if (const CUresult verdict = verdict_in_stream(stream); verdict != CUDA_SUCCESS) return verdict;
   }
   if (known == nullptr) return free_after_waiting(process, address, stream);
+  if (!ordered) keep_order(*known, stream, AsyncCall::free);
 
   const Freed freed = process.allocator().free_on(address, known->id);
   if (freed.found != Found::pooled) return CUDA_ERROR_INVALID_VALUE;
@@ -55,56 +81,10 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   return CUDA_SUCCESS;
 }
 
-}  // namespace
-
-Address try_alloc_async(Bytes bytes, CUstream stream) noexcept {
-  Process* process = open_process();
-  if (process == nullptr) return {};
-  const SampledStopwatch stopwatch{process->allocating()};
-  const KnownStream* known = process->streams().find_fast(stream);
-  if (known == nullptr || known->context->suspect.load(std::memory_order_relaxed)) return {};
-  const Gpu& gpu = known->context->gpu();
-  if (!gpu.default_pool_is_current()) return {};
-  return try_serve(*process, gpu.async_pool_if_made(), {bytes, known->id});
-}
-
-bool try_free_async(Address address, CUstream stream) noexcept {
-  Process* process = open_process();
-  if (process == nullptr) return false;
-  const SampledStopwatch stopwatch{process->allocating()};
-  const KnownStream* known = process->streams().find_fast(stream);
-  if (known == nullptr || known->context->suspect.load(std::memory_order_relaxed)) return false;
-  const Freed freed = process->allocator().free_on(address, known->id);
-  if (freed.pool == nullptr) return false;
-  process->sites().freed(*freed.pool, freed.record);
-  return true;
-}
-
-CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> pool,
-                     CUstream stream) noexcept {
-  const auto call = [&] {
-    return pool ? driver().cuMemAllocFromPoolAsync(out, bytes, *pool, stream)
-                : driver().cuMemAllocAsync(out, bytes, stream);
-  };
-  Process* process = bytes != 0 ? Process::start() : nullptr;
-  // In a capture the memory is the graph's, and exists only while the graph runs.
-  if (process == nullptr || capture_status(*process, stream) != CU_STREAM_CAPTURE_STATUS_NONE) {
-    return call();
-  }
-  const Lifetimes::Hold hold{process->lifetimes()};
-  const KnownStream* known = process->learn_stream(stream);
-  Pool* own = known != nullptr ? known->context->gpu().async_pool() : nullptr;
-  if (own == nullptr) return call_with_room(call);
-  const Gpu& gpu = known->context->gpu();
-  const bool is_default = pool ? *pool == gpu.default_pool() : gpu.default_pool_is_current();
-  return serve_into(out, call, [&](const Direct& direct) {
-    return serve(*process, *own, {bytes, known->id, !is_default}, direct, is_default);
-  });
-}
-
-CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
+CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
   Process* process = Process::running();
   if (process == nullptr || pointer == 0) return driver().cuMemFreeAsync(pointer, stream);
+  if (!check_thread()) return driver().cuMemFreeAsync(bad_pointer, stream);
   Claim claim = process->allocator().claim(Address{pointer}, Side::device);
   switch (claim.found) {
     case Found::foreign:
@@ -119,6 +99,75 @@ CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
   }
   process->allocator().cancel(claim);
   return free_pooled(*process, Address{pointer}, stream);
+}
+
+// The pool that is to count the block. Null if there is none.
+Pool* pool_for(Process& process, Context& context, std::optional<CUmemoryPool> named) {
+  const auto location = named ? process.pool_locations().find(*named) : std::nullopt;
+  if (!location) return context.gpu().async_pool();
+  if (location->kind == Kind::pinned) return context.owner().pool(Slot::unpooled_host);
+  if (location->kind == Kind::managed) return context.owner().pool(Slot::managed);
+  Gpu* gpu = process.contexts().learn_gpu(location->ordinal);
+  return gpu != nullptr ? gpu->async_pool() : nullptr;
+}
+
+}  // namespace
+
+Address try_alloc_async(Bytes bytes, CUstream stream) noexcept {
+  Process* process = open_process();
+  if (process == nullptr) return {};
+  const SampledStopwatch stopwatch{process->allocating()};
+  const KnownStream* known = ready_stream(*process, stream, AsyncCall::allocate);
+  if (known == nullptr) return {};
+  const Gpu& gpu = known->context->gpu();
+  if (!gpu.default_pool_is_current() || !gpu.may_reuse()) return {};
+  return try_serve(*process, gpu.async_pool_if_made(), {bytes, known->id});
+}
+
+bool try_free_async(Address address, CUstream stream) noexcept {
+  Process* process = open_process();
+  if (process == nullptr) return false;
+  const SampledStopwatch stopwatch{process->allocating()};
+  const KnownStream* known = ready_stream(*process, stream, AsyncCall::free);
+  if (known == nullptr) return false;
+  const Freed freed = process->allocator().free_on(address, known->id);
+  if (freed.pool == nullptr) return false;
+  process->sites().freed(*freed.pool, freed.record);
+  return true;
+}
+
+CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> pool,
+                     CUstream stream) noexcept {
+  const auto call = [&] {
+    return pool ? driver().cuMemAllocFromPoolAsync(out, bytes, *pool, stream)
+                : driver().cuMemAllocAsync(out, bytes, stream);
+  };
+  Process* process = bytes != 0 ? Process::start() : nullptr;
+  // In a capture the memory is the graph's, and exists only while the graph runs.
+  if (process == nullptr || !check_thread() ||
+      capture_status(*process, stream) != CU_STREAM_CAPTURE_STATUS_NONE) {
+    return call();
+  }
+  const Lifetimes::Hold hold{process->lifetimes()};
+  KnownStream* known = process->learn_stream(stream);
+  Pool* counting = known != nullptr ? pool_for(*process, *known->context, pool) : nullptr;
+  if (counting == nullptr) return call_with_room(call);
+
+  Request request{bytes, known->id, true, true};
+  if (counting->kind() == Kind::async) {
+    const Gpu& gpu = Gpu::of(counting->device());
+    request.own_pool = pool ? *pool != gpu.default_pool() : !gpu.default_pool_is_current();
+    request.unpooled = request.own_pool || !gpu.may_reuse() || &gpu != &known->context->gpu() ||
+                       !keep_order(*known, stream, AsyncCall::allocate);
+  }
+  return serve_into(
+      out, call, [&](const Direct& direct) { return serve(*process, *counting, request, direct); });
+}
+
+CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
+  const CUresult result = free_in_order(pointer, stream);
+  issued_work.note_stream(stream);
+  return result;
 }
 
 }  // namespace cudapool

@@ -5,7 +5,8 @@
 
 namespace cudapool {
 
-// Runs `call` while the library keeps off all contexts. If it succeeds, forgets those that `ended`.
+// Runs `call` while the library keeps off all contexts. If it succeeds, forgets those that `ended`,
+// and any that the call has ended on the side: a green context may be the primary's last user.
 template <typename Call, typename Ended>
 CUresult tearing_down(const Call& call, const Ended& ended) noexcept {
   Process* process = Process::running();
@@ -14,6 +15,7 @@ CUresult tearing_down(const Call& call, const Ended& ended) noexcept {
   const CUresult result = call();
   Context* context = result == CUDA_SUCCESS ? process->contexts().find_if(ended) : nullptr;
   if (context != nullptr) process->end_context(*context);
+  process->end_lost_contexts();
   return result;
 }
 
@@ -36,13 +38,7 @@ CUresult primary_ctx_reset(CUdevice device) noexcept {
 template <auto entry>
 CUresult primary_ctx_release(CUdevice device) noexcept {
   return tearing_down([&] { return (driver().*entry)(device); },
-                      [&](const Context& context) {
-                        unsigned flags = 0;
-                        int active = 1;
-                        if (!is_primary_of(context, device)) return false;
-                        driver().cuDevicePrimaryCtxGetState(device, &flags, &active);
-                        return active == 0;
-                      });
+                      [](const Context&) { return false; });
 }
 
 CUresult ctx_detach(CUcontext handle) noexcept;

@@ -13,7 +13,8 @@ CUresult driver_free(CUdeviceptr pointer, Side side) {
 // The GPU finishes all work so far before it starts any later work, so the block is as good as
 // free.
 bool fence(Context& context) {
-  CUevent event = driver().cuCtxRecordEvent ? context.fence_event() : nullptr;
+  CUevent event =
+      driver().cuCtxRecordEvent ? context.event(ContextHandle::OwnEvent::fence) : nullptr;
   return event != nullptr && driver().cuCtxRecordEvent(context.get(), event) == CUDA_SUCCESS &&
          driver().cuCtxWaitEvent(context.get(), event) == CUDA_SUCCESS;
 }
@@ -42,10 +43,10 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
     if (may_fence && fence(context)) return;
     const Stopwatch stopwatch{process.waiting()};
     const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
-    const std::uint64_t launches = process.launches();
+    const std::uint64_t work = issued_work.count();
     result = synchronize(context.get());
     if (result != CUDA_SUCCESS) return;
-    context.sound_at.store(launches, std::memory_order_relaxed);
+    context.sound_at.store(work, std::memory_order_relaxed);
     if (closed != 0) timeline.finished(context.timeline_id(), closed);
   });
   return done ? result : wait_in_capture(context);
@@ -80,7 +81,7 @@ CUresult wait_for_users(Process& process, const Claim& claim) {
 // it.
 CUresult verdict_on_async(Process& process) {
   CUcontext handle = current_handle();
-  if (handle == nullptr) return CUDA_SUCCESS;
+  if (handle == nullptr) return verdict_on_thread();
   if (!process.timeline().capturing()) return probe(CU_STREAM_LEGACY);
 
   const Lifetimes::Hold hold{process.lifetimes()};

@@ -38,7 +38,6 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
   Bytes size = 0;
   const auto read = [&](Block& block, Pool& owner) {
     if (owner.kind() != Kind::device) return;
-    // From here on the block is never reused: an importer may map it for as long as it likes.
     block.exported = true;
     pool = &owner;
     origin = block.chunk->origin;

@@ -1,5 +1,7 @@
 #include "shim/hooks/memory_pools.hpp"
 
+#include "shim/hooks/pressure.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -45,6 +47,7 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
     gpu->set_threshold(*static_cast<cuuint64_t*>(value));
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
     gpu->device().account(Kind::async).reset_high_water();
+  gpu->check_current_pool();
   return result;
 }
 
@@ -57,6 +60,20 @@ CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
     }
   }
   return driver().cuMemPoolTrimTo(pool, keep);
+}
+
+CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) noexcept {
+  const CUresult result = retrying<&Driver::cuMemPoolCreate>(pool, properties);
+  if (result == CUDA_SUCCESS) {
+    note_location(*pool, PoolLocation::of(properties->location, properties->allocType));
+  }
+  return result;
+}
+
+void note_location(CUmemoryPool pool, PoolLocation location) noexcept {
+  if (Process* process = Process::start(); process != nullptr) {
+    process->pool_locations().note(pool, location);
+  }
 }
 
 void check_current_pools() noexcept {

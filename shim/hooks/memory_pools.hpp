@@ -11,6 +11,25 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
                                 void* value) noexcept;
 CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept;
 
+CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) noexcept;
+
+void note_location(CUmemoryPool pool, PoolLocation location) noexcept;
+
+template <auto entry>
+CUresult pool_of_device(CUmemoryPool* pool, CUdevice ordinal) noexcept {
+  const CUresult result = (driver().*entry)(pool, ordinal);
+  if (result == CUDA_SUCCESS) note_location(*pool, {Kind::async, ordinal});
+  return result;
+}
+
+template <auto entry>
+CUresult pool_of_location(CUmemoryPool* pool, CUmemLocation* place,
+                          CUmemAllocationType type) noexcept {
+  const CUresult result = (driver().*entry)(pool, place, type);
+  if (result == CUDA_SUCCESS) note_location(*pool, PoolLocation::of(*place, type));
+  return result;
+}
+
 void check_current_pools() noexcept;
 
 // The hook for any call that may change which pool is a device's current one.

@@ -5,6 +5,7 @@ shim_sources += files(
   'free.cpp',
   'ipc.cpp',
   'memory_pools.cpp',
+  'newer_captures.cpp',
   'pinned.cpp',
   'pressure.cpp',
   'queries.cpp',

@@ -6,7 +6,7 @@ namespace {
 // Other flags share the slot that only counts, and the driver judges them.
 Slot slot_for(unsigned flags) {
   constexpr unsigned pooled_flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
-  if ((flags & ~pooled_flags) != 0) return Slot::write_combined;
+  if ((flags & ~pooled_flags) != 0) return Slot::unpooled_host;
   return static_cast<Slot>(static_cast<std::size_t>(Slot::pinned) + flags);
 }
 

@@ -23,13 +23,6 @@ CUresult retrying(Arguments... arguments) noexcept {
   return call_with_room([&] { return (driver().*entry)(arguments...); });
 }
 
-template <auto entry, typename... Arguments>
-CUresult launching(Arguments... arguments) noexcept {
-  const CUresult result = retrying<entry>(arguments...);
-  if (Process* process = Process::running(); process != nullptr) process->note_launch();
-  return result;
-}
-
 // The hook for any other call that waits for the GPU, and so may be the first to see a fault.
 template <auto entry, typename... Arguments>
 CUresult watching(Arguments... arguments) noexcept {

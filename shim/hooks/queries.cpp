@@ -13,6 +13,8 @@ struct Description {
   CUdeviceptr base = 0;
   Record record;
   bool sync_memops = false;
+  // Async blocks and small chunks lie in the driver's pages just as the program's blocks would.
+  bool in_own_mapping = false;
 };
 
 Description describe_pointer(CUdeviceptr pointer) {
@@ -21,8 +23,9 @@ Description describe_pointer(CUdeviceptr pointer) {
   Process* process = Process::running();
   if (process == nullptr) return description;
   const Found found =
-      process->allocator().inspect(Address{pointer}, [&](const Block& block, Pool&) {
-        description = {true, pointer, raw(block.address()), block.record, block.sync_memops};
+      process->allocator().inspect(Address{pointer}, [&](const Block& block, Pool& pool) {
+        const bool own = pool.kind() != Kind::async && block.chunk->band != Band::small;
+        description = {true, pointer, raw(block.address()), block.record, block.sync_memops, own};
       });
   if (found == Found::invalid) description.to_ask = bad_pointer;
   return description;
@@ -33,9 +36,33 @@ void store(void* destination, Value value) {
   if (destination != nullptr) std::memcpy(destination, &value, sizeof value);
 }
 
+// The driver counts its own ids up from small numbers, so this bit keeps ours apart.
+constexpr unsigned long long own_id = 1ULL << 62U;
+
+// The driver maps whole pages: a large block's own, or the one that small blocks share.
+void correct_mapping(void* value, CUpointer_attribute attribute, const Description& block) {
+  constexpr Bytes page = 2_MiB;
+  const bool shares = block.record.requested <= page / 2;
+  const CUdeviceptr base = shares ? round_down(block.base, page) : block.base;
+  const Bytes size = round_up(block.base + block.record.requested - base, page);
+  if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR) store(value, base);
+  if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_SIZE) store(value, size);
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID) {
+    store(value, shares ? own_id / 2 + base / page : own_id + block.record.serial);
+  }
+}
+
+void note_sync_memops(CUdeviceptr pointer, bool wanted) {
+  Process::running()->allocator().inspect(Address{pointer},
+                                          [&](Block& own, Pool&) { own.sync_memops = wanted; });
+}
+
+void* host_pointer_to_ask(const void* pointer) {
+  return to_pointer(Address{describe_pointer(raw(to_address(pointer))).to_ask});
+}
+
 void correct(void* value, CUpointer_attribute attribute, const Description& block) {
-  // The driver counts its own ids up from small numbers, so this bit keeps ours apart.
-  constexpr unsigned long long own_id = 1ULL << 62U;
+  if (block.in_own_mapping) correct_mapping(value, attribute, block);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) store(value, block.base);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) store(value, block.record.requested);
   if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID) store(value, own_id + block.record.serial);
@@ -59,7 +86,10 @@ CUresult pointer_get_attribute(void* value, CUpointer_attribute attribute,
                                CUdeviceptr pointer) noexcept {
   const Description block = describe_pointer(pointer);
   const CUresult result = driver().cuPointerGetAttribute(value, attribute, block.to_ask);
-  if (result == CUDA_SUCCESS && block.pooled) correct(value, attribute, block);
+  if (result != CUDA_SUCCESS || !block.pooled) return result;
+  correct(value, attribute, block);
+  // The driver sets the flag on the side, since the tokens are asked for to set up RDMA.
+  if (attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS) note_sync_memops(pointer, true);
   return result;
 }
 
@@ -88,10 +118,16 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
   const CUresult result =
       wanted ? driver().cuPointerSetAttribute(value, attribute, pointer) : CUDA_SUCCESS;
-  if (result != CUDA_SUCCESS) return result;
-  Process::running()->allocator().inspect(Address{pointer},
-                                          [&](Block& own, Pool&) { own.sync_memops = wanted; });
+  if (result == CUDA_SUCCESS) note_sync_memops(pointer, wanted);
   return result;
+}
+
+CUresult mem_host_get_flags(unsigned* flags, void* pointer) noexcept {
+  return driver().cuMemHostGetFlags(flags, host_pointer_to_ask(pointer));
+}
+
+CUresult mem_host_get_device_pointer(CUdeviceptr* out, void* pointer, unsigned flags) noexcept {
+  return driver().cuMemHostGetDevicePointer_v2(out, host_pointer_to_ask(pointer), flags);
 }
 
 }  // namespace cudapool

@@ -9,7 +9,8 @@ void fill(Process& process, Pool& pool, const Request& request, Address address)
   // All ones read as NaN in every floating-point type, and as -1 or a huge index in an integer.
   const unsigned char byte = process.options().fill == Fill::poison ? 0xff : 0;
   if (pool.kind() == Kind::managed) return;
-  if (pool.kind() == Kind::pinned) {
+  // A block from a memory pool of host memory exists only once its stream gets there.
+  if (pool.kind() == Kind::pinned && request.stream == StreamId::none) {
     std::memset(to_pointer(address), byte, request.bytes);
     return;
   }
@@ -28,12 +29,10 @@ void fill(Process& process, Pool& pool, const Request& request, Address address)
   const NativeStream stream = process.timeline().native(request.stream);
   const InContext scope{context_of(stream)};
   driver().cuMemsetD8Async(raw(address), byte, request.bytes, handle_of(stream));
-  // The program knows of no work on the block, and may free it without waiting.
-  const Found found = process.allocator().inspect(address, [&](Block& block, Pool&) {
-    block.stream = request.stream;
-    block.epoch = process.timeline().note(request.stream);
-  });
-  if (found == Found::foreign) driver().cuStreamSynchronize(handle_of(stream));
+  issued_work.note_stream(handle_of(stream));
+  if (!process.allocator().follow_work(address, request.stream)) {
+    driver().cuStreamSynchronize(handle_of(stream));
+  }
 }
 
 Address try_serve(Slot slot, Bytes bytes) noexcept {
@@ -42,13 +41,13 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   const SampledStopwatch stopwatch{process->allocating()};
   const Context* context = process->contexts().current();
   if (context == nullptr) return {};
-  const bool sound = context->sound_at.load(std::memory_order_relaxed) == process->launches();
+  // With no work since the context was last waited for, no kernel can have faulted in it.
+  const bool sound = context->sound_at.load(std::memory_order_relaxed) == issued_work.count();
   if (!sound && probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) return {};
   return try_serve(*process, context->owner().pool_if_made(slot), {bytes});
 }
 
-Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct,
-            bool pooled) noexcept {
+Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct) noexcept {
   if (request.bytes == 0) return direct();
   const bool is_first = process.announce();
   std::optional<Stopwatch> stopwatch{std::in_place, process.allocating()};
@@ -58,7 +57,8 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   // pool.
   if (process.timeline().capturing()) grant = pool.forward_once(request, direct);
   if (grant.status == Status::out_of_memory) {
-    grant = pooled ? pool.allocate(request, own_seat(), direct) : pool.forward(request, direct);
+    grant = request.unpooled ? pool.forward(request, direct)
+                             : pool.allocate(request, own_seat(), direct);
   }
   stopwatch.reset();
   // From here on the process leaves a report, however soon it is killed. The block has no site yet,
@@ -75,13 +75,13 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   return grant;
 }
 
-Grant serve(Slot slot, Bytes bytes, const Direct& direct, bool pooled) noexcept {
+Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept {
   Process* process = bytes != 0 ? Process::start() : nullptr;
   if (process == nullptr) return direct();
   const Lifetimes::Hold hold{process->lifetimes()};
   Context* context = process->current_context();
   if (Pool* pool = context != nullptr ? context->owner().pool(slot) : nullptr; pool != nullptr) {
-    return serve(*process, *pool, {bytes}, direct, pooled);
+    return serve(*process, *pool, {bytes}, direct);
   }
   Grant grant = direct();
   const auto again = [&] { return (grant = direct()).status; };

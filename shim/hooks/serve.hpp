@@ -41,11 +41,10 @@ inline Address try_serve(Process& process, Pool* pool, const Request& request) n
 }
 Address try_serve(Slot slot, Bytes bytes) noexcept;
 
-// The whole slow path. With `pooled` false the driver serves the call. The caller holds Lifetimes.
-Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct,
-            bool pooled = true) noexcept;
+// The whole slow path. The caller holds Lifetimes.
+Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct) noexcept;
 // The same, from the current context.
-Grant serve(Slot slot, Bytes bytes, const Direct& direct, bool pooled = true) noexcept;
+Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept;
 
 // Adapts a driver call that writes a new pointer through `out` to `serve`.
 template <typename Pointer, typename Call, typename Serve>

@@ -52,30 +52,12 @@ Pool* Context::pool(Slot slot) noexcept try {
   return nullptr;
 }
 
-CUstream Context::side_stream() noexcept {
-  const std::lock_guard guard{mutex_};
-  if (side_stream_ == nullptr) {
-    const InContext scope{get()};
-    const RelaxedCapture relaxed;
-    CUstream stream = nullptr;
-    if (scope && driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
-      side_stream_ = stream;
-    }
-  }
-  return side_stream_;
-}
-
-CUevent Context::fence_event() noexcept {
-  if (CUevent event = fence_event_.load(); event != nullptr) return event;
-  const std::lock_guard guard{mutex_};
-  const InContext scope{get()};
-  const RelaxedCapture relaxed;
-  CUevent event = nullptr;
-  if (fence_event_.load() == nullptr && scope &&
-      driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
-    fence_event_.store(event);
-  }
-  return fence_event_.load();
+bool Context::has_ended() const noexcept {
+  unsigned flags = 0;
+  int active = 1;
+  if (primary_) driver().cuDevicePrimaryCtxGetState(gpu_.ordinal(), &flags, &active);
+  unsigned long long id = 0;
+  return active == 0 || (driver().cuCtxGetId(get(), &id) == CUDA_SUCCESS && id != id_.load());
 }
 
 void Context::set_peer(Context& peer, bool has_access) noexcept {
@@ -118,7 +100,7 @@ Context* Contexts::learn_locked(CUcontext handle) {
   for (auto& slot : context.pools_) {
     if (Pool* pool = slot.load(); pool != nullptr) pool->restart(context.timeline_id_);
   }
-  context.handle.store(handle, std::memory_order_release);
+  context.set(handle);
   return &context;
 }
 
@@ -131,6 +113,22 @@ Gpu* Contexts::current_gpu() {
   auto& slot = gpus_[static_cast<std::size_t>(ordinal)];
   if (slot.load() == nullptr) slot.store(Gpu::of_current(*this, allocator_, ordinal).release());
   return slot.load();
+}
+
+Gpu* Contexts::learn_gpu(CUdevice ordinal) noexcept try {
+  if (static_cast<std::size_t>(ordinal) >= most_gpus) return nullptr;
+  auto& slot = gpus_[static_cast<std::size_t>(ordinal)];
+  if (Gpu* known = slot.load(); known != nullptr) return known;
+  // Only a context can say how much is free.
+  learn(active_primary(ordinal).value_or(nullptr));
+  const std::lock_guard guard{mutex_};
+  std::size_t total = 0;
+  if (slot.load() == nullptr && driver().cuDeviceTotalMem_v2(&total, ordinal) == CUDA_SUCCESS) {
+    slot.store(new Gpu{*this, allocator_, ordinal, {total, total}});
+  }
+  return slot.load();
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 Context& Contexts::unused_record(Gpu& gpu) {
@@ -156,11 +154,9 @@ void Contexts::end(Context& context) noexcept {
     return false;
   });
   context.peers_.store(0);
-  context.side_stream_ = nullptr;
-  context.fence_event_.store(nullptr);
   context.suspect.store(false);
   context.sound_at.store(0);
-  context.handle.store(nullptr, std::memory_order_release);
+  context.clear();
 }
 
 Context* Contexts::any_on(const Gpu& gpu) const noexcept {

@@ -9,7 +9,7 @@ namespace cudapool {
 enum class Slot : std::size_t {
   device,
   managed,
-  write_combined,
+  unpooled_host,  // write-combined, or from a memory pool
   pinned,
   last_pinned = pinned + (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
 };
@@ -30,19 +30,14 @@ class Context : public ContextHandle {
   [[nodiscard]] Context& owner() const { return *owner_; }
   [[nodiscard]] bool is_primary() const { return primary_; }
 
-  // Whether its handle now names a newer context.
-  [[nodiscard]] bool is_replaced() const {
-    unsigned long long id = 0;
-    return driver().cuCtxGetId(get(), &id) == CUDA_SUCCESS && id != id_.load();
-  }
+  // Asks the driver, for an end that no hook saw. A reset keeps the handle and changes the id.
+  [[nodiscard]] bool has_ended() const noexcept;
 
   [[nodiscard]] Pool* pool_if_made(Slot slot) const {
     return pools_[static_cast<std::size_t>(slot)].load(std::memory_order_acquire);
   }
-  // These three give null if the host or the driver fails.
+  // Null if the host is out of memory.
   Pool* pool(Slot slot) noexcept;
-  CUstream side_stream() noexcept;
-  CUevent fence_event() noexcept;
 
   // The contexts that have peer access to this one's memory.
   [[nodiscard]] bool has_peers() const { return peers_.load() != 0; }
@@ -53,7 +48,7 @@ class Context : public ContextHandle {
 
   // Set once a call has failed in a way that may be a kernel's fault.
   std::atomic<bool> suspect{false};
-  // The process's count of launches before the last wait that succeeded, or 0.
+  // The count of issued work before the last wait that succeeded, or 0.
   std::atomic<std::uint64_t> sound_at{0};
 
  private:
@@ -70,8 +65,6 @@ class Context : public ContextHandle {
 
   std::mutex mutex_;
   std::array<std::optional<ContextMemory>, slot_count> memories_;
-  CUstream side_stream_ = nullptr;
-  std::atomic<CUevent> fence_event_{nullptr};
   // Past 64 contexts the bits are shared, which only makes a free wait for more than it must.
   std::uint64_t bit_ = 0;
   std::atomic<std::uint64_t> peers_{0};
@@ -111,6 +104,9 @@ class Contexts {
     return find_if(
         [id](const Context& context) { return context.id_.load(std::memory_order_relaxed) == id; });
   }
+
+  // Begins a record of a GPU that the program may have no context on. Null if that fails.
+  Gpu* learn_gpu(CUdevice ordinal) noexcept;
 
   // The current context if it is on `gpu`, or else any that is.
   [[nodiscard]] Context* any_on(const Gpu& gpu) const noexcept;

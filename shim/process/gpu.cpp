@@ -5,6 +5,10 @@
 namespace cudapool {
 namespace {
 
+constexpr std::array reuse_policies{CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
+                                    CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC,
+                                    CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES};
+
 std::string read_name(CUdevice ordinal) {
   std::array<char, 256> name{};
   driver().cuDeviceGetName(name.data(), name.size() - 1, ordinal);
@@ -75,6 +79,11 @@ void Gpu::check_current_pool() noexcept {
   CUmemoryPool current = nullptr;
   default_is_current_.store(driver().cuDeviceGetMemPool(&current, ordinal_) == CUDA_SUCCESS &&
                             current == default_pool_);
+  may_reuse_.store(std::ranges::all_of(reuse_policies, [this](CUmemPool_attribute policy) {
+    int allowed = 1;
+    driver().cuMemPoolGetAttribute(default_pool_, policy, &allowed);
+    return allowed != 0;
+  }));
 }
 
 void Gpu::apply_threshold() noexcept {

@@ -17,6 +17,8 @@ class Gpu final : public Card {
                                          CUdevice ordinal);
   Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage);
 
+  static Gpu& of(const Device& device) { return static_cast<Gpu&>(device.card()); }
+
   [[nodiscard]] CUdevice ordinal() const { return ordinal_; }
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -25,9 +27,11 @@ class Gpu final : public Card {
   // Made at the first async call. Null if the GPU has no memory pools or the host no memory.
   Pool* async_pool() noexcept;
   [[nodiscard]] Pool* async_pool_if_made() const { return async_.load(std::memory_order_acquire); }
-  // These three are valid once the async pool is made.
+  // These four are valid once the async pool is made.
   [[nodiscard]] CUmemoryPool default_pool() const { return default_pool_; }
   [[nodiscard]] bool default_pool_is_current() const { return default_is_current_.load(); }
+  // False once the program has forbidden some reuse between streams, which only the driver heeds.
+  [[nodiscard]] bool may_reuse() const { return may_reuse_.load(); }
   void check_current_pool() noexcept;
 
   // The release threshold as the program set it. The driver's may be higher.
@@ -53,6 +57,7 @@ class Gpu final : public Card {
   CUmemoryPool default_pool_ = nullptr;
   std::atomic<Pool*> async_{nullptr};
   std::atomic<bool> default_is_current_{false};
+  std::atomic<bool> may_reuse_{true};
   std::atomic<Bytes> threshold_{0};
   std::atomic<Bytes> spare_{0};
 };

@@ -59,15 +59,19 @@ Process::Process(Settings settings)
 Process* Process::start() noexcept {
   if (start_tried.load(std::memory_order_acquire)) return running();
   // Before the driver has started there is nothing to serve, and the program may still fork.
-  CUcontext ignored = nullptr;
-  if (driver().cuCtxGetCurrent(&ignored) != CUDA_SUCCESS) return nullptr;
+  if (verdict_on_thread() != CUDA_SUCCESS) return nullptr;
 
+  const auto in_forked_child = [] {
+    instance_.store(nullptr);
+    issued_work.after_fork();
+  };
   const int saved_errno = errno;
   const std::lock_guard guard{start_mutex};
   try {
-    if (!start_tried.load() &&
-        pthread_atfork(nullptr, nullptr, [] { instance_.store(nullptr); }) == 0) {
-      instance_.store(new Process{settings_in_force()}, std::memory_order_release);
+    if (!start_tried.load() && pthread_atfork(nullptr, nullptr, in_forked_child) == 0) {
+      auto* process = new Process{settings_in_force()};
+      process->watch_for_newer_calls();
+      instance_.store(process, std::memory_order_release);
     }
   } catch (const std::exception&) {
     say("the host is out of memory, so the pool steps aside");
@@ -111,10 +115,25 @@ Context* Process::current_context() noexcept {
     return nullptr;
   }
   if (Context* context = contexts_.current(); context != nullptr) return context;
-  CUcontext handle = current_handle();
-  if (Context* old = contexts_.find(handle); old != nullptr && old->is_replaced())
-    end_context(*old);
-  return contexts_.learn(handle);
+  end_lost_contexts();
+  return contexts_.learn(current_handle());
+}
+
+// Of two threads that see the same end, the slower must not end the context's successor.
+void Process::end_lost_contexts() noexcept {
+  const std::lock_guard guard{endings_mutex_};
+  while (Context* lost = contexts_.find_if(std::mem_fn(&Context::has_ended))) end_context(*lost);
+}
+
+// A capture that begins unseen would be given pool memory, so one is taken to be under way for
+// good.
+void Process::watch_for_newer_calls() noexcept try {
+  const std::string name = newer_calls_.newly_linked_capture_call();
+  if (name.empty()) return;
+  timeline().begin_capture();
+  say("this program uses " + name + ", which is newer than cudapool, so the pool steps aside");
+} catch (const std::bad_alloc&) {
+  return;
 }
 
 KnownStream* Process::learn_stream(CUstream handle) noexcept {
@@ -173,10 +192,14 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
 
 void Process::do_chores() noexcept {
   sites_.tick();
+  watch_for_newer_calls();
   {
     const Lifetimes::Hold hold{lifetimes_};
+    // Giving back the chunks of an ended context would free whatever has their addresses now.
+    end_lost_contexts();
     const auto now =
         std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_);
+    issued_work.tick(now);
     recorder_ != nullptr ? recorder_->tick(now) : allocator_.tick(now);
   }
   if (recorder_ != nullptr) recorder_->catch_up();

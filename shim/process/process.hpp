@@ -3,8 +3,10 @@
 #pragma once
 
 #include "allocator/options/environment.hpp"
+#include "shim/driver/newer_calls.hpp"
 #include "shim/process/housekeeper.hpp"
 #include "shim/process/lifetimes.hpp"
+#include "shim/process/pool_locations.hpp"
 #include "shim/process/stopwatch.hpp"
 #include "shim/process/streams.hpp"
 #include "shim/reporting/reporter.hpp"
@@ -26,6 +28,7 @@ class Process final : private Listener {
   [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   [[nodiscard]] Streams& streams() { return streams_; }
+  [[nodiscard]] PoolLocations& pool_locations() { return pool_locations_; }
   [[nodiscard]] Reporter& reporter() { return reporter_; }
   [[nodiscard]] Sites& sites() { return sites_; }
   // Null unless CUDAPOOL_TRACE is set.
@@ -40,13 +43,12 @@ class Process final : private Listener {
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
-  // With no launch since a context was last waited for, no kernel can have faulted in it.
-  void note_launch() noexcept { launches_.fetch_add(1, std::memory_order_relaxed); }
-  [[nodiscard]] std::uint64_t launches() const { return launches_.load(std::memory_order_relaxed); }
-  // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next two.
+  // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next three.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;
   void end_context(Context& context) noexcept;
+  // Ends those that the driver has ended on the side of some other call.
+  void end_lost_contexts() noexcept;
   // Gives back idle memory and calls again, for as long as `call` runs out of device memory.
   CUresult with_room(const std::function<Status()>& call) noexcept;
 
@@ -57,7 +59,11 @@ class Process final : private Listener {
   explicit Process(Settings settings);
 
   void peak(Device& device, Kind kind) noexcept override { sites_.peak(device, kind); }
+  void freed_unseen(const Pool& pool, const Record& record) noexcept override {
+    sites_.freed(pool, record);
+  }
   void reserve_failed(Device& device, Bytes bytes) noexcept override;
+  void watch_for_newer_calls() noexcept;
   void do_chores() noexcept;
   void write_last_words() noexcept;
   Report gather();
@@ -72,7 +78,9 @@ class Process final : private Listener {
   Lifetimes lifetimes_;
   Contexts contexts_{allocator_};
   Streams streams_{contexts_, allocator_.timeline()};
-  alignas(64) std::atomic<std::uint64_t> launches_{1};
+  PoolLocations pool_locations_;
+  std::recursive_mutex endings_mutex_;  // after Lifetimes; the driver may call back
+  NewerCalls newer_calls_;
   TimeSum allocating_;
   TimeSum waiting_;
   Sites sites_{allocator_, [this] { reporter_.save_now(); }};

@@ -31,12 +31,27 @@ KnownStream* Streams::learn(CUstream handle) noexcept try {
   if (owner == nullptr && driver().cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS) return nullptr;
 
   Context* context = contexts_.learn(owner);
-  return context != nullptr ? add(key, *context, driver_id) : nullptr;
+  return context != nullptr ? add(key, *context, driver_id, ordering_of(handle)) : nullptr;
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
 
-KnownStream* Streams::add(const StreamKey& key, Context& context, std::uint64_t driver_id) {
+// Taking a stream for a blocking one costs only time.
+Ordering Streams::ordering_of(CUstream handle) const {
+  if (handle == CU_STREAM_LEGACY) return Ordering::legacy;
+  unsigned flags = CU_STREAM_DEFAULT;
+  // The question could invalidate a capture.
+  if (handle != CU_STREAM_PER_THREAD &&
+      (timeline_.capturing() || driver().cuStreamGetFlags(handle, &flags) != CUDA_SUCCESS)) {
+    return Ordering::blocking;
+  }
+  if ((flags & CU_STREAM_NON_BLOCKING) != 0) return Ordering::non_blocking;
+  issued_work.note_blocking_stream();
+  return Ordering::blocking;
+}
+
+KnownStream* Streams::add(const StreamKey& key, Context& context, std::uint64_t driver_id,
+                          Ordering ordering) {
   const std::lock_guard guard{mutex_};
   if (!records_.reserve(1)) return nullptr;
   const auto [entry, fresh] = table_.try_emplace(key);
@@ -53,6 +68,8 @@ KnownStream* Streams::add(const StreamKey& key, Context& context, std::uint64_t 
   stream.context = &context;
   stream.driver_id = driver_id;
   stream.id = id;
+  stream.ordering = ordering;
+  stream.follows_legacy.store(0);
   stream.key_context.store(key.context, std::memory_order_release);
   stream.key_thread.store(key.thread, std::memory_order_release);
   stream.handle.store(key.handle, std::memory_order_release);

@@ -31,6 +31,9 @@ struct StreamKey {
   auto operator<=>(const StreamKey&) const = default;
 };
 
+// A stream's part in the implicit ordering of its context. Per-thread streams are blocking.
+enum class Ordering : std::uint8_t { non_blocking, blocking, legacy };
+
 // Records are recycled but never freed, so a reader that holds a stale one only fails to match.
 struct KnownStream {
   std::atomic<std::uintptr_t> handle{0};
@@ -39,6 +42,9 @@ struct KnownStream {
   Context* context = nullptr;
   std::uint64_t driver_id = 0;
   StreamId id = StreamId::none;
+  Ordering ordering = Ordering::non_blocking;
+  // Of a blocking stream: the count of work on legacy streams that it is known to follow.
+  std::atomic<std::uint64_t> follows_legacy{0};
   std::atomic<bool> began_capture{false};
   KnownStream* next_spare = nullptr;
 
@@ -83,7 +89,9 @@ class Streams {
   static std::size_t bucket(const StreamKey& key) {
     return hash_slot((key.handle ^ key.context) + (key.thread << 4U), bucket_bits);
   }
-  KnownStream* add(const StreamKey& key, Context& context, std::uint64_t driver_id);
+  Ordering ordering_of(CUstream handle) const;
+  KnownStream* add(const StreamKey& key, Context& context, std::uint64_t driver_id,
+                   Ordering ordering);
   Table::iterator remove(Table::iterator entry) noexcept;
 
   Contexts& contexts_;

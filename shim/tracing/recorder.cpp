@@ -16,7 +16,9 @@ Action action_of(StreamJournal::Step step) {
   return in_order[static_cast<std::size_t>(step)];
 }
 
-std::uint8_t flags_of(const Request& request) { return request.own_pool ? Event::own_pool : 0; }
+std::uint8_t flags_of(const Request& request) {
+  return (request.own_pool ? Event::own_pool : 0) | (request.unpooled ? Event::unpooled : 0);
+}
 
 template <typename Condition>
 void wait_while(const Condition& condition, std::chrono::milliseconds longest) {

@@ -46,7 +46,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
 
   bool free(Address address) {
     Claim claim = allocator->claim(address, Side::device);
-    if (claim.found == Found::forwarded) release(address, nullptr);
+    if (claim.found == Found::forwarded) release(address, nullptr, true);
     if (claim.pool != nullptr) allocator->finish(claim);
     return claim.pool != nullptr;
   }
@@ -64,7 +64,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
     if (!address) return {Status::out_of_memory, {}};
     return {Status::ok, Address{*address + misalignment}};
   }
-  bool release(Address address, const NativeStream* /*stream*/) override {
+  bool release(Address address, const NativeStream* /*stream*/, bool /*may_wait*/) override {
     if (const auto callback = on_release) callback();
     const std::lock_guard guard{mutex_};
     return !refuses_release && model.release(raw(address) - misalignment);
@@ -86,6 +86,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
     return std::all_of(streams_.begin(), streams_.end(),
                        [](const Stream& stream) { return stream.done == stream.queued; });
   }
+  bool dormant() override { return true; }
   bool mark(const NativeStream& native, Marker& marker, bool /*late*/) override {
     if (native.handle == nullptr) return false;
     ++events;

@@ -3,6 +3,16 @@
 #include "test/catch.hpp"
 #include "test/unit/fake_machine.hpp"
 
+namespace {
+bool host_is_full = false;
+}  // namespace
+
+// The form with which a slab grows.
+void* operator new(std::size_t bytes, std::align_val_t alignment,
+                   const std::nothrow_t& /*tag*/) noexcept {
+  return host_is_full ? nullptr : operator new(bytes, alignment);
+}
+
 namespace cudapool::test {
 namespace {
 
@@ -241,7 +251,7 @@ TEST_CASE("a huge block goes straight back unless it is asked for again") {
   CHECK(machine.figures().reserved_bytes == 4_GiB);
 }
 
-TEST_CASE("idle memory decays once it has gone unused, and the GPU has paused") {
+TEST_CASE("idle memory decays once it has gone unused, however busy the GPU is") {
   FakeMachine machine{16_GiB};
   auto& stream = machine.add_stream();
   machine.free(machine.malloc(8_MiB));
@@ -249,9 +259,6 @@ TEST_CASE("idle memory decays once it has gone unused, and the GPU has paused") 
   machine.free(machine.malloc(200_MiB));
   ++stream.queued;
   machine.allocator->tick(milliseconds{5000});
-  CHECK(machine.figures().reserved_bytes == 208_MiB);
-  ++stream.done;
-  machine.allocator->tick(milliseconds{5250});
   CHECK(machine.figures().reserved_bytes == 200_MiB);
   machine.allocator->tick(milliseconds{9000});
   CHECK(machine.figures().reserved_bytes == 0);
@@ -274,6 +281,23 @@ TEST_CASE("a chunk that the driver won't take back stays usable") {
   machine.free(block);
   machine.refuses_release = true;
   machine.allocator->tick(milliseconds{9000});
+  CHECK(machine.malloc(8_MiB) == block);
+  CHECK(machine.plain.invariant());
+}
+
+TEST_CASE("it stays usable when the host has no memory either") {
+  FakeMachine machine{16_GiB};
+  const Address block = machine.malloc(8_MiB);
+  machine.free(block);
+  machine.refuses_release = true;
+  machine.malloc(512);
+  // Meanwhile another thread uses up the spare nodes.
+  machine.on_release = [&] {
+    host_is_full = true;
+    while (machine.plain.try_allocate({512}, machine.seat) != Address{}) continue;
+  };
+  machine.plain.drain(Pool::Drain::settled);
+  host_is_full = false;
   CHECK(machine.malloc(8_MiB) == block);
   CHECK(machine.plain.invariant());
 }
@@ -304,17 +328,17 @@ TEST_CASE("blocks are aligned even if the driver's chunks are not") {
   CHECK(machine.model.used_bytes() == 0);
 }
 
-TEST_CASE("an exported block is never reused, and its chunk goes back") {
+TEST_CASE("a large exported block is never reused, and its chunk goes back") {
   FakeMachine machine{16_GiB};
-  const Address shared = machine.malloc(4_KiB);
-  const Address neighbour = machine.malloc(4_KiB);
+  machine.free(machine.malloc(6_MiB));
+  const Address shared = machine.malloc(2_MiB);
+  const Address neighbour = machine.malloc(2_MiB);
   machine.allocator->inspect(shared, [](Block& block, Pool&) { block.exported = true; });
   machine.free(shared);
-  const Address next = machine.malloc(4_KiB);
+  const Address next = machine.malloc(2_MiB);
   CHECK(next != shared);
-  machine.free(next);
   machine.free(neighbour);
-  CHECK(machine.figures().reserved_bytes == 0);
+  CHECK(machine.figures().reserved_bytes == 2_MiB);
 }
 
 TEST_CASE("an arena whose holder was interrupted is found, not waited for") {

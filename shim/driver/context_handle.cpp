@@ -1,0 +1,37 @@
+#include "shim/driver/context_handle.hpp"
+
+namespace cudapool {
+namespace {
+
+template <typename Handle, typename Create>
+Handle made_once(std::atomic<Handle>& slot, std::mutex& mutex, CUcontext context,
+                 const Create& create, unsigned flags) {
+  if (Handle made = slot.load(); made != nullptr) return made;
+  const std::lock_guard guard{mutex};
+  const InContext scope{context};
+  const RelaxedCapture relaxed;
+  Handle made = nullptr;
+  if (slot.load() == nullptr && scope && create(&made, flags) == CUDA_SUCCESS) slot.store(made);
+  return slot.load();
+}
+
+}  // namespace
+
+void ContextHandle::clear() noexcept {
+  side_stream_.store(nullptr);
+  for (auto& made : events_) made.store(nullptr);
+  set(nullptr);
+}
+
+CUstream ContextHandle::side_stream() noexcept {
+  return made_once(side_stream_, making_mutex_, get(), driver().cuStreamCreate,
+                   CU_STREAM_NON_BLOCKING);
+}
+
+CUevent ContextHandle::event(OwnEvent which) noexcept {
+  return made_once(events_[static_cast<std::size_t>(which)], making_mutex_, get(),
+                   driver().cuEventCreate,
+                   which == OwnEvent::timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,39 @@
+// A context's handle in a place that outlives it, and what the library has made in that context.
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "shim/driver/scopes.hpp"
+
+namespace cudapool {
+
+class ContextHandle {
+ public:
+  enum class OwnEvent {
+    fence,    // follows the work before the latest fenced free
+    barrier,  // recorded on the legacy stream
+    timed,    // recorded on blocking streams
+  };
+
+  // Null once the context has ended.
+  [[nodiscard]] CUcontext get() const { return handle_.load(std::memory_order_acquire); }
+  void set(CUcontext handle) noexcept { handle_.store(handle, std::memory_order_release); }
+  // The context has ended, and its streams and events with it.
+  void clear() noexcept;
+
+  // These two are made at first use. Null if the driver fails.
+  CUstream side_stream() noexcept;
+  CUevent event(OwnEvent which) noexcept;
+  [[nodiscard]] CUevent event_if_made(OwnEvent which) const {
+    return events_[static_cast<std::size_t>(which)].load();
+  }
+
+ private:
+  std::atomic<CUcontext> handle_{nullptr};
+  std::mutex making_mutex_;
+  std::atomic<CUstream> side_stream_{nullptr};
+  std::array<std::atomic<CUevent>, 3> events_{};
+};
+
+}  // namespace cudapool
