@@ -18,6 +18,8 @@ CUdeviceptr allocate_in_order(std::size_t bytes, CUmemoryPool handle, Stream& st
   }
   forbid_unsafe_call();
   const auto region = pool->allocate(bytes, stream);
+  // It follows the legacy stream's work, but is no barrier there.
+  if (!stream.legacy) enqueue(stream, {});
   return add_allocation({.kind = Kind::async,
                          .base = region->address(),
                          .bytes = bytes,
@@ -101,9 +103,13 @@ CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
 
 CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties) {
   return enter(__func__, [&] {
-    require(handle != nullptr && out(properties).allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
-    require(properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
-    *handle = create_pool(device_at(properties->location.id));
+    const bool managed = out(properties).allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    const bool on_card = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    require(handle != nullptr &&
+            (managed || properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED));
+    Device& device = device_at(on_card ? properties->location.id : 0);
+    Space& memory = managed ? machine().managed : on_card ? device.card : machine().pinned;
+    *handle = create_pool(device, memory);
     if (properties->maxSize != 0) machine().pools.at(*handle)->max_bytes = properties->maxSize;
   });
 }

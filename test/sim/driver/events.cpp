@@ -26,7 +26,8 @@ void record_event(CUevent handle, CUstream stream_handle) {
     event->capture = stream->capture;
     event->clock = stream->clock;
   } else {
-    event->mark = enqueue(*stream, stamp(*event));
+    // With no time to take, an event only notes the end of its stream's own work.
+    event->mark = enqueue(*stream, stamp(*event), (event->flags & CU_EVENT_DISABLE_TIMING) == 0);
   }
 }
 

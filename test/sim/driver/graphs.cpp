@@ -116,6 +116,14 @@ CUresult cuGraphAddHostNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*
   });
 }
 
+CUresult cuGraphAddKernelNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode*, size_t,
+                                 const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  return enter(__func__, [&] {
+    require(out(parameters).func != nullptr);
+    add_node(node, *machine().graphs.at(graph), {CU_GRAPH_NODE_TYPE_KERNEL, {Work::device}});
+  });
+}
+
 CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph handle, const CUgraphNode*, size_t,
                                 CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
   return enter(__func__, [&] {

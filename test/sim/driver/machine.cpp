@@ -81,7 +81,7 @@ extern "C" CUresult cuInit(unsigned flags) {
       const auto primary = create_context(device);
       primary->active = false;
       device.primary = primary->handle;
-      device.default_pool = device.current_pool = create_pool(device);
+      device.default_pool = device.current_pool = create_pool(device, device.card);
     }
   };
   return enter(__func__, start, Needs::nothing);

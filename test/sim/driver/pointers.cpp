@@ -51,6 +51,8 @@ void write_attribute(void* answer, CUpointer_attribute attribute, const Allocati
       return write(block.region ? block.region->first_page() : block.base);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
       return write(block.region ? block.region->paged_bytes() : block.bytes);
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+      return write(block.region ? block.region->first_page() / page_bytes : block.buffer_id);
     default:
       refuse(CUDA_ERROR_INVALID_VALUE);
   }
@@ -71,7 +73,13 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr a
 
 CUresult cuPointerGetAttribute(void* answer, CUpointer_attribute attribute, CUdeviceptr address) {
   return enter(__func__, [&] {
-    const Allocation& allocation = out(allocation_holding(address));
+    Allocation& allocation = out(allocation_holding(address));
+    if (attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS) {
+      require(!allocation.on_host());
+      out(static_cast<CUDA_POINTER_ATTRIBUTE_P2P_TOKENS*>(answer)) = {};
+      allocation.sync_memops = 1;
+      return;
+    }
     require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || allocation.on_host() ||
             allocation.kind == Kind::managed);
     write_attribute(answer, attribute, &allocation, address);

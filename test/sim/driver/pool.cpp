@@ -49,7 +49,10 @@ std::shared_ptr<Region> Pool::take_addresses(std::size_t bytes, Backlog& own) {
 
 std::shared_ptr<Region> Pool::allocate(std::size_t bytes, Stream& stream) {
   require(bytes <= device.card.capacity(), CUDA_ERROR_OUT_OF_MEMORY);
-  settle();
+  // Otherwise only a synchronisation lets a freed block pass to another stream.
+  if (reuse_policies.try_emplace(CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, 1).first->second != 0) {
+    settle();
+  }
   const std::uint64_t inherited = std::min<std::uint64_t>(backlogs_[stream.id].bytes, bytes);
   if (!reserve(bytes - inherited)) {
     // Before it fails, the driver makes this stream wait for the frees of the others.
@@ -99,8 +102,8 @@ void Pool::trim_to(std::uint64_t bytes) {
   reserved.resize(std::min(kept, reserved.bytes()));
 }
 
-CUmemoryPool create_pool(Device& device) {
-  const auto pool = std::make_shared<Pool>(device);
+CUmemoryPool create_pool(Device& device, Space& memory) {
+  const auto pool = std::make_shared<Pool>(device, memory);
   return pool->handle = machine().pools.add(pool);
 }
 

@@ -7,7 +7,7 @@
 namespace cudapool::sim {
 
 struct Pool {
-  explicit Pool(Device& owner) : device(owner), reserved(owner.card) {}
+  Pool(Device& owner, Space& memory) : device(owner), reserved(memory) {}
 
   std::shared_ptr<Region> allocate(std::size_t bytes, Stream& stream);
   void free_in_order(std::shared_ptr<Region> region, Stream& stream);
@@ -48,7 +48,7 @@ struct Pool {
   std::map<std::uint64_t, Backlog> backlogs_;  // By stream id.
 };
 
-CUmemoryPool create_pool(Device& device);
+CUmemoryPool create_pool(Device& device, Space& memory);
 
 // What a synchronisation does to every pool.
 void shrink_pools_to_thresholds();

@@ -132,6 +132,19 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return enter(__func__, [&] { out(function) = reinterpret_cast<CUfunction>(kernel); });
 }
 
+// These load a kernel's code on a real card. Here they can only be made to fail.
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int) {
+  return enter(__func__, [&] { require(function != nullptr, CUDA_ERROR_INVALID_HANDLE); });
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                     size_t) {
+  return enter(__func__, [&] {
+    require(function != nullptr && threads > 0);
+    out(blocks) = threads_per_multiprocessor / threads;
+  });
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
                         CUstream handle, void**, void**) {

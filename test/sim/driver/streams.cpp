@@ -26,7 +26,10 @@ std::shared_ptr<Stream> awaitable_stream(CUstream handle) {
 
 void create_stream(CUstream* handle, unsigned flags, int priority) {
   require(handle != nullptr && flags <= CU_STREAM_NON_BLOCKING);
-  *handle = machine().streams.add(make_stream(*working_context(), flags, priority));
+  const auto context = working_context();
+  // A green context has no blocking streams, whatever is asked for.
+  if (context->primary) flags = CU_STREAM_NON_BLOCKING;
+  *handle = machine().streams.add(make_stream(*context, flags, priority));
 }
 
 // Its unfinished work lives on in the context's list of busy queues.
@@ -87,7 +90,7 @@ const std::vector<std::shared_ptr<Queue>>& busy_queues(Context& context) {
   return context.busy;
 }
 
-Mark enqueue(Stream& stream, Step step) {
+Mark enqueue(Stream& stream, Step step, bool follows_legacy) {
   const auto context = context_of(stream);
   const auto follow = [&](const std::shared_ptr<Queue>& queue) {
     if (queue != stream.queue && !queue->steps.empty()) step.after.push_back(end_of(queue));
@@ -95,7 +98,7 @@ Mark enqueue(Stream& stream, Step step) {
   follow(context->barrier);
   if (stream.legacy) {
     for (const Mark& mark : awaited_by(stream)) follow(mark.queue);
-  } else if (stream.queue->blocking) {
+  } else if (stream.queue->blocking && follows_legacy) {
     follow(context->legacy_stream->queue);
   }
   if (!std::exchange(stream.queue->listed, true)) context->busy.push_back(stream.queue);

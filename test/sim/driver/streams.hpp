@@ -19,7 +19,7 @@ std::shared_ptr<Context> context_of(const Stream& stream);
 const std::vector<std::shared_ptr<Queue>>& busy_queues(Context& context);
 
 // Puts a step after all that the stream must wait for. Not for a capturing stream.
-Mark enqueue(Stream& stream, Step step);
+Mark enqueue(Stream& stream, Step step, bool follows_legacy = true);
 // Enqueues the node's step, or adds the node to the stream's capture.
 void submit(Stream& stream, Node node);
 // Waits, and refuses with any fault that the work made.

@@ -1,4 +1,6 @@
 // Copies and fills. Bounds are checked when the call is made; bytes move when the stream runs.
+#include <sys/mman.h>
+
 #include <cstring>
 
 #include "test/sim/driver/capture.hpp"
@@ -95,6 +97,19 @@ void copy_2d(const CUDA_MEMCPY2D& c, Timing timing, CUstream stream) {
        {c.WidthInBytes, c.Height}, timing, stream);
 }
 
+// Drops whole pages, so that zeroing a card costs no RAM. Exported ones need the first advice.
+void zero(CUdeviceptr begin, std::size_t bytes) {
+  const CUdeviceptr end = begin + bytes;
+  const CUdeviceptr first = std::min<CUdeviceptr>(round_up(begin, page_bytes), end);
+  const CUdeviceptr last = std::max(first, end / page_bytes * page_bytes);
+  std::memset(pointer_to(begin), 0, first - begin);
+  std::memset(pointer_to(last), 0, end - last);
+  if (madvise(pointer_to(first), last - first, MADV_REMOVE) != 0 &&
+      madvise(pointer_to(first), last - first, MADV_DONTNEED) != 0) {
+    std::memset(pointer_to(first), 0, last - first);
+  }
+}
+
 template <class Element>
 void fill(const Side& to, Element value, const Shape& elements, Timing timing,
           CUstream handle = nullptr) {
@@ -103,6 +118,7 @@ void fill(const Side& to, Element value, const Shape& elements, Timing timing,
   require(to.address % sizeof value == 0 && elements.width <= SIZE_MAX / sizeof value);
   const Place target = check_side(to, {elements.width * sizeof value, elements.rows});
   const auto write = [=] {
+    if (value == 0 && elements.rows == 1) return zero(to.address, elements.width * sizeof value);
     for (std::size_t row = 0; row < elements.rows; ++row) {
       std::fill_n(reinterpret_cast<Element*>(to.address + row * to.pitch), elements.width, value);
     }
