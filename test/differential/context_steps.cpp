@@ -6,6 +6,20 @@ extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice 
 
 namespace cudapool::differential {
 
+// False if the driver is too old for one.
+bool Program::make_green(CUgreenCtx& green, int device) {
+  int version = 0;
+  if (!CALL(cuDriverGetVersion(&version)) || version < 12040) return false;
+  CUdevResource all{};
+  CUdevResourceDesc description = nullptr;
+  const bool made =
+      CALL(cuDeviceGetDevResource(device, &all, CU_DEV_RESOURCE_TYPE_SM)) &&
+      CALL(cuDevResourceGenerateDesc(&description, &all, 1)) &&
+      CALL(cuGreenCtxCreate(&green, description, device, CU_GREEN_CTX_DEFAULT_STREAM));
+  expect(made, "no green context could be made");
+  return made;
+}
+
 void Program::open(Place place) {
   CUcontext& context = contexts_[place];
   if (place == own_context) {
@@ -14,32 +28,46 @@ void Program::open(Place place) {
     CALL(cudaSetDevice(device_of(place)));
     CALL(cuCtxGetCurrent(&context));
   } else {
-    int version = 0;
-    if (!CALL(cuDriverGetVersion(&version)) || version < 12040) return;
-    CUdevResource all{};
-    CUdevResourceDesc description = nullptr;
-    const bool made =
-        CALL(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM)) &&
-        CALL(cuDevResourceGenerateDesc(&description, &all, 1)) &&
-        CALL(cuGreenCtxCreate(&green_, description, 0, CU_GREEN_CTX_DEFAULT_STREAM)) &&
-        CALL(cuCtxFromGreenCtx(&context, green_));
-    expect(made, "no green context could be made");
+    if (!make_green(green_, 0)) return;
+    expect(CALL(cuCtxFromGreenCtx(&context, green_)), "a green context has no handle");
   }
+  // Nothing is promised of the default streams of a green context.
+  const bool ordered = place != green_context;
+  const Role per_thread = ordered ? Role::blocking : Role::non_blocking;
   auto& lanes = lanes_[place];
-  lanes = {{place, -1, cudaStreamLegacy, ++serial_},
-           {place, 0, cudaStreamPerThread, ++serial_},
-           {place, 1, cudaStreamPerThread, ++serial_}};
+  lanes = {{place, -1, cudaStreamLegacy, ++serial_, ordered ? Role::legacy : Role::non_blocking},
+           {place, 0, cudaStreamPerThread, ++serial_, per_thread},
+           {place, 1, cudaStreamPerThread, ++serial_, per_thread}};
   run_on(0, place, [&] {
     for (int i = 0; i < 2; ++i) create_stream(lanes.emplace_back(Lane{place, -1, nullptr, 0}));
   });
 }
 
 void Program::create_stream(Lane& lane) {
-  const unsigned flags = one_in(3) ? cudaStreamDefault : cudaStreamNonBlocking;
+  const unsigned flags = one_in(2) ? cudaStreamDefault : cudaStreamNonBlocking;
+  const bool blocks = flags == cudaStreamDefault && lane.place != green_context;
+  lane.role = blocks ? Role::blocking : Role::non_blocking;
   lane.serial = ++serial_;
   note("new stream", lane.serial);
   note("flags", flags);
   expect(CALL(cudaStreamCreateWithFlags(&lane.stream, flags)), "no stream could be made");
+}
+
+// By a reset, or by letting go of all that holds it, in any order.
+void Program::end_second_primary() {
+  if (one_in(3)) {
+    CALL(cudaDeviceReset());
+    return;
+  }
+  CUgreenCtx green = nullptr;
+  std::vector<std::function<void()>> releases{[&] { CALL(cuDevicePrimaryCtxRelease(1)); }};
+  if (!one_in(4) && make_green(green, 1)) {
+    releases.emplace_back([&] { CALL(cuGreenCtxDestroy(green)); });
+  }
+  std::swap(releases.front(), releases[below(releases.size())]);
+  for (const auto& release : releases) release();
+  // The runtime counts on its own hold.
+  CALL(cuDevicePrimaryCtxRetain(&contexts_[second_primary], 1));
 }
 
 // The context's blocks go with it, unfreed. Async blocks belong to the device and live on.
@@ -53,7 +81,8 @@ void Program::replace_context() {
     for (Block& block : blocks_) {
       if (doomed(block) || block.last_place == place) await_last_use(block);
     }
-    place == own_context ? CALL(cuCtxDestroy(contexts_[place])) : CALL(cudaDeviceReset());
+    if (place == second_primary) return end_second_primary();
+    CALL(cuCtxDestroy(contexts_[place]));
   });
   if (place == second_primary) peer_enabled_ = false;
   open(place);

@@ -6,15 +6,7 @@
 namespace cudapool::differential {
 namespace {
 
-constexpr std::size_t page = 2 << 20;
 constexpr std::size_t most_blocks = 48;
-
-std::size_t whole_pages(std::size_t bytes) { return (bytes + page - 1) / page * page; }
-
-// At least what the driver needs for it.
-std::size_t footprint(std::size_t bytes) {
-  return bytes <= page / 2 ? 2 * bytes : whole_pages(bytes);
-}
 
 }  // namespace
 
@@ -44,9 +36,11 @@ void Program::allocate_any() {
 }
 
 void Program::fill_card() {
-  if (capture_) return;
+  if (!capture_) fill_card_from(pick_place());
+}
+
+void Program::fill_card_from(Place place) {
   settle();
-  const Place place = pick_place();
   const std::size_t bytes = room_on(device_of(place)) / page * page;
   static constexpr std::array kinds{Kind::device, Kind::async, Kind::physical};
   const std::size_t before = blocks_.size();
@@ -73,15 +67,18 @@ void Program::allocate(Kind kind, Place place, std::size_t bytes) {
 bool Program::allocate_on(Kind kind, const Lane& lane, std::size_t bytes) {
   Block block = make_block(kind, lane.place, bytes);
   bool granted = false;
-  run_on(lane, [&] {
-    granted = request(block, lane);
-    expect(granted || capture_ || manner_.patient, "an allocation that fits was refused");
-    if (!granted) return;
-    if (kind == Kind::async) record_use(block, lane);
-    if (kind != Kind::physical && !one_in(4)) touch_on(block, lane);
+  run_on(lane, [&] { granted = request(block, lane); });
+  expect(granted || capture_ || manner_.patient, "an allocation that fits was refused");
+  if (!granted) return false;
+  // An event on the allocating stream is work too, and would make up for ordering that is lost.
+  const bool at_once = kind == Kind::async && !capture_ && !one_in(3);
+  const Lane& user = at_once ? pick_follower(lane) : lane;
+  run_on(user, [&] {
+    if (kind == Kind::async && !at_once) record_use(block, lane);
+    if (at_once || (kind != Kind::physical && !one_in(4))) touch_on(block, user);
     admit(block);
   });
-  return granted;
+  return true;
 }
 
 bool Program::request(Block& block, const Lane& lane) {
@@ -183,30 +180,6 @@ bool Program::free_on(const Block& block, const Lane& lane) {
 void Program::forget(std::size_t index) {
   if (blocks_[index].last_use != nullptr) CALL(cuEventDestroy(blocks_[index].last_use));
   blocks_.erase(blocks_.begin() + static_cast<std::ptrdiff_t>(index));
-}
-
-// What chance seldom arranges: a stream frees a block that it has yet to use, and perhaps ends.
-// Another stream then asks for that size again and again, and overtakes it.
-void Program::race_for_block() {
-  constexpr int rivals = 3;
-  const Place place = pick_place();
-  const std::size_t bytes = page + page * below(16) + 4096 * below(512);
-  if ((rivals + 1) * footprint(bytes) > room_on(device_of(place))) return;
-  Lane& slow = pick_lane(place);
-  if (!allocate_on(Kind::async, slow, bytes)) return;
-  run_on(slow, [&] { touch_on(blocks_.back(), slow); });
-  if (!free_on(blocks_.back(), slow)) return;
-  forget(blocks_.size() - 1);
-  if (one_in(2)) slow.thread > 0 ? renew(slow.thread) : renew(slow);
-
-  const Lane& fast = one_in(3) ? slow : pick_lane(place);
-  const std::size_t before = blocks_.size();
-  for (int i = 0; i < rivals && allocate_on(Kind::async, fast, bytes); ++i) {
-    run_on(fast, [&] { touch_on(blocks_.back(), fast); });
-  }
-  run_on(fast, [&] { CALL(cudaStreamSynchronize(fast.stream)); });
-  run_on(0, place, [&] { CALL(cudaDeviceSynchronize()); });
-  for (std::size_t index = blocks_.size(); index-- > before;) free_block(index);
 }
 
 }  // namespace cudapool::differential

@@ -18,7 +18,7 @@ const std::vector<Program::Step>& Program::steps() {
       {"allocate", &Program::allocate_any, 60},
       {"touch", &Program::touch, 30},
       {"free", &Program::free_any, 60},
-      {"race for a block", &Program::race_for_block, 8},
+      {"race for a block", &Program::race_for_block, 12},
       {"read back", &Program::read_back, 12},
       {"synchronize", &Program::synchronize, 8},
       {"ask about a pointer", &Program::ask_about_pointer, 6},
@@ -28,7 +28,10 @@ const std::vector<Program::Step>& Program::steps() {
       {"trim the pool", &Program::trim_pool, 1},
       {"enable a peer", &Program::enable_peer, 4, true},
       {"fill the card", &Program::fill_card, 3, true},
-      {"replace a context", &Program::replace_context, 1, true},
+      // The simulated GPU moves an exported page, under any other thread that is writing it.
+      {"export a block", &Program::export_block, 6, true},
+      {"run a loop", &Program::run_a_loop, 1, true},
+      {"replace a context", &Program::replace_context, 2, true},
       {"capture", &Program::capture, 4, true},
   };
   return all;

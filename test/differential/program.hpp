@@ -25,6 +25,15 @@ inline CUdeviceptr address_of(const void* pointer) {
   return reinterpret_cast<CUdeviceptr>(pointer);
 }
 
+constexpr std::size_t page = 2 << 20;
+
+inline std::size_t whole_pages(std::size_t bytes) { return (bytes + page - 1) / page * page; }
+
+// At least what the driver needs for it.
+inline std::size_t footprint(std::size_t bytes) {
+  return bytes <= page / 2 ? 2 * bytes : whole_pages(bytes);
+}
+
 struct Manner {
   bool alone = true;  // No other program shares the process: it may capture, reset and fill a card.
   bool patient = false;  // Failures are being injected, so it tries a failed call once more.
@@ -46,12 +55,16 @@ class Program {
   enum Place { first_primary, second_primary, own_context, green_context, places };
   enum class Kind { device, async, pinned, managed, physical };
 
+  // A stream's part in the implicit ordering of its context.
+  enum class Role { non_blocking, blocking, legacy };
+
   // A stream, and who may use it.
   struct Lane {
     Place place;
     int thread;  // -1 for any.
     cudaStream_t stream;
     std::uint64_t serial;  // New whenever the handle comes to mean another stream.
+    Role role = Role::non_blocking;
   };
 
   struct Block {
@@ -62,6 +75,7 @@ class Program {
     cudaEvent_t last_use = nullptr;
     std::uint64_t last_lane = 0;
     Place last_place = first_primary;
+    Role last_role = Role::non_blocking;
   };
 
   struct Capture {
@@ -97,9 +111,9 @@ class Program {
   // memory_steps.cpp
   void allocate_any();
   void fill_card();
+  void fill_card_from(Place place);
   void allocate(Kind kind, Place place, std::size_t bytes);
   bool allocate_on(Kind kind, const Lane& lane, std::size_t bytes);
-  void race_for_block();
   bool request(Block& block, const Lane& lane);
   Block make_block(Kind kind, Place place, std::size_t bytes);
   void admit(const Block& block);
@@ -112,7 +126,12 @@ class Program {
   // A free that met an injected failure may have taken the block all the same.
   bool freed_by_first_try() const { return manner_.patient && last_code_ == cudaErrorInvalidValue; }
 
+  // pattern_steps.cpp
+  void race_for_block();
+  void run_a_loop();
+
   // question_steps.cpp
+  void export_block();
   void misuse();
   void ask_about_pointer();
   void trim_pool();
@@ -120,6 +139,10 @@ class Program {
   // stream_steps.cpp
   Block* pick_block();
   Lane& pick_lane_for(const Block& block);
+  static bool are_ordered(Role one, Role other) {
+    return one != other && one != Role::non_blocking && other != Role::non_blocking;
+  }
+  Lane& pick_follower(const Lane& lane);
   bool follow_last_use(const Block& block, const Lane& lane);
   void record_use(Block& block, const Lane& lane);
   bool await_last_use(Block& block);
@@ -138,6 +161,8 @@ class Program {
   // context_steps.cpp
   void open(Place place);
   void create_stream(Lane& lane);
+  bool make_green(CUgreenCtx& green, int device);
+  void end_second_primary();
   void replace_context();
   void enable_peer();
   void close_contexts();

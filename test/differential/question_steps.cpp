@@ -1,4 +1,4 @@
-// Steps that leave the blocks as they are: misuse, questions and trimming.
+// Steps that leave the blocks as they are: misuse, questions, exports and trimming.
 #include "test/differential/program.hpp"
 
 namespace cudapool::differential {
@@ -53,6 +53,15 @@ void Program::ask_about_pointer() {
     CALL(cudaPointerGetAttributes(&attributes, inside));
     note("type", attributes.type);
     note("device", attributes.device);
+  });
+}
+
+void Program::export_block() {
+  const Block* block = pick_block();
+  if (block == nullptr) return;
+  run_on(pick_thread(), block->owner, [&] {
+    cudaIpcMemHandle_t handle{};
+    CALL(cudaIpcGetMemHandle(&handle, block->contents->start));
   });
 }
 

@@ -19,6 +19,8 @@ SETTINGS = [
     {"CUDAPOOL_DECAY": "10ms"},
     {"CUDAPOOL_POOLS": "none"},
     {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all"},
+    {"CUDAPOOL_FILL": "zero"},
+    {"CUDAPOOL_TRACE": "calls.trace", "CUDAPOOL_TRACE_LIMIT": "1M"},
 ]
 ALLOCATING_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemHostAlloc")
 
@@ -52,6 +54,8 @@ def main() -> int:
         for seed in range(options.first_seed, options.first_seed + options.seeds):
             arguments = [options.program, options.mode, str(seed), str(options.steps)]
             settings = SETTINGS[seed % len(SETTINGS)] | {"CUDASIM_COUNTS": str(counts)}
+            if "CUDAPOOL_TRACE" in settings:
+                settings["CUDAPOOL_TRACE"] = str(Path(folder, settings["CUDAPOOL_TRACE"]))
             bare = run(arguments, settings)
             if bare.complaint:
                 print(f"{bare.command}\nfails without the pool: {bare.complaint}")

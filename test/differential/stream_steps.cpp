@@ -1,4 +1,5 @@
-// Steps that use blocks on streams, wait, and capture. An event orders each use after the last.
+// Steps that use blocks on streams, wait, and capture. An event orders each use after the last,
+// but only where CUDA's implicit ordering does not: an event would hide a pool that loses that.
 #include "test/differential/program.hpp"
 
 namespace cudapool::differential {
@@ -18,8 +19,17 @@ Program::Lane& Program::pick_lane_for(const Block& block) {
   return pick_lane(visible ? place : block.owner);
 }
 
+// A stream whose next work follows what is in `lane` now, with no event. It may be the same one.
+Program::Lane& Program::pick_follower(const Lane& lane) {
+  for (;;) {
+    Lane& other = pick_lane(lane.place);
+    if (other.serial == lane.serial || are_ordered(lane.role, other.role)) return other;
+  }
+}
+
 bool Program::follow_last_use(const Block& block, const Lane& lane) {
   if (block.last_use == nullptr || block.last_lane == lane.serial) return true;
+  if (block.last_place == lane.place && are_ordered(block.last_role, lane.role)) return true;
   return CALL(cuStreamWaitEvent(lane.stream, block.last_use, 0));
 }
 
@@ -30,6 +40,7 @@ void Program::record_use(Block& block, const Lane& lane) {
   expect(recorded, "an event could not be recorded");
   block.last_lane = lane.serial;
   block.last_place = lane.place;
+  block.last_role = lane.role;
 }
 
 bool Program::await_last_use(Block& block) {
