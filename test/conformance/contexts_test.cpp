@@ -1,5 +1,8 @@
 // Memory belongs to a context: the program's own, green ones, and the primary one as it is reset.
 #include "test/conformance/rig/contexts.hpp"
+
+#include <thread>
+
 #include "test/conformance/rig/child.hpp"
 #include "test/conformance/rig/streams.hpp"
 
@@ -23,6 +26,44 @@ void* allocate_in(CUcontext context, Kind kind, std::size_t size) {
 
 CUcontext owner(const void* block) {
   return attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, block);
+}
+
+#if CUDA_VERSION >= 12040
+#define LOOKED_UP(name) driver_function<decltype(name)>(#name)
+
+CUgreenCtx make_green_context() {
+  CUdevResource processors{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  MUST(LOOKED_UP(cuDeviceGetDevResource)(0, &processors, CU_DEV_RESOURCE_TYPE_SM));
+  MUST(LOOKED_UP(cuDevResourceGenerateDesc)(&description, &processors, 1));
+  MUST(LOOKED_UP(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  return green;
+}
+#endif
+
+// `end_primary` ends the primary context, in which memory has just been freed. Another context
+// then gets those addresses, and must keep them.
+template <class End>
+void check_nothing_is_freed_later(const End& end_primary) {
+  constexpr int count = 16;
+  CUcontext primary = nullptr;
+  MUST(cuDevicePrimaryCtxRetain(&primary, 0));
+  MUST(cuCtxSetCurrent(primary));
+  std::array<CUdeviceptr, count> blocks{};
+  for (CUdeviceptr& block : blocks) MUST(cuMemAlloc(&block, 4 * MiB));
+  for (const CUdeviceptr block : blocks) MUST(cuMemFree(block));
+  end_primary();
+
+  const OwnContext own;
+  const Current current(own);
+  for (CUdeviceptr& block : blocks) MUST(cuMemAlloc(&block, 4 * MiB));
+  MUST(cuDevicePrimaryCtxRetain(&primary, 0));
+  std::this_thread::sleep_for(std::chrono::milliseconds{1200});
+  for (const CUdeviceptr block : blocks) {
+    SUCCEEDS(cuMemsetD8(block, 1, 4 * MiB));
+    SUCCEEDS(cuMemFree(block));
+  }
 }
 
 }  // namespace
@@ -106,14 +147,8 @@ GPU_CASE("destroying a context takes its memory and spares the rest", "[contexts
 GPU_CASE("a green context shares the primary context's memory and waits", "[contexts]") {
 #if CUDA_VERSION >= 12040
   if (!needs_driver(12040)) return;
-#define LOOKED_UP(name) driver_function<decltype(name)>(#name)
-  CUdevResource processors{};
-  CUdevResourceDesc description = nullptr;
-  CUgreenCtx green = nullptr;
+  CUgreenCtx green = make_green_context();
   CUcontext context = nullptr;
-  MUST(LOOKED_UP(cuDeviceGetDevResource)(0, &processors, CU_DEV_RESOURCE_TYPE_SM));
-  MUST(LOOKED_UP(cuDevResourceGenerateDesc)(&description, &processors, 1));
-  MUST(LOOKED_UP(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
   MUST(LOOKED_UP(cuCtxFromGreenCtx)(&context, green));
   CUcontext primary = current_context();
   void* survivor = allocate_in(context, Kind::plain, KiB);
@@ -136,7 +171,6 @@ GPU_CASE("a green context shares the primary context's memory and waits", "[cont
   }
 
   SUCCEEDS(LOOKED_UP(cuGreenCtxDestroy)(green));
-#undef LOOKED_UP
   check_new_blocks_work(Kind::plain, KiB);
   CHECK(contents(survivor, KiB) == 250);
   SUCCEEDS(cudaFree(survivor));
@@ -197,6 +231,30 @@ TEST_CASE("the primary context's memory goes with its last release", "[reset]") 
   MUST(cuCtxSetCurrent(primary));
   CHECK(cuMemFree(block) == CUDA_ERROR_INVALID_VALUE);
   check_new_blocks_work(Kind::plain, KiB);
+}
+
+TEST_CASE("the primary context ends with the green context that held it last", "[decay]") {
+#if CUDA_VERSION >= 12040
+  if (!in_own_process(0, {"CUDAPOOL_DECAY=1s"})) return;
+  MUST(cuInit(0));
+  if (!needs_driver(12040)) return;
+  check_nothing_is_freed_later([] {
+    CUgreenCtx green = make_green_context();
+    MUST(cuDevicePrimaryCtxRelease(0));
+    MUST(LOOKED_UP(cuGreenCtxDestroy)(green));
+  });
+#else
+  skip("needs the headers of CUDA 12.4");
+#endif
+}
+
+TEST_CASE("the primary context may end by a call that no hook sees", "[decay]") {
+  if (!in_own_process(0, {"CUDAPOOL_DECAY=1s"})) return;
+  MUST(cuInit(0));
+  check_nothing_is_freed_later([] {
+    using Release = CUresult(CUdevice);
+    MUST(reinterpret_cast<Release*>(unhooked_symbol("cuDevicePrimaryCtxRelease_v2"))(0));
+  });
 }
 
 }  // namespace conformance

@@ -1,6 +1,8 @@
 // The driver's memory pools: the default one stays truthful, and a program's own is its own.
 #include <cstdint>
+#include <thread>
 
+#include "test/conformance/rig/child.hpp"
 #include "test/conformance/rig/streams.hpp"
 
 namespace conformance {
@@ -128,6 +130,76 @@ GPU_CASE("the default pool's access can be read and granted", "[pools]") {
   blocks.mark();
   MUST(cudaSetDevice(0));
   blocks.check_marks();
+}
+
+GPU_CASE("the default pool counts a block that another GPU's stream takes from it", "[pools]") {
+  if (!needs_peer_gpus()) return;
+  cudaMemPool_t pool = default_pool();
+  warm_up(Kind::async, MiB);
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrUsedMemCurrent);
+  MUST(cudaSetDevice(1));
+  cudaMemPool_t other = nullptr;
+  MUST(cudaDeviceGetDefaultMemPool(&other, 1));
+  warm_up(Kind::async, MiB);
+  const std::uint64_t other_before = counter(other, cudaMemPoolAttrUsedMemCurrent);
+  void* block = nullptr;
+  MUST(cudaMallocFromPoolAsync(&block, MiB, pool, nullptr));
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before + MiB);
+  CHECK(counter(other, cudaMemPoolAttrUsedMemCurrent) == other_before);
+  SUCCEEDS(cudaFreeAsync(block, nullptr));
+  MUST(cudaDeviceSynchronize());
+  CHECK(counter(pool, cudaMemPoolAttrUsedMemCurrent) == before);
+}
+
+TEST_CASE("with reuse turned off, a block stays with its stream until a wait", "[process]") {
+  if (!in_own_process()) return;
+  const Gpu gpu;
+  const Stream first;
+  const Stream second;
+  const auto allow_reuse = [](int allowed) {
+    for (const auto policy :
+         {cudaMemPoolReuseFollowEventDependencies, cudaMemPoolReuseAllowOpportunistic,
+          cudaMemPoolReuseAllowInternalDependencies}) {
+      MUST(cudaMemPoolSetAttribute(default_pool(), policy, &allowed));
+    }
+  };
+  // Before the first allocation, and after some.
+  for (int round = 0; round < 2; ++round) {
+    allow_reuse(0);
+    void* freed = allocate_on(first, 64 * MiB);
+    MUST(cudaFreeAsync(freed, first));
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    void* fresh = allocate_on(second, 64 * MiB);
+    CHECK(fresh != freed);
+    MUST(cudaFreeAsync(fresh, second));
+    MUST(cudaDeviceSynchronize());
+    allow_reuse(1);
+    warm_up(Kind::async, 64 * MiB);
+  }
+}
+
+TEST_CASE("pools of host or managed memory take nothing of a limit on the card", "[process]") {
+#if CUDA_VERSION >= 13000
+  if (!in_own_process(0, {"CUDAPOOL_LIMIT=128M"})) return;
+  const Gpu gpu;
+  if (!needs_driver(13000)) return;
+  for (const bool managed : {false, true}) {
+    CAPTURE(managed);
+    cudaMemPoolProps properties{};
+    properties.allocType = managed ? cudaMemAllocationTypeManaged : cudaMemAllocationTypePinned;
+    properties.location = {managed ? cudaMemLocationTypeDevice : cudaMemLocationTypeHostNuma, 0};
+    cudaMemPool_t pool = nullptr;
+    MUST(cudaMemPoolCreate(&pool, &properties));
+    void* block = nullptr;
+    MUST(cudaMallocFromPoolAsync(&block, 160 * MiB, pool, nullptr));
+    check_new_blocks_work(Kind::plain, 32 * MiB);
+    SUCCEEDS(cudaFreeAsync(block, nullptr));
+    MUST(cudaDeviceSynchronize());
+    SUCCEEDS(cudaMemPoolDestroy(pool));
+  }
+#else
+  skip("needs the headers of CUDA 13");
+#endif
 }
 
 }  // namespace conformance

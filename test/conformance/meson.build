@@ -9,10 +9,13 @@ conformance_rig = static_library('conformance_rig',
   kwargs: conformance_build)
 conformance_cases = static_library('conformance_cases',
   'allocation_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
-  'errors_test.cpp', 'graphs_test.cpp', 'memory_pools_test.cpp', 'pointers_test.cpp',
-  'pressure_test.cpp', 'process_test.cpp', 'sharing_test.cpp', 'streams_test.cpp',
-  'waiting_test.cpp',
+  'errors_test.cpp', 'giving_back_test.cpp', 'graphs_test.cpp', 'implicit_order_test.cpp',
+  'memory_pools_test.cpp', 'pointers_test.cpp', 'pressure_test.cpp', 'process_test.cpp',
+  'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp',
   kwargs: conformance_build)
+
+# The suite stands in for a newer driver with a call of its own.
+conformance_exports = ['-Wl,--dynamic-list=' + meson.current_source_dir() / 'exports.list']
 
 # The shared runtime reaches a preloaded library by its exports, the static one only by the driver.
 conformance_on_sim = {}
@@ -20,6 +23,7 @@ foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
   conformance_on_sim += {door: executable('conformance_' + door,
     link_whole: [conformance_cases, conformance_rig],
     link_with: [runtime, sim_driver],
+    link_args: conformance_exports,
     dependencies: [catch2, dl])}
 endforeach
 
@@ -56,7 +60,7 @@ foreach door, runtime : {'shared': '-lcudart', 'static': '-lcudart_static'}
     program = [executable('conformance_gpu_' + door,
       link_whole: [conformance_cases, conformance_rig],
       dependencies: [catch2, dl],
-      link_args: ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])]
+      link_args: conformance_exports + ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])]
   endif
   foreach way, how : conformance_ways
     settings = []

@@ -32,6 +32,47 @@ GPU_CASE("an address range is the block's own base and requested size", "[pointe
   }
 }
 
+GPU_CASE("a large block's mapping is its own, and small blocks share a page's", "[pointers]") {
+  const Kind kind = GENERATE(Kind::plain, Kind::pinned);
+  const std::size_t size = GENERATE(4 * KiB, 3 * MiB);
+  CAPTURE(kind, size);
+  // A pool may cut the next blocks from this one's memory.
+  warm_up(kind, 8 * MiB);
+  const Blocks blocks(kind, 6, size);
+  std::set<CUdeviceptr> bases;
+  std::set<unsigned long long> ids;
+  for (std::size_t index = 0; index < 6; ++index) {
+    const void* probe = inside(blocks[index], size - 1);
+    const auto base = attribute<CUdeviceptr>(CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, probe);
+    CHECK(base == address(blocks[index]) / (2 * MiB) * (2 * MiB));
+    CHECK(attribute<std::size_t>(CU_POINTER_ATTRIBUTE_MAPPING_SIZE, probe) ==
+          (size > MiB ? 4 * MiB : 2 * MiB));
+    bases.insert(base);
+    ids.insert(attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, probe));
+  }
+  CHECK(ids.size() == bases.size());
+}
+
+GPU_CASE("asking for a block's peer tokens makes its copies synchronous", "[pointers]") {
+  const Blocks blocks(Kind::plain, 1, 3 * MiB);
+  CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, blocks[0]) == 0);
+  attribute<CUDA_POINTER_ATTRIBUTE_P2P_TOKENS>(CU_POINTER_ATTRIBUTE_P2P_TOKENS, blocks[0]);
+  CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, blocks[0]) == 1);
+}
+
+GPU_CASE("a freed pinned block has no flags and no device pointer", "[pointers]") {
+  const Blocks neighbours(Kind::pinned, 2, KiB);
+  void* block = allocate(Kind::pinned, KiB);
+  unsigned flags = 0;
+  CUdeviceptr mapped = 0;
+  SUCCEEDS(cuMemHostGetFlags(&flags, block));
+  SUCCEEDS(cuMemHostGetDevicePointer(&mapped, block, 0));
+  CHECK(mapped == address(block));
+  MUST(cudaFreeHost(block));
+  CHECK(cuMemHostGetFlags(&flags, block) == CUDA_ERROR_INVALID_VALUE);
+  CHECK(cuMemHostGetDevicePointer(&mapped, block, 0) == CUDA_ERROR_INVALID_VALUE);
+}
+
 GPU_CASE("a freed block has no address range", "[pointers]") {
   const Blocks neighbours(Kind::plain, 2, KiB);
   void* block = allocate(Kind::plain, GENERATE(1 * KiB, 4 * MiB));

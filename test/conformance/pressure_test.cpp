@@ -67,6 +67,23 @@ GPU_CASE("small survivors don't pin the large blocks freed around them", "[press
   for (void* block : survivors) SUCCEEDS(cudaFree(block));
 }
 
+TEST_CASE("exported blocks are reused like any others", "[pressure]") {
+  const std::string reserve = GENERATE("CUDAPOOL_SIZE=0", "CUDAPOOL_SIZE=256M");
+  if (!in_own_process(0, {reserve})) return;
+  const Gpu gpu;
+  const std::size_t before = really_free_memory();
+  std::vector<void*> survivors;
+  for (int round = 0; round < 2000; ++round) {
+    void* temporary = allocate(Kind::plain, 960 * KiB);
+    cudaIpcMemHandle_t handle{};
+    MUST(cudaIpcGetMemHandle(&handle, temporary));
+    survivors.push_back(allocate(Kind::plain, 64 * KiB));
+    MUST(cudaFree(temporary));
+  }
+  CHECK(before - really_free_memory() <= 260 * MiB);
+  for (void* block : survivors) MUST(cudaFree(block));
+}
+
 GPU_CASE("blocks somewhat smaller than their predecessors fill the card", "[pressure]") {
   const Card card;
   const Kind kind = GENERATE(Kind::plain, Kind::async);

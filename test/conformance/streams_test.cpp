@@ -8,27 +8,6 @@ extern "C" cudaError_t cudaMallocAsync_ptsz(void** block, size_t size, cudaStrea
 extern "C" cudaError_t cudaFreeAsync_ptsz(void* block, cudaStream_t stream);
 
 namespace conformance {
-namespace {
-
-// Writes new blocks on `stream` at once, and reads them after all other work.
-void check_safe_on(cudaStream_t stream, std::size_t size) {
-  std::vector<void*> blocks(count_to_force_reuse(size));
-  for (void*& block : blocks) {
-    block = allocate_on(stream, size);
-    MUST(cudaMemsetAsync(block, 2, size, stream));
-  }
-  MUST(cudaStreamSynchronize(stream));
-  MUST(cudaDeviceSynchronize());
-  int damaged = 0;
-  for (void* block : blocks) {
-    damaged += contents(block, size) == 2 ? 0 : 1;
-    MUST(cudaFreeAsync(block, stream));
-  }
-  CAPTURE(size);
-  CHECK(damaged == 0);
-}
-
-}  // namespace
 
 GPU_CASE("a block freed on a busy stream is not handed to another caller", "[streams]") {
   const Kind made = GENERATE(Kind::plain, Kind::async);
@@ -196,6 +175,32 @@ GPU_CASE("plain and async calls free each other's blocks, once", "[streams]") {
   REFUSED(cudaFree(block), cudaErrorInvalidValue);
   check_new_blocks_work(made, 8 * KiB);
   neighbours.check_marks();
+}
+
+GPU_CASE("a host function may neither allocate nor free", "[streams]") {
+  struct Calls {
+    cudaStream_t stream;
+    void* async;
+    void* plain;
+    std::vector<CUresult> results;
+  };
+  const Stream stream;
+  const Blocks async(Kind::async, 1, KiB);
+  const Blocks plain(Kind::plain, 1, KiB);
+  warm_up(Kind::plain, KiB);
+  MUST(cudaFreeAsync(allocate_on(stream, KiB), stream));
+  Calls calls{stream, async[0], plain[0], {}};
+  const auto make_calls = [](void* argument) {
+    auto& own = *static_cast<Calls*>(argument);
+    CUdeviceptr fresh = 0;
+    own.results = {cuMemAllocAsync(&fresh, KiB, own.stream),
+                   cuMemFreeAsync(address(own.async), own.stream), cuMemAlloc(&fresh, KiB),
+                   cuMemFree(address(own.async)), cuMemFree(address(own.plain))};
+  };
+  MUST(cudaLaunchHostFunc(stream, make_calls, &calls));
+  // The simulated GPU runs the function on a thread of its own only for a program that polls.
+  while (cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) continue;
+  CHECK(calls.results == std::vector(5, CUDA_ERROR_NOT_PERMITTED));
 }
 
 }  // namespace conformance

@@ -55,7 +55,7 @@ conformance() {
   rm -f "$scratch"/*.out
   for door in $doors; do
     for filter in '[allocation],[driver],[errors],[pointers],[waiting],[streams],[pools],[graphs]' \
-      '[contexts],[devices],[sharing]' '[faults],[exit]' '[reset]' '[process]'; do
+      '[contexts],[devices],[sharing]' '[faults],[exit]' '[reset]' '[process]' '[decay]'; do
       conformance_group "$door" "$filter" "$@" &
     done
   done

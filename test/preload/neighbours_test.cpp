@@ -22,16 +22,11 @@ void check_served(const PooledRun& run) {
 }
 
 #ifdef __x86_64__
-// As UCX does, overwrites the start of the driver's own cuMemFree with a jump to a callback.
+// As UCX does, overwrites the start of the driver's own cuMemFreeAsync with a jump to a callback.
 class PatchedFree {
  public:
   static void install() {
-    // The C library's own dlsym, since the pool's would answer with its hook.
-    auto* look_up = reinterpret_cast<decltype(&dlsym)>(
-        dlvsym(dlopen("libdl.so.2", RTLD_LAZY), "dlsym", "GLIBC_2.2.5"));
-    REQUIRE(look_up != nullptr);
-    entry_ = look_up(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemFree_v2");
-    REQUIRE(entry_ != nullptr);
+    entry_ = unhooked_symbol("cuMemFreeAsync");
     const CUdeviceptr page = address(entry_) & ~CUdeviceptr{4095};
     REQUIRE(mprotect(pointer(page), 8192, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
     const auto target = &callback;
@@ -46,7 +41,7 @@ class PatchedFree {
     std::swap_ranges(other_code_.begin(), other_code_.end(), static_cast<unsigned char*>(entry_));
   }
 
-  static CUresult callback(CUdeviceptr block) {
+  static CUresult callback(CUdeviceptr block, CUstream stream) {
     toggle();
     ++calls;
     CUdeviceptr base = 0;
@@ -57,7 +52,7 @@ class PatchedFree {
     CHECK(size >= 2 * MiB);
     CUdeviceptr own = 0;
     if (cuMemAlloc(&own, KiB) == CUDA_SUCCESS) SUCCEEDS(cuMemFree(own));
-    const CUresult result = reinterpret_cast<decltype(&cuMemFree)>(entry_)(block);
+    const CUresult result = reinterpret_cast<decltype(&cuMemFreeAsync)>(entry_)(block, stream);
     toggle();
     return result;
   }
@@ -71,7 +66,7 @@ class PatchedFree {
 
 }  // namespace
 
-TEST_CASE("a library may call back from inside the driver's cuMemFree", "[neighbours]") {
+TEST_CASE("a library may call back from inside the driver's free", "[neighbours]") {
 #ifdef __x86_64__
   if (in_scenario()) {
     const std::size_t card = free_memory();

@@ -58,4 +58,6 @@ std::uint64_t PooledRun::figure(const std::string& kind, const char* name) const
   return sum;
 }
 
+std::size_t PooledRun::leaks() const { return nlohmann::json::parse(report_).at("leaks").size(); }
+
 }  // namespace cudapool::preload

@@ -30,6 +30,8 @@ class PooledRun {
 
   // A figure of the JSON report, summed over the pools of that kind.
   std::uint64_t figure(const std::string& kind, const char* name) const;
+  // How many sites its list of leaks has.
+  std::size_t leaks() const;
   // The lines that the library printed.
   const std::vector<std::string>& messages() const { return messages_; }
 

@@ -1,4 +1,6 @@
 // The pool really serves: the simulated driver counts the calls that reach it.
+#include <optional>
+
 #include "test/preload/pooled_run.hpp"
 
 extern "C" cudaError_t cudaMallocAsync_ptsz(void** block, size_t size, cudaStream_t stream);
@@ -112,9 +114,10 @@ GPU_CASE("async memory moves between streams once they have passed the free", "[
 }
 
 GPU_CASE("async pairs on one stream cost neither events nor waits", "[serving]") {
-  churn(Kind::async, MiB, 1);
+  const Stream stream;
+  MUST(cudaFreeAsync(allocate_on(stream, MiB), stream));
   cudasim_reset_calls();
-  churn(Kind::async, MiB, 1000);
+  for (int round = 0; round < 1000; ++round) MUST(cudaFreeAsync(allocate_on(stream, MiB), stream));
   CHECK(cudasim_calls("cuEventRecord") < 50);
   CHECK(cudasim_calls("cuCtxSynchronize") + cudasim_calls("cuStreamSynchronize") == 0);
 }
@@ -153,6 +156,27 @@ TEST_CASE("managed and write-combined memory is counted and not pooled", "[servi
       CAPTURE(kind, name);
       CHECK(run.figure(kind, name) == 5);
     }
+  }
+}
+
+TEST_CASE("one stream, or non-blocking ones, need no event for their order", "[serving]") {
+  if (in_scenario()) {
+    const std::string streams = variable("STREAMS");
+    const Blocks target(Kind::plain, 1, KiB);
+    std::optional<Stream> made;
+    if (streams != "legacy") made.emplace(streams == "blocking" ? 0 : cudaStreamNonBlocking);
+    cudaStream_t stream = made ? cudaStream_t{*made} : nullptr;
+    for (int round = 0; round < 100; ++round) {
+      if (streams == "non-blocking") MUST(cudaMemsetAsync(target[0], 1, KiB, nullptr));
+      void* block = allocate_on(stream, KiB);
+      MUST(cudaMemsetAsync(block, 1, KiB, stream));
+      MUST(cudaFreeAsync(block, stream));
+    }
+    CHECK(cudasim_calls("cuEventRecord") == 0);
+    return;
+  }
+  for (const std::string streams : {"legacy", "blocking", "non-blocking"}) {
+    PooledRun({"STREAMS=" + streams});
   }
 }
 

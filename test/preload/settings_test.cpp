@@ -97,6 +97,45 @@ TEST_CASE("FILL never overwrites what the program writes on a stream of its own"
   PooledRun({"CUDAPOOL_FILL=poison"});
 }
 
+TEST_CASE("FILL copes with a block that a stream has filled and never freed", "[settings]") {
+  if (in_scenario()) {
+    const Stream first;
+    const Stream second;
+    MUST(cudaFreeAsync(allocate_on(first, MiB), first));
+    MUST(cudaStreamSynchronize(first));
+    MUST(cudaFree(allocate_on(second, MiB)));
+    const Blocks next(Kind::async, 2, 300 * KiB);
+    next.mark();
+    MUST(cudaDeviceSynchronize());
+    next.check_marks();
+    return;
+  }
+  PooledRun({"CUDAPOOL_FILL=zero"});
+}
+
+TEST_CASE("DECAY leaves pinned memory until the program has long launched nothing", "[settings]") {
+  if (in_scenario()) {
+    const Stream stream;
+    const Blocks target(Kind::plain, 1, KiB);
+    warm_up(Kind::pinned, 4 * MiB);
+    warm_up(Kind::plain, 4 * MiB);
+    cudasim_reset_calls();
+    for (int round = 0; round < 30; ++round) {
+      MUST(cudaMemsetAsync(target[0], 1, KiB, stream));
+      MUST(cudaStreamSynchronize(stream));
+      std::this_thread::sleep_for(10ms);
+    }
+    // These are the two that hold up launches.
+    CHECK(cudasim_calls("cuMemFree") + cudasim_calls("cuMemFreeHost") == 0);
+    for (int poll = 0; poll < 1000 && cudasim_pinned_bytes() != 0; ++poll) {
+      std::this_thread::sleep_for(10ms);
+    }
+    CHECK(cudasim_pinned_bytes() == 0);
+    return;
+  }
+  PooledRun({"CUDAPOOL_DECAY=40ms"});
+}
+
 TEST_CASE("LIMIT makes the card that small for all kinds together", "[settings]") {
   if (in_scenario()) {
     const Held held;

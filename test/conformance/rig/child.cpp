@@ -103,12 +103,13 @@ std::string run_in_child(const std::string& name, std::vector<std::string> envir
   return output;
 }
 
-bool in_own_process(int expected_status) {
+bool in_own_process(int expected_status, std::vector<std::string> environment) {
   if (std::getenv(child_variable) != nullptr) {
     start_watchdog();
     return true;
   }
-  run_in_child(Catch::getResultCapture().getCurrentTestName(), {}, expected_status);
+  run_in_child(Catch::getResultCapture().getCurrentTestName(), std::move(environment),
+               expected_status);
   return false;
 }
 

@@ -21,7 +21,7 @@ std::string run_in_child(const std::string& name, std::vector<std::string> envir
                          int expected_status = 0);
 
 // True in the child, which goes on with the case. The parent waits for that and gets false.
-bool in_own_process(int expected_status = 0);
+bool in_own_process(int expected_status = 0, std::vector<std::string> environment = {});
 
 // The child's exit status, or 128 plus the signal that ended it.
 int wait_for(pid_t child);

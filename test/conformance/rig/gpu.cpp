@@ -20,6 +20,15 @@ void end_hung_process(int /*signal*/) {
   _exit(124);
 }
 
+void* find_in_driver(const char* name, decltype(&dlsym) look_up) {
+  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  REQUIRE(driver != nullptr);
+  void* symbol = look_up(driver, name);
+  CAPTURE(name);
+  REQUIRE(symbol != nullptr);
+  return symbol;
+}
+
 }  // namespace
 
 void start_watchdog() {
@@ -64,13 +73,11 @@ bool needs_driver(int version) {
   return installed >= version;
 }
 
-void* driver_symbol(const char* name) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  REQUIRE(driver != nullptr);
-  void* symbol = dlsym(driver, name);
-  CAPTURE(name);
-  REQUIRE(symbol != nullptr);
-  return symbol;
+void* driver_symbol(const char* name) { return find_in_driver(name, &dlsym); }
+
+void* unhooked_symbol(const char* name) {
+  void* libc_dlsym = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5");
+  return find_in_driver(name, reinterpret_cast<decltype(&dlsym)>(libc_dlsym));
 }
 
 }  // namespace conformance

@@ -54,6 +54,9 @@ Function* driver_function(const char* name) {
   return reinterpret_cast<Function*>(driver_symbol(name));
 }
 
+// The driver's own function, past any preloaded library.
+void* unhooked_symbol(const char* name);
+
 // The caller waits meanwhile, so `work` may use Catch2's assertions.
 template <class Work>
 void on_another_thread(Work&& work) {

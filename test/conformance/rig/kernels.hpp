@@ -6,7 +6,8 @@
 namespace conformance {
 
 // `fault` writes to an unmapped address. `big_stack` has a 32 KiB frame, for which the driver takes
-// card memory at its first launch.
+// card memory at its first launch. `await_round` spins until a word reaches a round that
+// `begin_round` writes there, as kernels of a collective wait for each other.
 constexpr const char* kernels_ptx = R"(
 .version 7.0
 .target sm_50
@@ -35,6 +36,28 @@ constexpr const char* kernels_ptx = R"(
   @%never trap;
   ret;
 }
+
+.visible .entry await_round(.param .u64 word, .param .u32 round) {
+  .reg .pred %early;
+  .reg .b32 %seen, %round;
+  .reg .b64 %word;
+  ld.param.u64 %word, [word];
+  ld.param.u32 %round, [round];
+again:
+  ld.volatile.global.u32 %seen, [%word];
+  setp.lt.u32 %early, %seen, %round;
+  @%early bra again;
+  ret;
+}
+
+.visible .entry begin_round(.param .u64 word, .param .u32 round) {
+  .reg .b32 %round;
+  .reg .b64 %word;
+  ld.param.u64 %word, [word];
+  ld.param.u32 %round, [round];
+  st.volatile.global.u32 [%word], %round;
+  ret;
+}
 )";
 
 inline CUfunction load_kernel(const char* name) {
@@ -45,8 +68,8 @@ inline CUfunction load_kernel(const char* name) {
   return kernel;
 }
 
-inline CUresult launch(CUfunction kernel) {
-  return cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr);
+inline CUresult launch(CUfunction kernel, CUstream stream = nullptr, void** arguments = nullptr) {
+  return cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
 }
 
 }  // namespace conformance

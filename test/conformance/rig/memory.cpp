@@ -55,6 +55,14 @@ std::size_t free_memory() {
   return free;
 }
 
+std::size_t really_free_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  MUST(
+      reinterpret_cast<decltype(&cuMemGetInfo)>(unhooked_symbol("cuMemGetInfo_v2"))(&free, &total));
+  return free;
+}
+
 // Delegating makes the destructor run if an allocation fails half way.
 Blocks::Blocks(Kind kind, std::size_t count, std::size_t size) : Blocks(kind, size) {
   while (blocks_.size() < count) blocks_.push_back(allocate(kind, size));

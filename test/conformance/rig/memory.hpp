@@ -28,6 +28,8 @@ void fill(void* block, int byte, std::size_t size);
 int contents(const void* block, std::size_t size);
 
 std::size_t free_memory();
+// As another process would see it: memory that a pool keeps idle is not free.
+std::size_t really_free_memory();
 
 inline CUdeviceptr address(const void* block) { return reinterpret_cast<CUdeviceptr>(block); }
 inline void* pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }

@@ -37,6 +37,23 @@ std::size_t count_to_force_reuse(std::size_t size) {
   return std::clamp<std::size_t>(6 * MiB / size, 12, 96);
 }
 
+void check_safe_on(cudaStream_t stream, std::size_t size) {
+  std::vector<void*> blocks(count_to_force_reuse(size));
+  for (void*& block : blocks) {
+    block = allocate_on(stream, size);
+    MUST(cudaMemsetAsync(block, 2, size, stream));
+  }
+  MUST(cudaStreamSynchronize(stream));
+  MUST(cudaDeviceSynchronize());
+  int damaged = 0;
+  for (void* block : blocks) {
+    damaged += contents(block, size) == 2 ? 0 : 1;
+    MUST(cudaFreeAsync(block, stream));
+  }
+  CAPTURE(size);
+  CHECK(damaged == 0);
+}
+
 LateWrites::LateWrites(Kind kind, std::size_t size, cudaStream_t stream) : size_(size), blocks_(4) {
   // Memory left idle by earlier cases would be handed out before these blocks are.
   cudaMemPool_t pool = nullptr;

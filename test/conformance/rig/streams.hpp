@@ -46,6 +46,9 @@ class Hold {
 // So many blocks of this size use up a pool's other idle memory, and make it turn to freed blocks.
 std::size_t count_to_force_reuse(std::size_t size);
 
+// Writes new blocks on `stream` at once, and reads them after all other work.
+void check_safe_on(cudaStream_t stream, std::size_t size);
+
 // Blocks that a held stream has yet to overwrite. Once freed, they damage whoever gets them early.
 class LateWrites {
  public:
