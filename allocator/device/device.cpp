@@ -63,7 +63,7 @@ void Device::reserve_once(Pool& pool, StreamId stream) noexcept {
   observe();
   Bytes bytes = amount.resolve(budget_.total(), minus_or_zero(budget_.capacity(), budget_.held()));
   if (amount.basis != Amount::Basis::bytes) bytes = round_down(bytes, Pool::small_chunk);
-  if (!pool.reserve(bytes, stream) && allocator_.listener_ != nullptr) {
+  if (bytes != 0 && !pool.reserve(bytes, stream) && allocator_.listener_ != nullptr) {
     allocator_.listener_->reserve_failed(*this, bytes);
   }
 }

@@ -205,18 +205,6 @@ Bytes Pool::cached_bytes() const {
   return sum;
 }
 
-bool Pool::is_stuck() noexcept {
-  constexpr int patience_ms = 1000;
-  for (std::size_t index = 0; index < arenas_used(); ++index) {
-    for (int waited = 0; !arenas_[index].lock.try_lock(); ++waited) {
-      if (waited == patience_ms) return true;
-      std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    }
-    arenas_[index].lock.unlock();
-  }
-  return false;
-}
-
 bool Pool::invariant() {
   bool sound = true;
   for_each_arena([&](const PoolArena& arena) { sound = sound && arena.invariant(); });

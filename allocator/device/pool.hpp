@@ -89,8 +89,6 @@ class Pool {
   // What a forwarded block counts for in the reserved bytes.
   [[nodiscard]] Bytes footprint_of(Bytes bytes) const;
   [[nodiscard]] bool invariant();
-  // Whether an arena stays locked, as when a signal's handler has interrupted its holder.
-  [[nodiscard]] bool is_stuck() noexcept;
 
   // Calls `visit` with each arena in use, locked.
   template <typename Visit>

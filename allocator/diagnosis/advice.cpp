@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "allocator/diagnosis/folding.hpp"
 #include "allocator/diagnosis/frameworks.hpp"
 #include "allocator/options/spelling.hpp"
 #include "allocator/report/totals.hpp"
@@ -35,7 +36,20 @@ void advise_on_waiting(const Report& report, const Options& options, Advice& adv
   advice.push_back("Try CUDAPOOL_FREE=fence: " + share + " was spent waiting in cudaFree.");
 }
 
-void advise_on_driver_time(const Report& report, const Options& options, Advice& advice) {
+// A reserve is taken on every GPU, and serves only the kind of memory that is allocated first.
+bool reserve_would_serve(const PoolReport& pool, Bytes bytes, const Report& report,
+                         const Circumstances& circumstances) {
+  const Kind rival = pool.figures.kind == Kind::device ? Kind::async : Kind::device;
+  const auto has_room = [&](const auto& gpu) { return bytes <= gpu.second; };
+  const auto is_rival = [&](const PoolReport& other) {
+    return other.device == pool.device && other.figures.kind == rival;
+  };
+  return pool.figures.failures == 0 && circumstances.room.contains(pool.device) &&
+         std::all_of(circumstances.room.begin(), circumstances.room.end(), has_room) &&
+         std::none_of(report.pools.begin(), report.pools.end(), is_rival);
+}
+
+void advise_on_driver_time(const Report& report, const Options& options, const Circumstances& circumstances, Advice& advice) {
   constexpr std::uint64_t least_returns = 20;
   const PoolReport& pool = *std::max_element(
       report.pools.begin(), report.pools.end(), [](const PoolReport& a, const PoolReport& b) {
@@ -44,7 +58,7 @@ void advise_on_driver_time(const Report& report, const Options& options, Advice&
   const Figures& figures = pool.figures;
   const std::string share = notable_share(figures.driver_seconds, report);
   // Memory that was taken once and kept costs the same with any setting.
-  if (share.empty() || figures.driver_frees < least_returns || figures.kind == Kind::managed)
+  if (!circumstances.can_pool || share.empty() || figures.driver_frees < least_returns || figures.kind == Kind::managed)
     return;
   const bool pooled = figures.kind == Kind::device  ? options.pools.device
                       : figures.kind == Kind::async ? options.pools.async
@@ -54,42 +68,53 @@ void advise_on_driver_time(const Report& report, const Options& options, Advice&
   if (!pooled) {
     advice.push_back("Add " + std::string{name_of(figures.kind)} + " to CUDAPOOL_POOLS" + why);
   } else if (figures.kind == Kind::pinned) {
+    // Pinned memory can't be swapped, so the host must keep enough of the other sort.
+    const bool is_too_small = circumstances.pinned_cache_bytes < figures.peak_live_bytes;
+    if (!is_too_small || needed > circumstances.host_bytes / 2) return;
     advice.push_back("Try CUDAPOOL_PINNED_CACHE=" + spell_size(needed) + why);
   } else if (options.size.basis == Amount::Basis::bytes && options.size.bytes < needed &&
-             figures.failures == 0) {
+reserve_would_serve(pool, needed, report, circumstances)) {
     advice.push_back("Try CUDAPOOL_SIZE=" + spell_size(needed) + why);
+  }
+}
+
+void advise_on_frameworks(const Report& report, const Circumstances& circumstances, Advice& advice) {
+  const Figures sum = sum_of_pools(report);
+  for (const Leak& leak : report.leaks) {
+    if (leak.framework.empty()) continue;
+    // With no cache PyTorch would call cudaMalloc in the capture, which is forbidden.
+    if (leak.framework == "PyTorch" && circumstances.captures_graphs) continue;
+    // CuPy's switch can't be seen, but its pool seldom frees.
+    if (leak.framework == "CuPy" && 2 * sum.frees > sum.allocations) continue;
+    advice.push_back(leak.framework + "'s own cache hides its allocations from the pool; " +
+                     std::string{cache_switch_of(leak.framework)} + " turns it off.");
   }
 }
 
 void advise_on_sites(const Report& report, const Options& options, Advice& advice) {
   const Bytes leaked = leaked_bytes(report);
-  for (const Leak& leak : report.leaks) {
-    if (leak.framework.empty()) continue;
-    advice.push_back(leak.framework + "'s own cache hides its allocations from the pool; " +
-                     std::string{cache_switch_of(leak.framework)} + " turns it off.");
-  }
   if (leaked < 1_MiB || report.leaks.empty()) return;
   if (options.stacks != Stacks::all && 2 * untraced_bytes(report) > leaked) {
     advice.emplace_back("Try CUDAPOOL_STACKS=all: most of what was not freed has no call site.");
   }
   const Leak& largest = report.leaks.front();
-  if (largest.growing && largest.framework.empty() && !largest.frames.empty() &&
-      largest.frames.front().file.empty()) {
+  if (largest.growing && largest.framework.empty() && lacks_only_lines(largest.frames)) {
     advice.emplace_back("Build with -g to see the file and line of the site that keeps growing.");
   }
 }
 
 }  // namespace
 
-std::vector<std::string> advise(const Report& report, const Options& options) {
+std::vector<std::string> advise(const Report& report, const Options& options, const Circumstances& circumstances) {
   Advice advice;
   if (report.pools.empty()) return advice;
   if (report.last_failure && report.last_failure->verdict == "fragmentation") {
     advice.emplace_back(
         "Allocate long-lived blocks first, so that they don't strand the memory between them.");
   }
-  advise_on_waiting(report, options, advice);
-  advise_on_driver_time(report, options, advice);
+  if (circumstances.can_fence) advise_on_waiting(report, options, advice);
+  advise_on_driver_time(report, options, circumstances, advice);
+  advise_on_frameworks(report, circumstances, advice);
   advise_on_sites(report, options, advice);
   return advice;
 }

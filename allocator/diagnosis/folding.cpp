@@ -40,6 +40,54 @@ bool is_library_frame(const Frame& frame) {
                           "libcudart_static_", "__cudart"});
 }
 
+using FrameIterator = std::vector<Frame>::const_iterator;
+
+bool has_line(const Frame& frame) { return !frame.file.empty(); }
+
+// The end of the frames from `first` on that only somebody else could read.
+FrameIterator end_of_foreign_code(FrameIterator first, FrameIterator end) {
+  const auto is_vendors = [](const Frame& frame) { return is_vendor_module(frame.module); };
+  if (is_vendors(*first)) return std::find_if_not(first, end, is_vendors);
+
+  // Code with no lines that is called from code with lines was built by another hand, if it is a
+  // stripped library or a vendor's static one.
+  const auto caller = std::find_if(first, end, [&](const Frame& frame) {
+    return has_line(frame) || frame.module != first->module;
+  });
+  if (caller - first < 2 || caller == end || !has_line(*caller)) return first;
+  const bool is_stripped = caller->module != first->module &&
+      std::any_of(first, caller, [](const Frame& frame) { return frame.function.empty(); });
+  const bool is_static = starts_with_any((caller - 1)->function,
+      {"cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "cutensor", "nccl"});
+  return is_stripped || is_static ? caller : first;
+}
+
+std::vector<Frame> with_entry_points(const std::vector<Frame>& frames) {
+  std::vector<Frame> kept;
+  for (auto frame = frames.begin(); frame != frames.end();) {
+    const auto caller = end_of_foreign_code(frame, frames.end());
+    if (caller == frame) {
+      kept.push_back(*frame++);
+    } else {
+      kept.push_back({(caller - 1)->function, "", 0, (caller - 1)->module, 0});
+      frame = caller;
+    }
+  }
+  return kept;
+}
+
+// The first frame that has a line is kept, however deep it lies.
+std::vector<Frame> shortened(std::vector<Frame> frames) {
+  constexpr std::ptrdiff_t most_frames = 16;
+  constexpr std::ptrdiff_t most_before_a_line = 12;
+  const auto line = std::find_if(frames.begin(), frames.end(), has_line);
+  if (line != frames.end() && line - frames.begin() > most_before_a_line) {
+    frames.erase(frames.begin() + most_before_a_line - 1, line - 1);
+  }
+  frames.resize(std::min<std::size_t>(frames.size(), most_frames));
+  return frames;
+}
+
 bool pattern_occurs_in(std::string_view text, std::string_view pattern) {
   while (!pattern.empty()) {
     const std::string_view piece = pattern.substr(0, pattern.find('*'));
@@ -69,6 +117,26 @@ bool is_system_module(std::string_view path) {
                           "libpthread", "libstdc++", "ld-linux", "libasan.", "libtsan."});
 }
 
+bool is_vendor_module(std::string_view path) {
+  return starts_with_any(path.substr(path.rfind('/') + 1),
+      {"libcublas", "libcudnn", "libcudss", "libcufft", "libcufile", "libcupti", "libcurand",
+       "libcusolver", "libcusparse", "libcustatevec", "libcutensor", "libnccl", "libnpp",
+       "libnvblas", "libnvcomp", "libnvcuvid", "libnvidia-", "libnvinfer", "libnvjpeg",
+       "libnvoptix", "libnvshmem"});
+}
+
+bool lacks_only_lines(const std::vector<Frame>& frames) {
+  const auto own = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
+    return !is_vendor_module(frame.module) && !is_system_module(frame.module);
+  });
+  if (own == frames.end() || std::any_of(frames.begin(), frames.end(), has_line)) return false;
+  // Nobody rebuilds an interpreter, or what a package manager installed.
+  const std::string_view path = own->module;
+  return !starts_with_any(path, {"/usr/lib", "/usr/bin/", "/lib/", "/lib64/"}) &&
+         !contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) &&
+         !starts_with_any(path.substr(path.rfind('/') + 1), {"python", "libpython", "libffi"});
+}
+
 std::vector<Frame> folded(const std::vector<Frame>& frames) {
   // Whatever a runtime call has called is the runtime's, however its symbols are named.
   const auto after_call = std::find_if(frames.rbegin(), frames.rend(), is_runtime_call).base();
@@ -77,7 +145,7 @@ std::vector<Frame> folded(const std::vector<Frame>& frames) {
     if (!is_library_frame(*frame)) own.push_back(*frame);
     if (frame->function == "main") break;
   }
-  return own.empty() ? frames : own;
+  return shortened(own.empty() ? frames : with_entry_points(own));
 }
 
 bool is_suppressed(const std::vector<Frame>& frames, const std::vector<std::string>& patterns) {

@@ -6,18 +6,40 @@
 #include "allocator/options/environment.hpp"
 
 namespace cudapool {
+namespace {
+
+bool pytorch_caches(char** environment) {
+  // This backend hands every tensor to CUDA, and ignores the switch.
+  for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
+    const auto settings = find_variable(environment, name).value_or("");
+    if (settings.find("cudaMallocAsync") != std::string::npos) return false;
+  }
+  return find_variable(environment, "PYTORCH_NO_CUDA_MEMORY_CACHING").value_or("0") == "0";
+}
+
+bool jax_caches(char** environment) {
+  const auto allocator = find_variable(environment, "XLA_PYTHON_CLIENT_ALLOCATOR");
+  return allocator != "platform" && allocator != "cuda_async";
+}
+
+}  // namespace
 
 std::string_view cache_switch_of(std::string_view framework) {
   if (framework == "PyTorch") return "PYTORCH_NO_CUDA_MEMORY_CACHING=1";
-  if (framework == "CuPy") return "cupy.cuda.set_allocator(None)";
-  if (framework == "JAX") return "XLA_PYTHON_CLIENT_ALLOCATOR=platform";
+  if (framework == "CuPy") {
+return "cupy.cuda.set_allocator(None) with cupy.cuda.set_pinned_memory_allocator(None)";
+}
+  // Its platform allocator maps memory with cuMemCreate, which never reaches the pool.
+  if (framework == "JAX") {
+return "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async with XLA_PYTHON_CLIENT_PREALLOCATE=false";
+}
   if (framework == "Numba") return "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0";
   return {};
 }
 
 FrameworkCaches::FrameworkCaches(char** environment)
-    : pytorch_{find_variable(environment, "PYTORCH_NO_CUDA_MEMORY_CACHING").value_or("0") == "0"},
-      jax_{find_variable(environment, "XLA_PYTHON_CLIENT_ALLOCATOR") != "platform"},
+    : pytorch_{pytorch_caches(environment)},
+      jax_{jax_caches(environment)},
       numba_{find_variable(environment, "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT") != "0"} {}
 
 std::string_view FrameworkCaches::owner_of(const std::vector<Frame>& frames,

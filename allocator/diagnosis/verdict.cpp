@@ -36,7 +36,7 @@ void judge(PostMortem& failure) {
   if (crowded) {
     return conclude("another process", format_bytes(outside) +
                                            " is held by other processes, or by this one's " +
-                                           "arrays, graphs and mappings; nvidia-smi shows which.");
+                                           "arrays, graphs and mappings.");
   }
   conclude("too large", "The request doesn't fit beside the live blocks in " + whole + ".");
 }

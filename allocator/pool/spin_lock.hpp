@@ -4,13 +4,23 @@
 #include <chrono>
 #include <thread>
 
+#include "allocator/pool/held_lock.hpp"
+
 namespace cudapool {
 
 // For sections of tens of nanoseconds, where a mutex's second atomic operation would show.
 class SpinLock {
  public:
-  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
-  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+  bool try_lock() noexcept {
+    HeldLock::taking();
+    if (!held_.exchange(true, std::memory_order_acquire)) return true;
+    HeldLock::released();
+    return false;
+  }
+  void unlock() noexcept {
+    held_.store(false, std::memory_order_release);
+    HeldLock::released();
+  }
   void lock() noexcept {
     if (!try_lock()) lock_contended();
   }

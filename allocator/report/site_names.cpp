@@ -1,5 +1,6 @@
 #include "allocator/report/site_names.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "allocator/options/printable.hpp"
@@ -22,6 +23,7 @@ std::string hexadecimal(std::uint64_t number) {
 }
 
 std::string place_of(const Frame& frame) {
+  if (frame.file.empty() && frame.offset == 0) return base_name(frame.module);
   if (frame.file.empty()) return base_name(frame.module) + "+" + hexadecimal(frame.offset);
   return base_name(frame.file) + (frame.line != 0 ? ":" + std::to_string(frame.line) : "");
 }
@@ -79,10 +81,17 @@ std::string frames_key(const std::vector<Frame>& frames) {
 std::string site_name(const std::vector<Frame>& frames) {
   if (frames.empty()) return "no call site recorded";
   // In stripped code a static runtime's own frames can't be told from the program's.
-  const std::size_t shown =
-      std::min<std::size_t>(frames[0].function.empty() ? 5 : 2, frames.size());
+  const auto line = std::find_if(frames.begin(), frames.end(),
+                                 [](const Frame& frame) { return !frame.file.empty(); });
+  const bool is_stripped = frames[0].function.empty() && line == frames.end();
+  const std::size_t shown = std::min<std::size_t>(is_stripped ? 5 : 2, frames.size());
   std::string name = frame_name(frames[0]);
   for (std::size_t index = 1; index < shown; ++index) name += " < " + frame_name(frames[index]);
+  // However much code without lines lies between, the program's own line is named.
+  const auto depth = static_cast<std::size_t>(line - frames.begin());
+  if (line != frames.end() && depth >= shown) {
+    name += (depth > shown ? " < ... < " : " < ") + frame_name(*line);
+  }
   return name;
 }
 

@@ -174,6 +174,7 @@ void Timeline::wait(StreamId stream) noexcept {
 }
 
 void Timeline::begin_capture() noexcept {
+  has_captured_.store(true);
   {
     const std::lock_guard guard{mutex_};
     // Any stream may join a capture, and until the last one ends each free records its own event.

@@ -74,6 +74,7 @@ class Timeline {
     tell(Step::capture_ended);
   }
   [[nodiscard]] bool capturing() const noexcept { return captures_.load() != 0; }
+  [[nodiscard]] bool has_captured() const noexcept { return has_captured_.load(); }
 
   // Runs a context-wide call, which would invalidate a capture, unless one is under way.
   template <typename Call>
@@ -130,6 +131,7 @@ class Timeline {
   alignas(64) std::atomic<Epoch> clock_{1};
   alignas(64) std::atomic<int> context_calls_{0};
   alignas(64) std::atomic<int> captures_{0};
+  std::atomic<bool> has_captured_{false};
   Progress& progress_;
   StreamJournal* journal_ = nullptr;
   std::array<std::atomic<Page*>, most_streams / page_streams> pages_{};

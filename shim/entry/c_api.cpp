@@ -9,6 +9,7 @@
 #include "allocator/report/totals.hpp"
 #include "allocator/report/units.hpp"
 #include "shim/hooks/serve.hpp"
+#include "shim/reporting/own_stack.hpp"
 
 namespace cudapool {
 namespace {
@@ -19,11 +20,15 @@ static_assert(Kind{CUDAPOOL_DEVICE} == Kind::device && Kind{CUDAPOOL_ASYNC} == K
 template <typename Work>
 cudapool_status answer(const Work& work) noexcept {
   const QuietWrites keeps_errno;
+  cudapool_status status = CUDAPOOL_OK;
+  on_own_stack([&] {
   try {
-    return work();
+    status = work();
   } catch (const std::exception&) {
-    return CUDAPOOL_OUT_OF_MEMORY;
+    status = CUDAPOOL_OUT_OF_MEMORY;
   }
+  });
+  return status;
 }
 
 template <typename Visit>

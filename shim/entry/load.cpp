@@ -12,7 +12,7 @@ namespace {
   remember_start();
   on_exit(
       [](int, void*) {
-        if (Process* process = Process::running(); process != nullptr) process->finish();
+        if (Process* process = Process::running_at_exit(); process != nullptr) process->finish();
       },
       nullptr);
 }

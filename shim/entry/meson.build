@@ -2,8 +2,8 @@ shim_sources += files(
   'c_api.cpp',
   'dlsym.cpp',
   'driver_door.cpp',
+  'exits.cpp',
   'load.cpp',
-  'quick_exits.cpp',
   'real_runtime.cpp',
   'runtime_door.cpp',
 )

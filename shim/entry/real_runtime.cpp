@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "shim/driver/loader.hpp"
+#include "shim/reporting/own_stack.hpp"
 
 namespace cudapool {
 namespace {
@@ -99,15 +100,17 @@ void* real_runtime_function(const char* name, const void* caller) noexcept {
       remembered[(page + reinterpret_cast<std::uintptr_t>(name)) % remembered.size()];
   if (entry.name != name || entry.page != page || entry.function == nullptr) {
     const int saved_errno = errno;
-    entry = {name, page, search_for(name, caller)};
+    on_own_stack([&] { entry = {name, page, search_for(name, caller)}; });
     errno = saved_errno;
   }
   return entry.function;
 }
 
 bool is_any_runtime_loaded() noexcept {
-  Path path{};
-  return find_module(path, is_runtime_module);
+  const auto visit = [](dl_phdr_info* module, std::size_t, void*) {
+    return module->dlpi_name != nullptr && is_runtime_module(*module) ? 1 : 0;
+  };
+  return dl_iterate_phdr(visit, nullptr) != 0;
 }
 
 }  // namespace cudapool

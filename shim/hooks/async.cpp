@@ -104,6 +104,7 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
 
 CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {
   Process* process = Process::running();
+  if (process == nullptr && Process::was_abandoned()) return CUDA_SUCCESS;
   if (process == nullptr || pointer == 0) return driver().cuMemFreeAsync(pointer, stream);
   Claim claim = process->allocator().claim(Address{pointer}, Side::device);
   switch (claim.found) {

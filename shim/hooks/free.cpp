@@ -108,6 +108,7 @@ CUresult await(Process& process, const Claim& claim) {
 
 CUresult free_block(CUdeviceptr pointer, Side side) {
   Process* process = Process::running();
+  if (process == nullptr && Process::was_abandoned()) return CUDA_SUCCESS;
   if (process == nullptr || pointer == 0) return driver_free(pointer, side);
   Claim claim = process->allocator().claim(Address{pointer}, side);
   switch (claim.found) {

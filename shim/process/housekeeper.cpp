@@ -9,11 +9,13 @@
 #include <csignal>
 #include <limits>
 #include <thread>
+#include <utility>
+
+#include "shim/process/signal_handler.hpp"
+#include "shim/process/stopwatch.hpp"
 
 namespace cudapool {
 namespace {
-
-constexpr std::chrono::milliseconds housekeeper_patience{2000};
 
 void raise_flag(std::atomic<int>& flag) {
   flag.store(1);
@@ -46,6 +48,7 @@ bool Housekeeper::start(std::chrono::milliseconds period, std::function<void()> 
   const bool started = pthread_create(&thread, nullptr, &Housekeeper::run, this) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!started) return false;
+  pthread_getcpuclockid(thread, &cpu_clock_);
   pthread_detach(thread);
   owner_.store(getpid());
   return true;
@@ -62,22 +65,42 @@ void* Housekeeper::run(void* self) noexcept {
     housekeeper.at_work_.store(false);
   }
   housekeeper.last_errand_();
-  raise_flag(housekeeper.errand_done_);
+  housekeeper.errand_done_.store(true);
   return nullptr;
 }
 
+bool Housekeeper::is_running() const noexcept { return owner_.load() == getpid(); }
+
+// The thread may need a lock of the heap or the driver that the caller held when a signal
+// interrupted it. It then uses no CPU time, which tells it from one that is reading symbols.
+template <typename Condition>
+void Housekeeper::wait_until(const Condition& condition) noexcept {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds longest_wait{2};
+  constexpr int longest_stall_ms = 250;
+  if (condition()) return;
+  const bool may_be_locked_out = may_be_in_signal_handler();
+  const Clock::time_point deadline = Clock::now() + longest_wait;
+  std::int64_t worked = 0;
+  for (int stalled_ms = 0; !condition() && Clock::now() < deadline; ++stalled_ms) {
+    const std::int64_t before = std::exchange(worked, nanoseconds_on(cpu_clock_));
+    if (worked != before) stalled_ms = 0;
+    if (may_be_locked_out && (stalled_ms == longest_stall_ms || worked == stuck_at_.load())) {
+      return stuck_at_.store(worked);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
+
 void Housekeeper::send_on_last_errand() noexcept {
-  if (owner_.load() != getpid()) return;
+  if (!is_running()) return;
   raise_flag(errand_due_);
-  // The errand may need a lock that the caller held when a signal interrupted it.
-  wait_for_flag(errand_done_, housekeeper_patience);
+  wait_until([this] { return errand_done_.load(); });
 }
 
 void Housekeeper::stop() noexcept {
-  stopped_.store(true);
-  for (int waited = 0; waited < housekeeper_patience.count() && at_work_.load(); ++waited) {
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  }
+  dismiss();
+  wait_until([this] { return !at_work_.load(); });
 }
 
 }  // namespace cudapool

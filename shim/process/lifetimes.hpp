@@ -4,6 +4,9 @@
 #include <pthread.h>
 
 #include <cerrno>
+#include <optional>
+
+#include "allocator/pool/held_lock.hpp"
 
 namespace cudapool {
 
@@ -17,12 +20,15 @@ class Lifetimes {
    public:
     explicit Hold(Lifetimes& lifetimes, Purpose purpose = Purpose::use) noexcept
         : lock_{lifetimes.lock_} {
+      const HeldLock changing;
+      if (purpose == Purpose::teardown) alone_.emplace();
       if (depth()++ != 0) return;
       purpose == Purpose::use ? pthread_rwlock_rdlock(&lock_) : pthread_rwlock_wrlock(&lock_);
     }
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() {
+      const HeldLock changing;
       if (--depth() == 0) pthread_rwlock_unlock(&lock_);
       errno = saved_errno_;
     }
@@ -34,6 +40,7 @@ class Lifetimes {
     }
 
     pthread_rwlock_t& lock_;
+    std::optional<HeldLock> alone_;  // a hold for use locks nobody out
     int saved_errno_ = errno;  // every path that could change it passes through here
   };
 

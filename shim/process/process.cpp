@@ -5,7 +5,10 @@
 #include <cstdlib>
 
 #include "allocator/report/units.hpp"
+#include "shim/process/circumstances.hpp"
 #include "shim/process/host_memory.hpp"
+#include "shim/process/signal_handler.hpp"
+#include "shim/reporting/own_stack.hpp"
 
 namespace cudapool {
 namespace {
@@ -13,12 +16,17 @@ namespace {
 using std::chrono::milliseconds;
 
 constinit std::atomic<bool> start_tried{false};
+constinit std::atomic<bool> abandoned{false};
 constinit std::mutex start_mutex;
+
+bool is_under_sanitizer() {
+  return find_variable(environ, "NV_SANITIZER_INJECTION_PORT_BASE").has_value();
+}
 
 Settings settings_in_force() {
   Settings settings = read_settings(environ);
   PooledKinds& pools = settings.options.pools;
-  if (find_variable(environ, "NV_SANITIZER_INJECTION_PORT_BASE") &&
+  if (is_under_sanitizer() &&
       (pools.device || pools.async || pools.pinned)) {
     pools = {false, false, false};
     settings.warnings.emplace_back(
@@ -37,7 +45,7 @@ milliseconds chore_period(const Options& options) {
 // The driver ends a thread's own streams after the destructors of its thread_local objects.
 struct ThreadEnd {
   ~ThreadEnd() {
-    Process* process = Process::running();
+    Process* process = Process::running_at_exit();
     if (process == nullptr) return;
     const Lifetimes::Hold hold{process->lifetimes()};
     process->streams().forget_own_per_thread();
@@ -49,7 +57,7 @@ struct ThreadEnd {
 constinit std::atomic<Process*> Process::instance_{nullptr};
 
 Process::Process(Settings settings)
-    : notices_{std::move(settings.warnings)},
+    : under_sanitizer_{is_under_sanitizer()}, notices_{std::move(settings.warnings)},
       allocator_{std::move(settings.options), progress_, usable_host_bytes(), this},
       reporter_{options(), [this] { return gather(); }} {
   if (options().trace.empty()) return;
@@ -64,6 +72,7 @@ Process* Process::start() noexcept {
 
   const int saved_errno = errno;
   const std::lock_guard guard{start_mutex};
+  on_own_stack([] {
   try {
     if (!start_tried.load() &&
         pthread_atfork(nullptr, nullptr, [] { instance_.store(nullptr); }) == 0) {
@@ -72,17 +81,33 @@ Process* Process::start() noexcept {
   } catch (const std::exception&) {
     say("the host is out of memory, so the pool steps aside");
   }
+  });
   start_tried.store(true, std::memory_order_release);
   errno = saved_errno;
   return running();
 }
+
+Process* Process::running_at_exit() noexcept {
+  Process* process = running();
+  if (!HeldLock::any()) return process;
+  start_tried.store(true);
+  if (process == nullptr || abandoned.exchange(true)) return nullptr;
+  instance_.store(nullptr);
+  process->housekeeper_.dismiss();
+  if (!process->options().report.empty()) {
+    write_to_stderr("cudapool: no final report: the program ended in the middle of an allocation\n");
+  }
+  return nullptr;
+}
+
+bool Process::was_abandoned() noexcept { return abandoned.load(); }
 
 bool Process::announce() noexcept {
   if (recorder_ != nullptr) recorder_->begin();
   if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return false;
   // Registered after the driver's own handlers, this runs before them.
   const auto stop_chores = [] {
-    if (Process* process = running(); process != nullptr) process->housekeeper_.stop();
+    if (Process* process = running_at_exit(); process != nullptr) process->housekeeper_.stop();
   };
   if (std::atexit(stop_chores) != 0 ||
       !housekeeper_.start(
@@ -183,13 +208,9 @@ void Process::do_chores() noexcept {
   reporter_.tick();
 }
 
-// Programs call exit in signal handlers, and one may have interrupted an allocation.
+// A handler may have interrupted the heap, on which only another thread can safely get stuck.
 void Process::finish() noexcept {
-  for (Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
-    if (pool->is_stuck())
-      return say("no final report: the program ended in the middle of an allocation");
-  }
-  write_last_words();
+  may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar() : write_last_words();
 }
 
 void Process::write_last_words() noexcept {
@@ -209,6 +230,7 @@ Report Process::gather() {
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
   sites_.add_to(report);
+  report.advice = advise(report, options(), circumstances_of(*this));
   return report;
 }
 

@@ -19,8 +19,14 @@ class Process final : private Listener {
   static Process* running() noexcept { return instance_.load(std::memory_order_acquire); }
   // Null for good if the first try fails: the library then forwards every call.
   static Process* start() noexcept;
+  // For each step of an exit. If a signal's handler has interrupted this thread under one of the
+  // library's locks, the library steps aside for good, and this gives null.
+  static Process* running_at_exit() noexcept;
+  // Frees then do nothing, since a pooled pointer must not reach the driver.
+  static bool was_abandoned() noexcept;
 
   [[nodiscard]] const Options& options() const { return allocator_.options(); }
+  [[nodiscard]] bool under_sanitizer() const { return under_sanitizer_; }
   [[nodiscard]] Allocator& allocator() { return allocator_; }
   [[nodiscard]] Timeline& timeline() { return allocator_.timeline(); }
   [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
@@ -50,7 +56,7 @@ class Process final : private Listener {
   // Gives back idle memory and calls again, for as long as `call` runs out of device memory.
   CUresult with_room(const std::function<Status()>& call) noexcept;
 
-  // At a normal exit.
+  // After the program's exit handlers.
   void finish() noexcept;
 
  private:
@@ -65,6 +71,7 @@ class Process final : private Listener {
   [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
 
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  const bool under_sanitizer_;
   std::vector<std::string> notices_;
   std::atomic<bool> announced_{false};
   StreamProgress progress_;

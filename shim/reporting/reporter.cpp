@@ -12,6 +12,7 @@
 #include "allocator/options/spelling.hpp"
 #include "allocator/report/json.hpp"
 #include "allocator/report/totals.hpp"
+#include "shim/reporting/own_stack.hpp"
 
 namespace cudapool {
 namespace {
@@ -68,6 +69,7 @@ template <class Work>
 void Reporter::guarded(Work work) noexcept {
   // In a forked child the lock may be held by a thread that is not there.
   if (getpid() != identity_.pid) return;
+  on_own_stack([&] {
   const QuietWrites quiet;
   try {
     const std::lock_guard lock(mutex_);
@@ -75,6 +77,7 @@ void Reporter::guarded(Work work) noexcept {
   } catch (const std::exception&) {
     write_to_stderr("cudapool: a report was lost for want of host memory\n");
   }
+  });
 }
 
 void Reporter::tick() noexcept {

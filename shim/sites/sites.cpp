@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "allocator/diagnosis/advice.hpp"
 #include "shim/reporting/start.hpp"
 #include "shim/sites/errand.hpp"
 
@@ -147,7 +146,6 @@ void Sites::add_to(Report& report) {
   report.seconds = seconds_since_start();
   add_leaks(report, ledger_, now(), stacks_.describer());
   alerts_.add_to(report);
-  report.advice = advise(report, allocator_.options());
 }
 
 }  // namespace cudapool

@@ -38,7 +38,7 @@ class Sites {
 
   // From housekeeping, just before the allocator's own tick.
   void tick() noexcept;
-  // Adds the sites, the alerts and the advice to a report that has its pools and times.
+  // Adds the sites and the alerts to a report that has its pools and times.
   void add_to(Report& report);
   DescribeSite describer() { return stacks_.describer(); }
 

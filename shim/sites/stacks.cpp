@@ -13,14 +13,18 @@ namespace cudapool {
 namespace {
 
 // Thrust, unoptimised, puts some twenty frames between a program and the runtime.
-constexpr std::size_t most_unwound_frames = 48;
-constexpr std::size_t most_described_frames = 16;
+constexpr std::size_t usual_frames = 56;
+// A stack is followed further if that doesn't get well clear of the library that called CUDA.
+constexpr std::size_t least_callers = 8;
+constexpr std::size_t most_unwound_frames = 2048;
+constexpr std::size_t most_library_frames = 32;
 // Recursion can make stacks without end.
 constexpr std::size_t most_stacks = 50'000;
 
 struct Unwound {
   std::array<std::uintptr_t, most_unwound_frames> addresses;
   std::size_t count = 0;
+  std::size_t limit = usual_frames;
 };
 
 _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
@@ -30,7 +34,7 @@ _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
   if (address == 0) return _URC_END_OF_STACK;
   // A return address may belong to the next line, and the byte before it belongs to the call.
   unwound.addresses[unwound.count++] = interrupted != 0 ? address : address - 1;
-  return unwound.count < unwound.addresses.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return unwound.count < unwound.limit ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 std::uint64_t loads_and_unloads() {
@@ -60,7 +64,7 @@ CallStacks::Layout CallStacks::read_layout() {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
         const std::uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
         own.mappings.push_back(
-            {begin, begin + segment.p_memsz, module->dlpi_addr, name, is_system_module(name)});
+            {begin, begin + segment.p_memsz, module->dlpi_addr, name, is_system_module(name), is_vendor_module(name)});
       }
     } catch (const std::bad_alloc&) {
       return 1;
@@ -100,23 +104,44 @@ SiteId CallStacks::capture() {
     guard.lock();
     if (layout_.changes < layout.changes) layout_ = std::move(layout);
   }
-  return intern({unwound.addresses.data(), unwound.count});
+  std::size_t callers = 0;
+  const Stack stack = stack_of({unwound.addresses.data(), unwound.count}, callers);
+  if (unwound.count < unwound.limit || callers >= least_callers) return intern(stack);
+  guard.unlock();
+  unwound.count = 0;
+  unwound.limit = most_unwound_frames;
+  _Unwind_Backtrace(take_frame, &unwound);
+  guard.lock();
+  return intern(stack_of({unwound.addresses.data(), unwound.count}, callers));
 }
 
 // A call that misses the cache passes through this library twice, with the runtime in between.
 // Neither is kept, so that a hit and a miss have the same site.
-SiteId CallStacks::intern(std::span<const std::uintptr_t> addresses) {
+// `callers` counts the frames that are the program's, or lie beyond the library that called CUDA.
+CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses, std::size_t& callers) {
   const Mapping* own = mapping_of(reinterpret_cast<std::uintptr_t>(&take_frame));
   Stack stack;
-  stack.reserve(addresses.size());
+  stack.reserve(usual_frames);
+  callers = 0;
   for (const std::uintptr_t address : addresses) {
     Mapping* mapping = mapping_of(address);
     if (mapping == own) {
       stack.clear();
-    } else if (mapping != nullptr && !mapping->is_system) {
-      stack.push_back({&file_of(*mapping), address - mapping->bias});
+      callers = 0;
+    } else if (mapping != nullptr && !mapping->is_system && callers < usual_frames) {
+      const ModuleFile& file = file_of(*mapping);
+      const bool is_in_library = callers == 0 && !file.is_program &&
+          (stack.empty() || mapping->is_vendors || &file == stack.back().module);
+      // The library's last frame is its entry point.
+      if (is_in_library && stack.size() == most_library_frames) stack.pop_back();
+      if (!is_in_library) ++callers;
+      stack.push_back({&file, address - mapping->bias});
     }
   }
+  return stack;
+}
+
+SiteId CallStacks::intern(const Stack& stack) {
   if (const auto known = ids_.find(stack); known != ids_.end()) return known->second;
   if (stack.empty() || stacks_.size() == most_stacks) return SiteId::none;
   if (stacks_.size() == stacks_.capacity()) stacks_.reserve(2 * stacks_.size() + 1);
@@ -155,7 +180,6 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   }
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
-  description.frames.resize(std::min(description.frames.size(), most_described_frames));
   return descriptions_.emplace(site, std::move(description)).first->second;
 }
 

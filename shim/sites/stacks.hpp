@@ -41,6 +41,7 @@ class CallStacks {
     std::uintptr_t bias = 0;
     std::string name;
     bool is_system = false;
+    bool is_vendors = false;
     const ModuleFile* file = nullptr;  // looked up when a stack first passes through it
   };
   struct Layout {
@@ -51,7 +52,8 @@ class CallStacks {
   static Layout read_layout();
   Mapping* mapping_of(std::uintptr_t address);
   const ModuleFile& file_of(Mapping& mapping);
-  SiteId intern(std::span<const std::uintptr_t> addresses);
+  Stack stack_of(std::span<const std::uintptr_t> addresses, std::size_t& callers);
+  SiteId intern(const Stack& stack);
 
   const std::vector<std::string> suppressions_;
   const FrameworkCaches caches_;

@@ -57,6 +57,8 @@ class Recorder final : public Journal {
   }
 
   void checkpoint() noexcept;
+  void write_checkpoint() noexcept;
+  void write_new_sites() noexcept;
   void pause_for_tick() noexcept;
 
   Allocator& allocator_;

@@ -5,6 +5,7 @@
 #include "allocator/trace/texts.hpp"
 #include "shim/driver/stream_progress.hpp"
 #include "shim/process/host_memory.hpp"
+#include "shim/reporting/own_stack.hpp"
 #include "shim/tracing/recorder.hpp"
 
 namespace cudapool {
@@ -102,8 +103,12 @@ void Recorder::begin() noexcept {
   next_checkpoint_ = writer_.slots() / 4;
 }
 
-// The allocator's locks come before the recorder's, so other threads' events go on meanwhile.
 void Recorder::checkpoint() noexcept {
+  on_own_stack([this] { write_checkpoint(); });
+}
+
+// The allocator's locks come before the recorder's, so other threads' events go on meanwhile.
+void Recorder::write_checkpoint() noexcept {
   constexpr Bytes bytes_per_block = 16;
   std::unique_lock guard{lock_};
   if (!checkpoint_is_due()) return;
@@ -142,7 +147,11 @@ void Recorder::note_site(SiteId site) noexcept try {
   return;
 }
 
-void Recorder::catch_up() noexcept try {
+void Recorder::catch_up() noexcept {
+  on_own_stack([this] { write_new_sites(); });
+}
+
+void Recorder::write_new_sites() noexcept try {
   const QuietWrites quiet;
   std::unique_lock guard{lock_};
   if (writer_.stopped()) return;

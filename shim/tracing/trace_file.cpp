@@ -5,6 +5,7 @@
 
 #include <system_error>
 
+#include "shim/reporting/own_stack.hpp"
 #include "shim/reporting/standard_error.hpp"
 
 namespace cudapool {
@@ -47,12 +48,12 @@ void TraceFile::map(std::uint64_t slot, std::string_view header) {
 }
 
 char* TraceFile::renew(std::uint64_t slot, std::string_view header) noexcept {
+  on_own_stack([&] {
   const QuietWrites quiet;
   unmap();
   try {
     try {
-      map(slot, header);
-      return mapped_;
+      return map(slot, header);
     } catch (const std::runtime_error& error) {
       say("CUDAPOOL_TRACE: cannot write " + file_.path() + ": " + error.what() +
           "; the trace stops here");
@@ -61,7 +62,8 @@ char* TraceFile::renew(std::uint64_t slot, std::string_view header) noexcept {
     say("CUDAPOOL_TRACE: the host is out of memory; the trace stops here");
   }
   unmap();
-  return nullptr;
+  });
+  return mapped_;
 }
 
 }  // namespace cudapool

@@ -4,6 +4,11 @@ sites_programs = [
     dependencies: [cuda_headers, dl, threads], link_with: sim_runtime, override_options: with_lines),
   shared_module('plugin', 'plugin.cpp',
     dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
+  shared_module('vendor', 'vendor.cpp',
+    dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
+  shared_module('slow_driver', 'slow_driver.cpp', dependencies: [cuda_headers, dl]),
+  executable('awkward', 'awkward.cpp',
+    dependencies: [cuda_headers, dl, threads], link_with: sim_runtime, override_options: with_lines),
 ]
 foreach name, build : {
   'shared': [sim_runtime, with_lines],
@@ -29,12 +34,14 @@ foreach name, runtime : {
     link_language: 'cpp')
 endforeach
 
-test('sites', find_program('python3'),
-  args: ['-B', files('test_sites.py')],
-  env: {
-    'BUILD_ROOT': meson.project_build_root(),
-    'PYTHONPATH': '@0@/test/cli:@0@/test/gpu'.format(meson.project_source_root()),
-  },
-  depends: [cudapool_command, libcudapool, sim_driver, sites_programs],
-  suite: 'unsanitized',
-  timeout: 180)
+foreach name : ['sites', 'advice', 'awkward places']
+  test(name, find_program('python3'),
+    args: ['-B', files('test_@0@.py'.format(name.underscorify()))],
+    env: {
+      'BUILD_ROOT': meson.project_build_root(),
+      'PYTHONPATH': '@0@/test/cli:@0@/test/gpu'.format(meson.project_source_root()),
+    },
+    depends: [cudapool_command, libcudapool, sim_driver, sites_programs],
+    suite: 'unsanitized',
+    timeout: 180)
+endforeach

@@ -1,5 +1,5 @@
 // Small programs for test_sites.py, which finds a line by its comment.
-//   usage: scenes NAME [LIBRARY...]
+//   usage: scenes NAME [ARGUMENT...]
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
@@ -14,7 +14,7 @@
 namespace {
 
 constexpr std::size_t mib = 1 << 20;
-std::vector<std::string> libraries;
+std::vector<std::string> words;
 
 char* take(std::size_t bytes) {
   void* block = nullptr;
@@ -66,7 +66,7 @@ void reset() {
 }
 
 void unloaded() {
-  for (const std::string& path : libraries) {
+  for (const std::string& path : words) {
     void* library = dlopen(path.c_str(), RTLD_NOW);
     reinterpret_cast<bool (*)()>(dlsym(library, "make_table"))();
     dlclose(library);
@@ -85,6 +85,58 @@ void bad_frees() {
   cudaFree(block);
 }
 
+// The arguments are a library and how deep its calls go.
+void vendors() {
+  void* library = dlopen(words.at(0).c_str(), RTLD_NOW);
+  const auto create = reinterpret_cast<void (*)(int)>(dlsym(library, "vendor_create"));
+  const int depth = std::stoi(words.at(1));
+  for (int handle = 0; handle < 20; ++handle) create(depth);  // site: vendor
+}
+
+void capturing() {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaStreamCreate(&stream);
+  unloaded();
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaStreamEndCapture(stream, &graph);
+}
+
+// The argument is the kind of memory. With a second, a plain block comes first.
+void cycling() {
+  const std::string& kind = words.at(0);
+  if (words.size() > 1) cudaFree(take(512));
+  for (int round = 0; round < 120; ++round) {
+    void* block = nullptr;
+    if (kind == "device") {
+      cudaFree(take(100 * mib));
+    } else if (kind == "async") {
+      cudaMallocAsync(&block, 100 * mib, nullptr);
+      cudaFreeAsync(block, nullptr);
+      cudaDeviceSynchronize();
+    } else {
+      cudaHostAlloc(&block, 8 * mib, kind == "pinned" ? 0 : cudaHostAllocWriteCombined);
+      cudaFreeHost(block);
+    }
+  }
+}
+
+void waiting() {
+  const auto kernel = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds{1}); };
+  for (int round = 0; round < 120; ++round) {
+    char* block = take(mib);
+    cudaLaunchHostFunc(nullptr, kernel, nullptr);
+    cudaFree(block);
+  }
+}
+
+void exporting() {
+  char* last = nullptr;
+  for (int block = 0; block < 5; ++block) last = take(1100 * mib);
+  cudaIpcMemHandle_t handle{};
+  std::puts(cudaIpcGetMemHandle(&handle, last) == cudaSuccess ? "exported" : "refused");
+}
+
 void probing() {
   for (std::size_t bytes = 1000; bytes > 900; --bytes) take(bytes * 1024 * mib);
 }
@@ -94,6 +146,14 @@ void stranding() {
   std::vector<char*> blocks;
   while (blocks.size() < 64) blocks.push_back(take(mib));
   for (std::size_t index = 0; index < blocks.size(); index += 2) cudaFree(blocks[index]);
+  take(8 * mib);
+}
+
+// The same blocks, with those that stay made first.
+void long_lived_first() {
+  std::vector<char*> blocks;
+  while (blocks.size() < 64) blocks.push_back(take(mib));
+  for (std::size_t index = 32; index < blocks.size(); ++index) cudaFree(blocks[index]);
   take(8 * mib);
 }
 
@@ -151,6 +211,12 @@ int main(int count, char** arguments) {
       {"reset", reset},
       {"unloaded", unloaded},
       {"bad_frees", bad_frees},
+      {"vendors", vendors},
+      {"capturing", capturing},
+      {"cycling", cycling},
+      {"waiting", waiting},
+      {"exporting", exporting},
+      {"long_lived_first", long_lived_first},
       {"probing", probing},
       {"stranding", stranding},
       {"crowded", crowded},
@@ -159,6 +225,6 @@ int main(int count, char** arguments) {
       {"many_blocks", many_blocks},
       {"threads", threads}};
   if (count < 2 || !scenes.contains(arguments[1])) return 2;
-  libraries.assign(arguments + 2, arguments + count);
+  words.assign(arguments + 2, arguments + count);
   scenes.at(arguments[1])();
 }

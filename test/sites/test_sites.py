@@ -1,5 +1,6 @@
 """Call sites, leaks, alerts and the C API, through the library on the simulated GPU."""
 
+import itertools
 import json
 import shutil
 import sys
@@ -107,6 +108,25 @@ class Scenes(Case):
         self.assertEqual(leak["framework"], "PyTorch")
         self.assertIn("held by PyTorch's own cache", self.done.stderr)
         self.assertIn("PYTORCH_NO_CUDA_MEMORY_CACHING=1", self.done.stderr)
+
+    def test_a_vendors_library_is_one_line_with_its_entry_point_and_its_caller(self):
+        stripped = ("libcublas.so.13", "libcudnn_ops.so.9", "libunheard_of.so")
+        for name in stripped:
+            self.call("strip", "-o", name, PROGRAMS / "libvendor.so")
+        shutil.copy(PROGRAMS / "libvendor.so", self.folder / "libnccl.so.2")
+        line = "{}:{}".format(*marked("vendor"))
+        for name, depth in itertools.product((*stripped, "libnccl.so.2"), ("3", "20", "500")):
+            with self.subTest(name=name, depth=depth):
+                report = self.scene("vendors", f"./{name}", depth, STACKS="all")
+                (leak,) = report["leaks"]
+                self.assertEqual((leak["bytes"], report["advice"]), (120 * MIB, []))
+                self.assertIn(f"vendor_create ({name}) < vendors ({line})", self.done.stderr)
+
+    def test_the_caller_of_a_library_that_has_names_and_no_lines_is_shown(self):
+        self.call("strip", "--strip-debug", "-o", "libown.so", PROGRAMS / "libvendor.so")
+        report = self.scene("vendors", "./libown.so", "100", STACKS="all")
+        self.assertIn(marked("vendor"), places(report["leaks"][0]["frames"]))
+        self.assertIn("< ... < vendors ({}:{})".format(*marked("vendor")), self.done.stderr)
 
     def test_a_hostile_file_name_harms_neither_json_nor_terminal(self):
         name = './a"\x1b[2J\udcff.so'

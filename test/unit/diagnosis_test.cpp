@@ -232,6 +232,21 @@ TEST_CASE("folding leaves the program's own lines") {
   CHECK(folded({stack[1], stack[2]}).size() == 2);
 }
 
+TEST_CASE("a vendor's static library is folded to its entry point") {
+  const std::vector<Frame> stack{{"inner", "", 0, "app", 1}, {"cublasCreate_v2", "", 0, "app", 2},
+                                 {"main", "/src/main.cu", 7, "app", 3}};
+  CHECK(frames_key(folded(stack)) == frames_key({{"cublasCreate_v2", "", 0, "app", 0}, stack[2]}));
+}
+
+TEST_CASE("only code that the user builds is said to lack lines") {
+  const Frame vendors{"cublasCreate_v2", "", 0, "/cuda/libcublas.so.13", 0};
+  CHECK(lacks_only_lines({vendors, {"main", "", 0, "/home/app", 1}}));
+  CHECK_FALSE(lacks_only_lines({vendors}));
+  for (const char* module : {"/opt/bin/python3.12", "/v/site-packages/a.so", "/usr/lib/liba.so"}) {
+    CHECK_FALSE(lacks_only_lines({vendors, {"", "", 0, module, 1}}));
+  }
+}
+
 TEST_CASE("a suppression matches any part of any frame, and a line number whole") {
   for (const char* pattern : {"Checked", "thrust::*malloc", "plan.cu", "plan.cu:88", "p*.cu:88"}) {
     CHECK(is_suppressed(thrust_stack(), {"other", pattern}));
@@ -263,17 +278,24 @@ TEST_CASE("advice is given only where it would help") {
   figures.peak_live_bytes = 900_MiB;
   figures.driver_seconds = 2;
   Options options;
-  const auto advice = [&] { return advise(report, options); };
+  Circumstances circumstances;
+  circumstances.room[0] = 1_GiB;
+  const auto advice = [&] { return advise(report, options, circumstances); };
   using Lines = std::vector<std::string>;
   CHECK(advice().empty());
 
   report.waiting_seconds = 0.6;
   CHECK(advice() == Lines{"Try CUDAPOOL_FREE=fence: 6% of the run was spent waiting in cudaFree."});
+  circumstances.can_fence = false;
+  CHECK(advice().empty());
+  circumstances.can_fence = true;
   options.free = FreeMode::fence;
   CHECK(advice().empty());
 
   figures.driver_frees = 500;
   CHECK(advice().at(0).starts_with("Try CUDAPOOL_SIZE=1G: 20% of the run"));
+  circumstances.room[1] = 1000_MiB;
+  CHECK(advice().empty());
   options.pools.device = false;
   CHECK(advice().at(0).starts_with("Add device to CUDAPOOL_POOLS"));
 }

@@ -317,10 +317,10 @@ TEST_CASE("an exported block is never reused, and its chunk goes back") {
   CHECK(machine.figures().reserved_bytes == 0);
 }
 
-TEST_CASE("an arena whose holder was interrupted is found, not waited for") {
+TEST_CASE("a thread knows whether it holds an arena") {
   FakeMachine machine{16_GiB};
-  CHECK_FALSE(machine.plain.is_stuck());
-  machine.plain.for_each_arena([&](PoolArena&) { CHECK(machine.plain.is_stuck()); });
+  CHECK_FALSE(HeldLock::any());
+  machine.plain.for_each_arena([&](PoolArena&) { CHECK(HeldLock::any()); });
 }
 
 TEST_CASE("a context's end drops its blocks, which count as never freed") {

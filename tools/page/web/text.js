@@ -40,7 +40,7 @@ export function frameName(frame) {
   const last = (path) => path.slice(path.lastIndexOf("/") + 1);
   const place = frame.file
     ? last(frame.file) + (frame.line ? `:${frame.line}` : "")
-    : `${last(frame.module)}+0x${frame.offset.toString(16)}`;
+    : last(frame.module) + (frame.offset ? `+0x${frame.offset.toString(16)}` : "");
   if (!frame.function) return place;
   return frame.file || frame.module ? `${frame.function} (${place})` : frame.function;
 }

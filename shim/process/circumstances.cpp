@@ -1,0 +1,23 @@
+#include "shim/process/circumstances.hpp"
+
+#include "shim/process/process.hpp"
+
+namespace cudapool {
+
+Circumstances circumstances_of(Process& process) {
+  Circumstances known;
+  for (Device* device : process.allocator().devices()) {
+    if (device->budget().has_pooled.load()) known.room[device->ordinal()] = device->budget().capacity();
+  }
+  const Budget& host = process.allocator().host_budget();
+  known.host_bytes = host.total();
+  known.pinned_cache_bytes = host.cache_allowance();
+  known.captures_graphs = process.timeline().has_captured();
+  const auto is_shared = [](const Context& context) { return context.has_peers(); };
+  known.can_fence = driver().cuCtxRecordEvent && !process.contexts().peers_unknown() &&
+                    process.contexts().find_if(is_shared) == nullptr;
+  known.can_pool = !process.under_sanitizer();
+  return known;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "allocator/diagnosis/advice.hpp"
+
+namespace cudapool {
+
+class Process;
+
+// What decides whether a piece of advice would work in this process.
+Circumstances circumstances_of(Process& process);
+
+}  // namespace cudapool
