@@ -49,7 +49,8 @@ bool reserve_would_serve(const PoolReport& pool, Bytes bytes, const Report& repo
          std::none_of(report.pools.begin(), report.pools.end(), is_rival);
 }
 
-void advise_on_driver_time(const Report& report, const Options& options, const Circumstances& circumstances, Advice& advice) {
+void advise_on_driver_time(const Report& report, const Options& options,
+                           const Circumstances& circumstances, Advice& advice) {
   constexpr std::uint64_t least_returns = 20;
   const PoolReport& pool = *std::max_element(
       report.pools.begin(), report.pools.end(), [](const PoolReport& a, const PoolReport& b) {
@@ -58,7 +59,8 @@ void advise_on_driver_time(const Report& report, const Options& options, const C
   const Figures& figures = pool.figures;
   const std::string share = notable_share(figures.driver_seconds, report);
   // Memory that was taken once and kept costs the same with any setting.
-  if (!circumstances.can_pool || share.empty() || figures.driver_frees < least_returns || figures.kind == Kind::managed)
+  if (!circumstances.can_pool || share.empty() || figures.driver_frees < least_returns ||
+      figures.kind == Kind::managed)
     return;
   const bool pooled = figures.kind == Kind::device  ? options.pools.device
                       : figures.kind == Kind::async ? options.pools.async
@@ -73,12 +75,13 @@ void advise_on_driver_time(const Report& report, const Options& options, const C
     if (!is_too_small || needed > circumstances.host_bytes / 2) return;
     advice.push_back("Try CUDAPOOL_PINNED_CACHE=" + spell_size(needed) + why);
   } else if (options.size.basis == Amount::Basis::bytes && options.size.bytes < needed &&
-reserve_would_serve(pool, needed, report, circumstances)) {
+             reserve_would_serve(pool, needed, report, circumstances)) {
     advice.push_back("Try CUDAPOOL_SIZE=" + spell_size(needed) + why);
   }
 }
 
-void advise_on_frameworks(const Report& report, const Circumstances& circumstances, Advice& advice) {
+void advise_on_frameworks(const Report& report, const Circumstances& circumstances,
+                          Advice& advice) {
   const Figures sum = sum_of_pools(report);
   for (const Leak& leak : report.leaks) {
     if (leak.framework.empty()) continue;
@@ -105,7 +108,8 @@ void advise_on_sites(const Report& report, const Options& options, Advice& advic
 
 }  // namespace
 
-std::vector<std::string> advise(const Report& report, const Options& options, const Circumstances& circumstances) {
+std::vector<std::string> advise(const Report& report, const Options& options,
+                                const Circumstances& circumstances) {
   Advice advice;
   if (report.pools.empty()) return advice;
   if (report.last_failure && report.last_failure->verdict == "fragmentation") {

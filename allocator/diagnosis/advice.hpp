@@ -19,6 +19,7 @@ struct Circumstances {
 };
 
 // A sentence for each change that would help. The report has its pools, times and leaks.
-std::vector<std::string> advise(const Report& report, const Options& options, const Circumstances& circumstances);
+std::vector<std::string> advise(const Report& report, const Options& options,
+                                const Circumstances& circumstances);
 
 }  // namespace cudapool

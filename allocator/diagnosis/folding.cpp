@@ -55,9 +55,11 @@ FrameIterator end_of_foreign_code(FrameIterator first, FrameIterator end) {
     return has_line(frame) || frame.module != first->module;
   });
   if (caller - first < 2 || caller == end || !has_line(*caller)) return first;
-  const bool is_stripped = caller->module != first->module &&
+  const bool is_stripped =
+      caller->module != first->module &&
       std::any_of(first, caller, [](const Frame& frame) { return frame.function.empty(); });
-  const bool is_static = starts_with_any((caller - 1)->function,
+  const bool is_static = starts_with_any(
+      (caller - 1)->function,
       {"cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "cutensor", "nccl"});
   return is_stripped || is_static ? caller : first;
 }
@@ -118,11 +120,12 @@ bool is_system_module(std::string_view path) {
 }
 
 bool is_vendor_module(std::string_view path) {
-  return starts_with_any(path.substr(path.rfind('/') + 1),
-      {"libcublas", "libcudnn", "libcudss", "libcufft", "libcufile", "libcupti", "libcurand",
-       "libcusolver", "libcusparse", "libcustatevec", "libcutensor", "libnccl", "libnpp",
-       "libnvblas", "libnvcomp", "libnvcuvid", "libnvidia-", "libnvinfer", "libnvjpeg",
-       "libnvoptix", "libnvshmem"});
+  return starts_with_any(
+      path.substr(path.rfind('/') + 1),
+      {"libcublas", "libcudnn",    "libcudss",    "libcufft",      "libcufile",   "libcupti",
+       "libcurand", "libcusolver", "libcusparse", "libcustatevec", "libcutensor", "libnccl",
+       "libnpp",    "libnvblas",   "libnvcomp",   "libnvcuvid",    "libnvidia-",  "libnvinfer",
+       "libnvjpeg", "libnvoptix",  "libnvshmem"});
 }
 
 bool lacks_only_lines(const std::vector<Frame>& frames) {

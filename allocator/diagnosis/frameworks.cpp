@@ -27,12 +27,12 @@ bool jax_caches(char** environment) {
 std::string_view cache_switch_of(std::string_view framework) {
   if (framework == "PyTorch") return "PYTORCH_NO_CUDA_MEMORY_CACHING=1";
   if (framework == "CuPy") {
-return "cupy.cuda.set_allocator(None) with cupy.cuda.set_pinned_memory_allocator(None)";
-}
+    return "cupy.cuda.set_allocator(None) with cupy.cuda.set_pinned_memory_allocator(None)";
+  }
   // Its platform allocator maps memory with cuMemCreate, which never reaches the pool.
   if (framework == "JAX") {
-return "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async with XLA_PYTHON_CLIENT_PREALLOCATE=false";
-}
+    return "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async with XLA_PYTHON_CLIENT_PREALLOCATE=false";
+  }
   if (framework == "Numba") return "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0";
   return {};
 }

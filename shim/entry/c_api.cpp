@@ -22,11 +22,11 @@ cudapool_status answer(const Work& work) noexcept {
   const QuietWrites keeps_errno;
   cudapool_status status = CUDAPOOL_OK;
   on_own_stack([&] {
-  try {
-    status = work();
-  } catch (const std::exception&) {
-    status = CUDAPOOL_OUT_OF_MEMORY;
-  }
+    try {
+      status = work();
+    } catch (const std::exception&) {
+      status = CUDAPOOL_OUT_OF_MEMORY;
+    }
   });
   return status;
 }

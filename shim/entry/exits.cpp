@@ -21,7 +21,8 @@ Exit next_bare_exit = nullptr;
 Exit find_exit(const char* name) { return reinterpret_cast<Exit>(libc_dlsym()(RTLD_NEXT, name)); }
 
 void leave_a_report() {
-  if (Process* process = Process::running_at_exit(); process != nullptr) process->finish_from_afar();
+  if (Process* process = Process::running_at_exit(); process != nullptr)
+    process->finish_from_afar();
 }
 
 [[gnu::constructor]] void prepare_exits() {

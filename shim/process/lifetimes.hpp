@@ -41,7 +41,7 @@ class Lifetimes {
 
     pthread_rwlock_t& lock_;
     std::optional<HeldLock> alone_;  // a hold for use locks nobody out
-    int saved_errno_ = errno;  // every path that could change it passes through here
+    int saved_errno_ = errno;        // every path that could change it passes through here
   };
 
  private:

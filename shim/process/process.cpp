@@ -26,8 +26,7 @@ bool is_under_sanitizer() {
 Settings settings_in_force() {
   Settings settings = read_settings(environ);
   PooledKinds& pools = settings.options.pools;
-  if (is_under_sanitizer() &&
-      (pools.device || pools.async || pools.pinned)) {
+  if (is_under_sanitizer() && (pools.device || pools.async || pools.pinned)) {
     pools = {false, false, false};
     settings.warnings.emplace_back(
         "running under compute-sanitizer, so the pool steps aside: it would hide overruns");
@@ -57,7 +56,8 @@ struct ThreadEnd {
 constinit std::atomic<Process*> Process::instance_{nullptr};
 
 Process::Process(Settings settings)
-    : under_sanitizer_{is_under_sanitizer()}, notices_{std::move(settings.warnings)},
+    : under_sanitizer_{is_under_sanitizer()},
+      notices_{std::move(settings.warnings)},
       allocator_{std::move(settings.options), progress_, usable_host_bytes(), this},
       reporter_{options(), [this] { return gather(); }} {
   if (options().trace.empty()) return;
@@ -73,14 +73,14 @@ Process* Process::start() noexcept {
   const int saved_errno = errno;
   const std::lock_guard guard{start_mutex};
   on_own_stack([] {
-  try {
-    if (!start_tried.load() &&
-        pthread_atfork(nullptr, nullptr, [] { instance_.store(nullptr); }) == 0) {
-      instance_.store(new Process{settings_in_force()}, std::memory_order_release);
+    try {
+      if (!start_tried.load() &&
+          pthread_atfork(nullptr, nullptr, [] { instance_.store(nullptr); }) == 0) {
+        instance_.store(new Process{settings_in_force()}, std::memory_order_release);
+      }
+    } catch (const std::exception&) {
+      say("the host is out of memory, so the pool steps aside");
     }
-  } catch (const std::exception&) {
-    say("the host is out of memory, so the pool steps aside");
-  }
   });
   start_tried.store(true, std::memory_order_release);
   errno = saved_errno;
@@ -95,7 +95,8 @@ Process* Process::running_at_exit() noexcept {
   instance_.store(nullptr);
   process->housekeeper_.dismiss();
   if (!process->options().report.empty()) {
-    write_to_stderr("cudapool: no final report: the program ended in the middle of an allocation\n");
+    write_to_stderr(
+        "cudapool: no final report: the program ended in the middle of an allocation\n");
   }
   return nullptr;
 }

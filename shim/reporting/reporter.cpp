@@ -70,13 +70,13 @@ void Reporter::guarded(Work work) noexcept {
   // In a forked child the lock may be held by a thread that is not there.
   if (getpid() != identity_.pid) return;
   on_own_stack([&] {
-  const QuietWrites quiet;
-  try {
-    const std::lock_guard lock(mutex_);
-    work();
-  } catch (const std::exception&) {
-    write_to_stderr("cudapool: a report was lost for want of host memory\n");
-  }
+    const QuietWrites quiet;
+    try {
+      const std::lock_guard lock(mutex_);
+      work();
+    } catch (const std::exception&) {
+      write_to_stderr("cudapool: a report was lost for want of host memory\n");
+    }
   });
 }
 

@@ -63,8 +63,8 @@ CallStacks::Layout CallStacks::read_layout() {
       for (const auto& segment : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
         const std::uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
-        own.mappings.push_back(
-            {begin, begin + segment.p_memsz, module->dlpi_addr, name, is_system_module(name), is_vendor_module(name)});
+        own.mappings.push_back({begin, begin + segment.p_memsz, module->dlpi_addr, name,
+                                is_system_module(name), is_vendor_module(name)});
       }
     } catch (const std::bad_alloc&) {
       return 1;
@@ -118,7 +118,8 @@ SiteId CallStacks::capture() {
 // A call that misses the cache passes through this library twice, with the runtime in between.
 // Neither is kept, so that a hit and a miss have the same site.
 // `callers` counts the frames that are the program's, or lie beyond the library that called CUDA.
-CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses, std::size_t& callers) {
+CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses,
+                                       std::size_t& callers) {
   const Mapping* own = mapping_of(reinterpret_cast<std::uintptr_t>(&take_frame));
   Stack stack;
   stack.reserve(usual_frames);
@@ -130,7 +131,8 @@ CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses
       callers = 0;
     } else if (mapping != nullptr && !mapping->is_system && callers < usual_frames) {
       const ModuleFile& file = file_of(*mapping);
-      const bool is_in_library = callers == 0 && !file.is_program &&
+      const bool is_in_library =
+          callers == 0 && !file.is_program &&
           (stack.empty() || mapping->is_vendors || &file == stack.back().module);
       // The library's last frame is its entry point.
       if (is_in_library && stack.size() == most_library_frames) stack.pop_back();

@@ -49,19 +49,19 @@ void TraceFile::map(std::uint64_t slot, std::string_view header) {
 
 char* TraceFile::renew(std::uint64_t slot, std::string_view header) noexcept {
   on_own_stack([&] {
-  const QuietWrites quiet;
-  unmap();
-  try {
+    const QuietWrites quiet;
+    unmap();
     try {
-      return map(slot, header);
-    } catch (const std::runtime_error& error) {
-      say("CUDAPOOL_TRACE: cannot write " + file_.path() + ": " + error.what() +
-          "; the trace stops here");
+      try {
+        return map(slot, header);
+      } catch (const std::runtime_error& error) {
+        say("CUDAPOOL_TRACE: cannot write " + file_.path() + ": " + error.what() +
+            "; the trace stops here");
+      }
+    } catch (const std::bad_alloc&) {
+      say("CUDAPOOL_TRACE: the host is out of memory; the trace stops here");
     }
-  } catch (const std::bad_alloc&) {
-    say("CUDAPOOL_TRACE: the host is out of memory; the trace stops here");
-  }
-  unmap();
+    unmap();
   });
   return mapped_;
 }

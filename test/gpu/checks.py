@@ -1,11 +1,13 @@
 """Real programs on a real GPU, bare and preloaded. run.sh calls this: checks.py DIR PART."""
 
+import importlib.util
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import advice
 import compressor
 import training
 from process import Failure, Process, require
@@ -130,6 +132,31 @@ def labelled(command, framework):
     return "labelled"
 
 
+def cublas_folders():
+    """Where pip puts the cuBLAS that comes with PyTorch, and where the toolkit does."""
+    packages = importlib.util.find_spec("nvidia")
+    roots = packages.submodule_search_locations if packages else []
+    wheels = [path.parent for root in roots for path in Path(root).glob("*/lib/libcublas.so.*")]
+    return [*map(str, wheels), "/usr/local/cuda/lib64", os.environ.get("LD_LIBRARY_PATH", "")]
+
+
+def cublas_caller():
+    source = Path(__file__).parent / "programs/cublas_leak.cpp"
+    lines = source.read_text().splitlines()
+    (line,) = (number for number, text in enumerate(lines, 1) if "cublasCreate(" in text)
+    settings = {"LD_LIBRARY_PATH": ":".join(filter(None, cublas_folders())), "CUDAPOOL_STACKS": "all"}
+    process = Process([PACK / "cublas_leak"], LIBRARY, settings)
+    handles = process.result()
+    (report,) = process.reports()
+    require(len(report["leaks"]) == 1, f"not one site: {report['leaks']}")
+    (leak,) = report["leaks"]
+    seen = [(one["function"], Path(one["file"]).name, one["line"]) for one in leak["frames"]]
+    require(seen == [("cublasCreate_v2", "", 0), ("main", source.name, line)], f"frames: {seen}")
+    require(leak["blocks"] >= handles, f"{leak['blocks']} blocks for {handles} handles")
+    require(not any("-g" in text for text in report["advice"]), f"advice: {report['advice']}")
+    return f"{leak['bytes'] // MIB} MiB in {leak['blocks']} blocks at {source.name}:{line}"
+
+
 def leaks():
     jobs = {
         "PyTorch": workload("torch_job", "eager"),
@@ -137,7 +164,7 @@ def leaks():
         "Numba": workload("numba_job"),
     }
     caches = {f"{name}'s cache": partial(labelled, job, name) for name, job in jobs.items()}
-    return compressor.checks(PACK) | caches
+    return compressor.checks(PACK) | caches | {"cuBLAS's caller": cublas_caller}
 
 
 def passes(name, check):
@@ -155,6 +182,7 @@ PARTS = {
     "sharing": sharing,
     "sanitizer": sanitizer,
     "leaks": leaks,
+    "advice": partial(advice.checks, workload, LIBRARY),
     "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},

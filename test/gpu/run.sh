@@ -9,6 +9,7 @@
 #   sharing       tensors handed to a spawned PyTorch process
 #   sanitizer     compute-sanitizer still finds an overrun
 #   leaks         a leaking program is warned and its lines are named, preloaded and linked
+#   advice        each framework's cache is turned off as the report says
 #   resnet        ResNet-18's training time
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
@@ -21,7 +22,7 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled older programs frameworks sharing sanitizer leaks resnet stress decay trace)
+parts=(bare pooled older programs frameworks sharing sanitizer leaks advice resnet stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -98,7 +99,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

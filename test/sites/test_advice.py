@@ -49,7 +49,8 @@ class Settings(Advised):
             self.scene("cycling", "device", CUDAPOOL_CACHE="0", **{bound: "110M"})
             self.assertEqual(self.advice, "")
             fitting = {"CUDAPOOL_CACHE": "0", bound: "130M"}
-            self.assert_driver_is_spared(*self.followed("CUDAPOOL_SIZE", "cycling", "device", **fitting))
+            runs = self.followed("CUDAPOOL_SIZE", "cycling", "device", **fitting)
+            self.assert_driver_is_spared(*runs)
 
     def test_no_reserve_is_advised_that_would_go_to_the_other_kind_of_memory(self):
         self.scene("cycling", "async", "after a plain block", CUDAPOOL_CACHE="0")

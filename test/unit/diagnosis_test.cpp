@@ -233,7 +233,8 @@ TEST_CASE("folding leaves the program's own lines") {
 }
 
 TEST_CASE("a vendor's static library is folded to its entry point") {
-  const std::vector<Frame> stack{{"inner", "", 0, "app", 1}, {"cublasCreate_v2", "", 0, "app", 2},
+  const std::vector<Frame> stack{{"inner", "", 0, "app", 1},
+                                 {"cublasCreate_v2", "", 0, "app", 2},
                                  {"main", "/src/main.cu", 7, "app", 3}};
   CHECK(frames_key(folded(stack)) == frames_key({{"cublasCreate_v2", "", 0, "app", 0}, stack[2]}));
 }
