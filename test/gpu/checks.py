@@ -144,7 +144,8 @@ def cublas_caller():
     source = Path(__file__).parent / "programs/cublas_leak.cpp"
     lines = source.read_text().splitlines()
     (line,) = (number for number, text in enumerate(lines, 1) if "cublasCreate(" in text)
-    settings = {"LD_LIBRARY_PATH": ":".join(filter(None, cublas_folders())), "CUDAPOOL_STACKS": "all"}
+    folders = ":".join(filter(None, cublas_folders()))
+    settings = {"LD_LIBRARY_PATH": folders, "CUDAPOOL_STACKS": "all"}
     process = Process([PACK / "cublas_leak"], LIBRARY, settings)
     handles = process.result()
     (report,) = process.reports()
