@@ -42,7 +42,7 @@ void leave_a_report() {
 // The program's exit handlers may call CUDA, and would wait for a lock that this thread holds.
 // Another library's constructor may exit before this one's has run.
 [[noreturn]] void exit_through(Exit next, const char* name, int status) {
-  Process::running_at_exit();
+  Process::begin_exit();
   (next != nullptr ? next : find_exit(name))(status);
   __builtin_unreachable();
 }

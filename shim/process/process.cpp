@@ -17,6 +17,7 @@ using std::chrono::milliseconds;
 
 constinit std::atomic<bool> start_tried{false};
 constinit std::atomic<bool> abandoned{false};
+constinit thread_local bool thread_is_exiting = false;
 constinit std::mutex start_mutex;
 
 bool is_under_sanitizer() {
@@ -45,7 +46,8 @@ milliseconds chore_period(const Options& options) {
 struct ThreadEnd {
   ~ThreadEnd() {
     Process* process = Process::running_at_exit();
-    if (process == nullptr) return;
+    // The signal may have interrupted the driver, and the stream lasts until the process ends.
+    if (process == nullptr || (thread_is_exiting && may_be_in_signal_handler())) return;
     const Lifetimes::Hold hold{process->lifetimes()};
     process->streams().forget_own_per_thread();
   }
@@ -85,6 +87,11 @@ Process* Process::start() noexcept {
   start_tried.store(true, std::memory_order_release);
   errno = saved_errno;
   return running();
+}
+
+void Process::begin_exit() noexcept {
+  thread_is_exiting = true;
+  running_at_exit();
 }
 
 Process* Process::running_at_exit() noexcept {

@@ -19,6 +19,8 @@ class Process final : private Listener {
   static Process* running() noexcept { return instance_.load(std::memory_order_acquire); }
   // Null for good if the first try fails: the library then forwards every call.
   static Process* start() noexcept;
+  // Before the exit handlers, on the thread that will run them.
+  static void begin_exit() noexcept;
   // For each step of an exit. If a signal's handler has interrupted this thread under one of the
   // library's locks, the library steps aside for good, and this gives null.
   static Process* running_at_exit() noexcept;

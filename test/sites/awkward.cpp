@@ -1,8 +1,9 @@
 // Calls the library from awkward places, for test_awkward_places.py.
 //   usage: awkward small_stack
-//          awkward mutex|heap|timer exit|_exit|quick_exit NUMBER
+//          awkward mutex|heap|timer|per_thread exit|_exit|quick_exit NUMBER
 // The second form exits with status 7 in a signal's handler: inside the NUMBERth mutex that the
-// library takes, inside the NUMBERth malloc, or after NUMBER microseconds of allocating.
+// library takes, inside the NUMBERth malloc, or after NUMBER microseconds of allocating, on a
+// stream of its own or on the per-thread one.
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -27,6 +28,7 @@ constexpr int free_failed = 9;
 std::string_view place;
 std::string_view way;
 void* kept = nullptr;
+cudaStream_t stream = cudaStreamPerThread;
 std::atomic<bool> heap_is_locked{false};
 thread_local long calls_left = 0;
 thread_local bool exiting = false;
@@ -56,8 +58,8 @@ struct Nested<0, Inner> {
 void churn(long rounds) {
   for (long round = 0; round < rounds; ++round) {
     void* block = nullptr;
-    cudaMallocAsync(&block, 512, cudaStreamPerThread);
-    cudaFreeAsync(block, cudaStreamPerThread);
+    cudaMallocAsync(&block, 512, stream);
+    cudaFreeAsync(block, stream);
   }
 }
 
@@ -102,11 +104,15 @@ void free_what_was_kept() {
 
 void run_until_interrupted(long number) {
   std::signal(SIGTERM, leave);
-  if (place == "timer") {
-    kept = Nested<0>::take(mib);
+  if (place == "timer" || place == "per_thread") {
+    if (place == "timer") cudaStreamCreate(&stream);
+    cudaMallocAsync(&kept, 512, stream);
     churn(3);
-    std::atexit(free_what_was_kept);
-    std::at_quick_exit(free_what_was_kept);
+    // Calls on the per-thread stream enter the driver, which no program may interrupt and call.
+    if (place == "timer") {
+      std::atexit(free_what_was_kept);
+      std::at_quick_exit(free_what_was_kept);
+    }
     pthread_t self = pthread_self();
     static const long delay = number;
     const auto interrupt = [](void* target) -> void* {

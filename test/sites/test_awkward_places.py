@@ -1,5 +1,6 @@
 """The library on a thread with a small stack, and under a signal's handler that exits."""
 
+import itertools
 import subprocess
 import unittest
 
@@ -48,8 +49,8 @@ class ExitInAHandler(Case):
         self.sweep("heap")
 
     def test_at_any_moment_of_the_fast_path_there_is_a_report_or_a_line_that_says_why_not(self):
-        for turn in range(90):
-            told = self.interrupt("timer", WAYS[turn % 3], 1000 + 97 * turn, (TRACED, {})[turn % 2])
+        for place, turn in itertools.product(("timer", "per_thread"), range(60)):
+            told = self.interrupt(place, WAYS[turn % 3], 1000 + 97 * turn, (TRACED, {})[turn % 2])
             self.assertRegex(told, "Never freed|no final report")
 
 
