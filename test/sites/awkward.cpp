@@ -103,7 +103,7 @@ void free_what_was_kept() {
 }
 
 void run_until_interrupted(long number) {
-  std::signal(SIGTERM, leave);
+  std::signal(SIGUSR1, leave);
   if (place == "timer" || place == "per_thread") {
     if (place == "timer") cudaStreamCreate(&stream);
     cudaMallocAsync(&kept, 512, stream);
@@ -117,7 +117,7 @@ void run_until_interrupted(long number) {
     static const long delay = number;
     const auto interrupt = [](void* target) -> void* {
       usleep(delay);
-      pthread_kill(*static_cast<pthread_t*>(target), SIGTERM);
+      pthread_kill(*static_cast<pthread_t*>(target), SIGUSR1);
       return nullptr;
     };
     pthread_t thread{};
@@ -140,7 +140,7 @@ extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   const int error = real(mutex);
   if (calls_left > 0 && place == "mutex" && is_librarys(__builtin_return_address(0)) &&
       --calls_left == 0) {
-    std::raise(SIGTERM);
+    std::raise(SIGUSR1);
   }
   return error;
 }
@@ -150,15 +150,16 @@ extern "C" void* malloc(std::size_t bytes) noexcept {
   while (heap_is_locked.load()) pause();
   if (calls_left > 0 && place == "heap" && --calls_left == 0) {
     heap_is_locked.store(true);
-    std::raise(SIGTERM);
+    std::raise(SIGUSR1);
   }
   return __libc_malloc(bytes);
 }
 
 // Adds up what the exiting thread asks for, which a busy machine doesn't change.
 extern "C" int nanosleep(const timespec* time, timespec* left) {
-  static long asked_ns = 0;
-  if (exiting && (asked_ns += time->tv_nsec) > 600'000'000) syscall(SYS_exit_group, slept_too_long);
+  static thread_local long asked_ns = 0;
+  if (exiting) asked_ns += time->tv_nsec;
+  if (asked_ns > 600'000'000) syscall(SYS_exit_group, slept_too_long);
   errno = clock_nanosleep(CLOCK_MONOTONIC, 0, time, left);
   return errno == 0 ? 0 : -1;
 }
