@@ -83,6 +83,7 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
 
 CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
   Process* process = Process::running();
+  if (process == nullptr && Process::was_abandoned()) return CUDA_SUCCESS;
   if (process == nullptr || pointer == 0) return driver().cuMemFreeAsync(pointer, stream);
   if (!check_thread()) return driver().cuMemFreeAsync(bad_pointer, stream);
   Claim claim = process->allocator().claim(Address{pointer}, Side::device);

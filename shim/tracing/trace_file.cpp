@@ -5,6 +5,7 @@
 
 #include <system_error>
 
+#include "shim/reporting/own_stack.hpp"
 #include "shim/reporting/standard_error.hpp"
 
 namespace cudapool {
@@ -47,21 +48,22 @@ void TraceFile::map(std::uint64_t slot, std::string_view header) {
 }
 
 char* TraceFile::renew(std::uint64_t slot, std::string_view header) noexcept {
-  const QuietWrites quiet;
-  unmap();
-  try {
+  on_own_stack([&] {
+    const QuietWrites quiet;
+    unmap();
     try {
-      map(slot, header);
-      return mapped_;
-    } catch (const std::runtime_error& error) {
-      say("CUDAPOOL_TRACE: cannot write " + file_.path() + ": " + error.what() +
-          "; the trace stops here");
+      try {
+        return map(slot, header);
+      } catch (const std::runtime_error& error) {
+        say("CUDAPOOL_TRACE: cannot write " + file_.path() + ": " + error.what() +
+            "; the trace stops here");
+      }
+    } catch (const std::bad_alloc&) {
+      say("CUDAPOOL_TRACE: the host is out of memory; the trace stops here");
     }
-  } catch (const std::bad_alloc&) {
-    say("CUDAPOOL_TRACE: the host is out of memory; the trace stops here");
-  }
-  unmap();
-  return nullptr;
+    unmap();
+  });
+  return mapped_;
 }
 
 }  // namespace cudapool
