@@ -40,9 +40,10 @@ class FakeMachine final : public Card, public Memory, public Progress {
   // Address 0 if the card is full.
   Address malloc(Bytes bytes, Seat& own) { return serve(plain, {bytes}, own); }
   Address malloc(Bytes bytes) { return malloc(bytes, seat); }
-  Address malloc_on(Bytes bytes, const Stream& stream) {
-    return serve(async, {bytes, stream.id}, seat);
+  Address malloc_on(Bytes bytes, const Stream& stream, Seat& own) {
+    return serve(async, {bytes, stream.id}, own);
   }
+  Address malloc_on(Bytes bytes, const Stream& stream) { return malloc_on(bytes, stream, seat); }
 
   bool free(Address address) {
     Claim claim = allocator->claim(address, Side::device);
@@ -55,6 +56,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
     return freed.found == Found::foreign ? free(address) : freed.pool != nullptr;
   }
 
+  Bytes free_bytes() { return device.usage().free; }
   Figures figures(Kind kind = Kind::device) { return device.figures(kind); }
 
   Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override {

@@ -14,9 +14,10 @@ unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
 test('unit', unit)
 
 allocator_tests = executable('allocator_tests',
-  'bitmap_test.cpp', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
+  'bitmap_test.cpp', 'decisions_test.cpp', 'model_test.cpp', 'pool_test.cpp', 'stream_order_test.cpp',
   'stream_sharing_test.cpp',
   dependencies: [allocator, catch2],
+  cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 test('allocator', allocator_tests, args: '~[million]', timeout: 300)
 test('a million operations', allocator_tests, args: '[million]', suite: 'one-thread', timeout: 300)
