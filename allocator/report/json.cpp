@@ -89,16 +89,21 @@ class JsonReader {
   std::string place_;
 };
 
-// Checked on the text, since the parser copies nested values by recursion and searches an object's
-// keys one by one.
+// Checked on the text, since the parser copies nested values by recursion, searches an object's
+// keys one by one, and takes up to 100 bytes for a value that the text spells in three.
 void refuse_costly_shapes(std::string_view text) {
   constexpr std::size_t deepest = 32;
   constexpr std::size_t most_keys = 1000;
+  // No report is that dense: but for a million missing ranks, nearly all its values have a key.
+  const std::size_t most_values = 1'100'000 + text.size() / 10;
+  std::size_t values = 0;
   std::vector<std::size_t> keys_at_depth;
   bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     if (letter == '"') in_string = !in_string;
+    if (!in_string && (letter == ',' || letter == '[' || letter == '{') && ++values > most_values)
+      throw std::runtime_error("not a cudapool report: it has too many values for its size");
     if (in_string) {
       if (letter == '\\') ++at;
     } else if (letter == '[' || letter == '{') {
@@ -126,6 +131,20 @@ JsonReader::Json parse_json(std::string_view text) {
 }  // namespace
 
 std::string to_json(const Report& report) { return JsonWriter::text(report); }
+
+bool starts_like_report(std::string_view start) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const auto has_key = [&](std::string_view key) {
+    for (auto at = start.find(key); at != start.npos; at = start.find(key, at + 1)) {
+      const std::size_t next = start.find_first_not_of(blanks, at + key.size());
+      if (next != start.npos && start[next] == ':') return true;
+    }
+    return false;
+  };
+  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  start.remove_prefix(std::min(start.find_first_not_of(blanks), start.size()));
+  return start.starts_with('{') && has_key("\"format\"") && has_key("\"complete\"");
+}
 
 Report report_from_json(std::string_view text) {
   const JsonReader::Json json = parse_json(text);

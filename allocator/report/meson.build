@@ -1,5 +1,6 @@
 allocator_sources += files(
   'advice_section.cpp',
+  'draft_file.cpp',
   'failure_section.cpp',
   'fragmentation_section.cpp',
   'json.cpp',

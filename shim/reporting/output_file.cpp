@@ -4,13 +4,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <system_error>
 #include <thread>
+
+#include "allocator/report/draft_file.hpp"
 
 namespace cudapool {
 namespace {
@@ -35,25 +34,10 @@ void wait_until_files_are_stamped_after(WallTime time) {
   }
 }
 
-// /dev/stdout and its like may lead to a plain file, which the program is writing too.
-bool names_a_stream(const std::string& path) {
-  for (const char* start : {"/dev/std", "/dev/fd/", "/proc/"}) {
-    if (path.starts_with(start)) return true;
-  }
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-}
-
 std::string with_tag(std::string path, const std::string& tag) {
   const std::size_t name = path.rfind('/') + 1;
   const std::size_t dot = path.rfind('.');
   return path.insert(dot != std::string::npos && dot > name ? dot : path.size(), "." + tag);
-}
-
-// Renaming over a symbolic link would replace the link.
-std::string with_links_followed(const std::string& path) {
-  std::array<char, PATH_MAX> real{};
-  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : path;
 }
 
 }  // namespace
@@ -61,9 +45,8 @@ std::string with_links_followed(const std::string& path) {
 OutputFile::OutputFile(std::string_view pattern, std::string_view variable)
     : run_start_(start_of_run(variable)) {
   const PathFacts facts = path_facts();
-  path_ = expand_path(pattern, facts);
+  path_ = with_links_followed(expand_path(pattern, facts));
   is_stream_ = names_a_stream(path_);
-  if (!is_stream_) path_ = with_links_followed(path_);
   // Containers that share a folder may share a host name and a pid too.
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
   draft_suffix_ = std::to_string(facts.pid) + "-" + std::to_string(now) + ".tmp";
@@ -74,13 +57,13 @@ void OutputFile::replace(std::string_view text) {
   if (!claimed_) wait_until_files_are_stamped_after(run_start_);
 
   const std::string draft = path_.substr(0, path_.rfind('/') + 1) + ".cudapool-" + draft_suffix_;
-  Descriptor file(open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, as_umask_allows));
+  Descriptor file(open_draft(draft, path_));
   if (!file) throw_errno();
   try {
     flock(file.get(), LOCK_EX | LOCK_NB);
     if (!write_whole(file.get(), text)) throw_errno();
     if (!claimed_) {
-      claim_a_path(draft);
+      claim_a_path(draft, file.get());
     } else if (rename(draft.c_str(), path_.c_str()) != 0) {
       throw_errno();
     }
@@ -98,11 +81,11 @@ void OutputFile::append_to_stream(std::string_view text) const {
   if (!stream || !write_whole(stream.get(), text)) throw_errno();
 }
 
-void OutputFile::claim_a_path(const std::string& draft) {
+void OutputFile::claim_a_path(const std::string& draft, int file) {
   constexpr int most_attempts = 10'000;
   const std::string pid = std::to_string(getpid());
   std::string path = path_;
-  for (int attempt = 1; !claim(path, draft); ++attempt) {
+  for (int attempt = 1; !claim(path, draft, file); ++attempt) {
     if (attempt == most_attempts) throw std::system_error(EEXIST, std::generic_category());
     path = with_tag(path_, attempt == 1 ? pid : pid + "-" + std::to_string(attempt));
   }
@@ -110,7 +93,7 @@ void OutputFile::claim_a_path(const std::string& draft) {
   claimed_ = true;
 }
 
-bool OutputFile::claim(const std::string& path, const std::string& draft) const {
+bool OutputFile::claim(const std::string& path, const std::string& draft, int file) const {
   if (link(draft.c_str(), path.c_str()) == 0) {
     unlink(draft.c_str());
     return true;
@@ -124,6 +107,7 @@ bool OutputFile::claim(const std::string& path, const std::string& draft) const 
   const bool replaced =
       FileIdentity::of_path(path.c_str()) != FileIdentity::of_descriptor(old.get());
   if (held || from_this_run || replaced) return false;
+  if (path != path_ && status.st_size > 0) copy_permissions(path, file);
   if (rename(draft.c_str(), path.c_str()) != 0) throw_errno();
   return true;
 }

@@ -15,7 +15,8 @@ class OutputFile {
   // `pattern` came from the environment variable `variable`. Touches no file yet.
   OutputFile(std::string_view pattern, std::string_view variable);
 
-  // A reader sees the old text or the new, never a part. Throws std::system_error.
+  // A reader sees the old text or the new, never a part. The file keeps its permissions.
+  // Throws std::system_error.
   void replace(std::string_view text);
 
   [[nodiscard]] bool is_stream() const { return is_stream_; }
@@ -25,8 +26,8 @@ class OutputFile {
 
  private:
   void append_to_stream(std::string_view text) const;
-  void claim_a_path(const std::string& draft);
-  [[nodiscard]] bool claim(const std::string& path, const std::string& draft) const;
+  void claim_a_path(const std::string& draft, int file);
+  [[nodiscard]] bool claim(const std::string& path, const std::string& draft, int file) const;
 
   std::string path_;
   std::string draft_suffix_;

@@ -74,7 +74,8 @@ class SavedReports(Case):
             (self.folder / "bad").write_text(text)
             done = self.call(CUDAPOOL, "report", str(SAMPLE), "bad", status=1)
             self.assertRegex(done.stderr, f"^cudapool: bad: .*{cause}")
-        self.assertIn("too large", self.call(CUDAPOOL, "report", "/dev/zero", status=1).stderr)
+        done = self.call(CUDAPOOL, "report", "/dev/zero", status=1)
+        self.assertIn("not a cudapool report", done.stderr)
         self.assertIn("no .json file", self.call(CUDAPOOL, "report", ".", status=1).stderr)
 
     def test_output_that_cannot_be_written_is_a_failure(self):

@@ -13,6 +13,7 @@
 #include "tools/command/launch.hpp"
 #include "tools/command/open_file.hpp"
 #include "tools/command/option_flags.hpp"
+#include "tools/command/output_guard.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/command/verdict.hpp"
 
@@ -79,6 +80,7 @@ Ending run_quietly(Launch plan, const RepeatedInput& input, const std::string& h
 
 Comparison measure(const Arguments& arguments) {
   const int runs = arguments.positive("--runs").value_or(default_runs);
+  check_destinations(options_from_flags(arguments), arguments.operands);
   Environment settings = variables_from_flags(arguments);
   settings.emplace("CUDAPOOL_REPORT", "off");
   const Launch bare{arguments.operands, bare_environment()};

@@ -1,4 +1,5 @@
 // cudapool export
+#include "tools/command/output_guard.hpp"
 #include "tools/command/output_stream.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"
@@ -25,8 +26,9 @@ int export_trace(const Arguments& arguments) {
   if (!output_path) throw UsageError("name the file to write with -o");
 
   const std::string& path = arguments.operands.front();
+  check_output(*output_path, {path});
   const TraceFacts facts = naming_file(path, [&] { return whole_facts(path); });
-  OutputStream output{*output_path, {path}};
+  OutputStream output{*output_path};
   const auto exporter =
       (viewer == "torch" ? export_to_torch : export_to_perfetto)(facts, output.stream());
   naming_file(path, [&] { return replay_file(path, arguments, exporter.get()); });

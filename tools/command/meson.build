@@ -9,6 +9,7 @@ command_sources = files(
   'live.cpp',
   'main.cpp',
   'option_flags.cpp',
+  'output_guard.cpp',
   'output_stream.cpp',
   'preload.cpp',
   'probe.cpp',

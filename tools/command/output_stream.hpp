@@ -3,15 +3,14 @@
 
 #include <fstream>
 #include <string>
-#include <vector>
 
 namespace cudapool {
 
-// A file that is not committed is removed, so that a failure leaves nothing half written.
+// Until it is committed, an earlier file stays as it was and nothing is left half written.
+// What it throws names the path and the cause.
 class OutputStream {
  public:
-  // Throws UsageError if `path` is one of the `inputs`, and otherwise names it and the cause.
-  OutputStream(std::string path, const std::vector<std::string>& inputs);
+  explicit OutputStream(std::string path);
   OutputStream(const OutputStream&) = delete;
   OutputStream& operator=(const OutputStream&) = delete;
   ~OutputStream();
@@ -20,11 +19,13 @@ class OutputStream {
   void commit();
 
  private:
+  void begin_draft();
   [[noreturn]] void fail() const;
 
   std::string path_;
+  std::string target_;  // where its links lead
+  std::string draft_;   // empty if the target is written in place
   std::ofstream file_;
-  bool committed_ = false;
 };
 
 }  // namespace cudapool

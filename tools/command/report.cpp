@@ -4,6 +4,7 @@
 #include "tools/command/difference.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/live.hpp"
+#include "tools/command/output_guard.hpp"
 #include "tools/command/report_files.hpp"
 #include "tools/command/report_page.hpp"
 #include "tools/command/subcommand.hpp"
@@ -20,6 +21,12 @@ int show_reports(const Arguments& arguments) {
 
   const std::vector<std::string>& files = arguments.operands;
   const auto page = arguments.value("--html");
+  const auto base = arguments.value("--base");
+  if (page) {
+    std::vector<std::string> inputs = files;
+    if (base) inputs.push_back(*base);
+    check_output(*page, inputs);
+  }
   const bool has_history = page && files.size() == 1 && may_be_trace(files.front());
   const Job job = has_history ? write_trace_page(files.front(), *page)
                               : merge_reports(pid ? fresh_reports_of(*pid) : load_reports(files));
@@ -29,7 +36,7 @@ int show_reports(const Arguments& arguments) {
     print(stdout, arguments.has("--json") ? to_json(view) : to_text(view, style_for(stdout)));
   };
   Bytes leaked = leaked_bytes(job.sum);
-  if (const auto base = arguments.value("--base")) {
+  if (base) {
     const Difference difference =
         difference_between(merge_reports(load_reports({*base})).sum, job.sum);
     leaked = difference.grown_bytes;

@@ -1,6 +1,7 @@
 #include "tools/command/report_files.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include <fstream>
 #include <iomanip>
 #include <set>
+#include <utility>
 
 #include "allocator/report/json.hpp"
 #include "tools/command/open_file.hpp"
@@ -19,15 +21,29 @@ namespace {
 
 std::string read_report_text(const std::string& path) {
   constexpr Bytes largest = 64_MiB;
+  constexpr Bytes small_enough_to_parse = 256_KiB;  // which gives the more exact message
+  constexpr const char* too_large = "over 64 MiB, too large for a report";
   const OpenFile file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw std::runtime_error(std::strerror(errno));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) throw std::runtime_error(std::strerror(errno));
+  if (std::cmp_greater(status.st_size, largest)) throw std::runtime_error(too_large);
   std::string text;
-  std::array<char, 64_KiB> piece{};
-  while (const ssize_t length = read(file.get(), piece.data(), piece.size())) {
-    if (length < 0) throw std::runtime_error(std::strerror(errno));
-    text.append(piece.data(), length);
-    if (text.size() > largest) throw std::runtime_error("over 64 MiB, too large for a report");
+  const auto read_past = [&](Bytes bytes) {
+    std::array<char, 64_KiB> piece{};
+    while (const ssize_t length = read(file.get(), piece.data(), piece.size())) {
+      if (length < 0) throw std::runtime_error(std::strerror(errno));
+      if (text.append(piece.data(), length).size() > bytes) return true;
+    }
+    return false;
+  };
+  if (!read_past(small_enough_to_parse)) return text;
+  const bool goes_on = read_past(telling_json_bytes);
+  if (!starts_like_report(text)) {
+    throw std::runtime_error(
+        "not a cudapool report: it does not start with \"format\" and \"complete\"");
   }
+  text.reserve(status.st_size);
+  if (goes_on && read_past(largest)) throw std::runtime_error(too_large);
   return text;
 }
 

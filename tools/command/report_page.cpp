@@ -13,7 +13,7 @@ void save_page(PageContent content, const std::vector<std::string>& files,
   for (const std::string& word : content.report.command)
     content.title += (content.title.empty() ? "" : " ") + word;
   if (content.title.empty() && !files.empty()) content.title = files.front();
-  OutputStream output{page_path, files};
+  OutputStream output{page_path};
   output.stream() << to_html(std::move(content));
   output.commit();
 }

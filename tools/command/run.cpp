@@ -9,6 +9,7 @@
 #include "tools/command/job.hpp"
 #include "tools/command/launch.hpp"
 #include "tools/command/option_flags.hpp"
+#include "tools/command/output_guard.hpp"
 #include "tools/command/terminal.hpp"
 
 namespace cudapool {
@@ -30,6 +31,7 @@ void show_last_figures(const std::string& program, const Ending& ending) {
 
 int run_under_pool(const Arguments& arguments) {
   const Options options = options_from_flags(arguments, read_settings(environ).options);
+  check_destinations(options, arguments.operands);
   const std::string& program = arguments.operands.front();
   Ending ending;
   try {

@@ -17,4 +17,7 @@ class Exporter : public ReplayObserver {
 std::unique_ptr<Exporter> export_to_torch(const TraceFacts& facts, std::ostream& out);
 std::unique_ptr<Exporter> export_to_perfetto(const TraceFacts& facts, std::ostream& out);
 
+// Whether a file starts as export_to_torch's do. Python's pickler puts a frame or a memo there.
+inline bool is_torch_export(std::string_view start) { return start.starts_with("\x80\x04}(X"); }
+
 }  // namespace cudapool

@@ -1,6 +1,7 @@
 // The pickle of torch.cuda.memory._dump_snapshot: the latest history of each GPU in
 // `device_traces`, and the blocks at the moment of the dump in `segments`.
 #include <algorithm>
+#include <ios>
 #include <stdexcept>
 #include <unordered_set>
 
@@ -264,11 +265,26 @@ class TorchSnapshot final : public TraceReader {
 
 }  // namespace
 
+// The keys of its first segment come at once, or else those that follow an empty list of them.
+bool starts_like_snapshot(std::string_view start) {
+  const auto has = [&](std::string_view key) { return start.find(key) != start.npos; };
+  return start.starts_with(static_cast<char>(PickleOpcode::protocol)) &&
+         (has("device_traces") || (has("blocks") && has("address")));
+}
+
 std::unique_ptr<TraceReader> open_torch_snapshot(std::streambuf& input, Bytes size) {
   constexpr Bytes largest = 1_GiB;
   if (size > largest) {
     throw std::runtime_error("the snapshot is over the limit of " + format_bytes(largest) +
                              "; record it with a smaller max_entries");
+  }
+  if (std::string start(1_MiB, '\0'); size > start.size()) {
+    input.sgetn(start.data(), std::ssize(start));
+    input.pubseekpos(0, std::ios::in);
+    if (!starts_like_snapshot(start)) {
+      throw std::runtime_error(
+          "this pickle is not a PyTorch memory snapshot: it has no segments in its first MiB");
+    }
   }
   return std::make_unique<TorchSnapshot>(input);
 }
