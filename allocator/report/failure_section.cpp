@@ -14,7 +14,7 @@ void show_post_mortem(const PostMortem& failure, Screen& screen) {
   screen.line("  In the pool: " + format_bytes(failure.live_bytes) + " live in " +
               counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
               " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
-  if (failure.kind == Kind::device || failure.kind == Kind::async) {
+  if (failure.total_bytes != 0 && (failure.kind == Kind::device || failure.kind == Kind::async)) {
     const std::string limit =
         failure.at_limit ? " under the limit of " + format_bytes(failure.limit_bytes) : "";
     screen.line("  Outside the pool: " + format_bytes(failure.outside_bytes) + " in use of " +
@@ -28,6 +28,8 @@ void show_post_mortem(const PostMortem& failure, Screen& screen) {
 void show_last_failure(const Report& report, Screen& screen) {
   if (!report.last_failure) return;
   const PostMortem& failure = *report.last_failure;
+  // A live run has printed all of it already.
+  if (!report.replay_of.empty()) return show_post_mortem(failure, screen);
   screen.line("  Out of memory, for " + format_bytes(failure.request_bytes) + ": " +
                   failure.verdict + ". " + failure.explanation,
               Screen::Tone::alert);

@@ -100,6 +100,8 @@ void json_fields(auto& field, Report& report) {
   field("settings", report.settings);
   field("replay_of", report.replay_of);
   field("notes", report.notes);
+  field("partial", report.partial);
+  field("unlisted_bytes", report.unlisted_bytes);
   field("watching_only", report.watching_only);
   field("seconds", report.seconds);
   field("allocating_seconds", report.allocating_seconds);

@@ -65,9 +65,11 @@ void show_heading(const Report& report, Screen& screen) {
       report.pid == 0 && !report.replay_of.empty()
           ? report.replay_of
           : program_name(report) + " (pid " + std::to_string(report.pid) + rank + ")";
-  screen.line("cudapool: " + who + ", " + format_seconds(report.seconds) +
-                  (report.complete ? "" : " so far") + gpus_named(report),
+  const bool timeless = report.seconds == 0 && !report.replay_of.empty();
+  const std::string span = format_seconds(report.seconds) + (report.complete ? "" : " so far");
+  screen.line("cudapool: " + who + (timeless ? "" : ", " + span) + gpus_named(report),
               Screen::Tone::heading);
+  for (const std::string& note : report.notes) screen.line("  " + note, Screen::Tone::alert);
 }
 
 void show_pools(const Report& report, Screen& screen) {

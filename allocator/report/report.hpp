@@ -55,7 +55,7 @@ struct PostMortem {
   Bytes idle_bytes = 0;
   Bytes stranded_bytes = 0;
   Bytes growing_bytes = 0;  // live, at sites that keep growing
-  Bytes total_bytes = 0;
+  Bytes total_bytes = 0;    // 0 if a trace doesn't tell
   Bytes outside_bytes = 0;  // in use on the card, and not through this process's allocation calls
   Bytes free_bytes = 0;     // within the limit
   Bytes limit_bytes = 0;    // 0: none
@@ -75,6 +75,8 @@ struct Report {
   std::string settings;
   std::string replay_of;           // the format of the trace; empty for a live run
   std::vector<std::string> notes;  // what a partial trace leaves out
+  bool partial = false;            // the trace lacks the start or the end of its run
+  Bytes unlisted_bytes = 0;        // live where it starts, and in none of the figures
   bool watching_only = false;      // nothing was pooled
   double seconds = 0;
   double allocating_seconds = 0;

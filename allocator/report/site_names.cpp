@@ -10,7 +10,7 @@ namespace cudapool {
 namespace {
 
 std::string base_name(std::string_view path) {
-  return printable(path.substr(path.rfind('/') + 1), 40);
+  return printable(path.substr(path.find_last_of("/\\") + 1), 40);
 }
 
 std::string hexadecimal(std::uint64_t number) {
@@ -22,6 +22,7 @@ std::string hexadecimal(std::uint64_t number) {
 }
 
 std::string place_of(const Frame& frame) {
+  if (frame.file.empty() && frame.module.empty() && frame.offset == 0) return "?";
   if (frame.file.empty()) return base_name(frame.module) + "+" + hexadecimal(frame.offset);
   return base_name(frame.file) + (frame.line != 0 ? ":" + std::to_string(frame.line) : "");
 }
@@ -70,7 +71,7 @@ std::string frames_key(const std::vector<Frame>& frames) {
   for (const Frame& frame : frames) {
     const bool has_line = !frame.file.empty();
     const std::string& path = has_line ? frame.file : frame.module;
-    key += frame.function + '\0' + path.substr(path.rfind('/') + 1) + '\0';
+    key += frame.function + '\0' + path.substr(path.find_last_of("/\\") + 1) + '\0';
     key += (has_line ? std::to_string(frame.line) : std::to_string(frame.offset)) + '\0';
   }
   return key;

@@ -21,6 +21,7 @@ class OwnReader final : public TraceReader {
     own_facts().has_ticks = true;
     const bool found = find_checkpoint();
     if (!events_.starts_mid_run()) return;
+    own_facts().process.partial = true;
     own_facts().notes.emplace_back(
         found ? "The oldest events went to keep within CUDAPOOL_TRACE_LIMIT. The trace starts with "
                 "the blocks that were live then."
@@ -40,8 +41,10 @@ class OwnReader final : public TraceReader {
       if (record.type != Text::end_checkpoint || !checkpoint_) continue;
       events_ = *checkpoint_;
       if (const Bytes unlisted = trace_format::take_number(record.text); unlisted != 0) {
+        own_facts().process.unlisted_bytes = unlisted;
         own_facts().notes.push_back("Left out: " + format_bytes(unlisted) +
-                                    " in small blocks that were live then, too many to list.");
+                                    " in small blocks that were live then, too many to list. Up to "
+                                    "that much more was live, and never freed.");
       }
       return true;
     }
@@ -67,6 +70,7 @@ class OwnReader final : public TraceReader {
       if (record.type == Text::finish) own_facts().process.complete = true;
     }
     if (!facts().process.complete) {
+      own_facts().process.partial = true;
       own_facts().notes.emplace_back(
           "The trace ends before the program did: it was killed, is still running, or filled the "
           "disk.");

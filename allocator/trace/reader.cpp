@@ -19,6 +19,12 @@ bool TraceReader::next(Event& event) {
     if (unknown_frees_ != 0) {
       facts_.notes.push_back("Left out: " + counted(unknown_frees_, "free") +
                              " of memory that was allocated before the trace begins.");
+      facts_.process.partial = true;
+    }
+    if (facts_.process.partial) {
+      facts_.notes.emplace_back(
+          "The trace is partial: every figure is of its part of the run, and the real peak may "
+          "be higher.");
     }
   }
   event = queued_.front();

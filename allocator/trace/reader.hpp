@@ -19,19 +19,27 @@ struct TracedGpu {
   Usage usage;  // when the program first used it; a total of 0 is unknown
 };
 
-// What a trace says besides its events. A GPU is known before its first event, and the sites, the
-// notes and `process.complete` once the last event has been read.
+// What another tool's allocator knew when one of its allocations failed.
+struct Shortage {
+  Bytes free_bytes = 0;      // on the card
+  Bytes reserved_bytes = 0;  // by that allocator
+};
+
+// What a trace says besides its events. A GPU is known before its first event; the sites, the
+// notes, `has_times` and how much of the run it covers, once the last event has been read.
 struct TraceFacts {
   std::string format;                    // for people: "cudapool trace", "RMM log"
-  Report process;                        // its pid, host, rank, ranks, command and complete
+  Report process;                        // who it was, and how much of its run this is
   std::vector<std::string> environment;  // the settings of the run, as CUDAPOOL_SIZE=0
   Bytes host_bytes = 0;                  // 0 is unknown
   bool has_ticks = false;                // otherwise a replay moves the clock by the events' times
+  bool has_times = true;                 // otherwise the events' times give only their order
   std::map<int, TracedGpu> gpus;
   std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
   std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
   std::set<SiteId> suppressed;
-  std::vector<std::string> notes;  // what a user should know of a partial trace
+  std::vector<Shortage> shortages;  // if any, a failure's `block` is its place here
+  std::vector<std::string> notes;   // what a user should know of a partial trace
 };
 
 class TraceReader {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "allocator/options/environment.hpp"
+#include "allocator/trace/replayed_failure.hpp"
 #include "allocator/trace/replayed_leaks.hpp"
 #include "allocator/trace/replayed_memory.hpp"
 
@@ -61,6 +62,7 @@ class Player {
   ReplayObserver& observer_;
   ReplayedDriver driver_;
   ReplayedLeaks leaks_;
+  ReplayedFailure failure_{facts_, leaks_};
   Allocator allocator_;
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
@@ -131,8 +133,10 @@ Player::Placed Player::serve(const Event& event) {
 void Player::allocate(const Event& event) {
   if (event.block >= blocks_.size()) blocks_.resize(event.block + std::size_t{1});
   const Placed& block = blocks_[event.block] = serve(event);
+  sum_.ended_at_failure = false;
   if (block.pool == nullptr) {
     ++sum_.new_failures;
+    failure_.in_replay(event, pool_of(event));
     return observer_.failed(event);
   }
   if (is_on_card(event.kind)) {
@@ -146,11 +150,18 @@ void Player::allocate(const Event& event) {
 // The program never had this block, so if the replay finds room for it, it goes back at once.
 void Player::probe(const Event& event) {
   ++sum_.recorded_failures;
+  sum_.ended_at_failure = true;
   const Placed block = serve(event);
-  if (block.pool == nullptr) return observer_.failed(event);
+  const bool card_is_known = setup_.limit_is_card || !card_of(event).is_modelled();
+  if (block.pool == nullptr) {
+    const ReplayedPool& pool = pool_of(event);
+    card_is_known ? failure_.in_replay(event, pool) : failure_.in_recording(event, pool);
+    return observer_.failed(event);
+  }
   Event end = event;
   end.flags = event.kind == Kind::async ? Event::ordered : 0;
   free(end, block);
+  if (!setup_.limit_is_card) failure_.in_recording(event, *block.pool);
 }
 
 void Player::remove(const Event& event) {
@@ -278,7 +289,7 @@ Replayed Player::conclude() {
   report.notes = facts_.notes;
   report.settings = describe(setup_.options);
   report.watching_only = !pooled.device && !pooled.async && !pooled.pinned;
-  report.seconds = static_cast<double>(time_us_) * 1e-6;
+  report.seconds = facts_.has_times ? static_cast<double>(time_us_) * 1e-6 : 0;
   for (auto& [ordinal, card] : cards_) {
     const auto known = facts_.gpus.find(ordinal);
     const TracedGpu gpu = known != facts_.gpus.end() ? known->second : TracedGpu{};
@@ -289,6 +300,7 @@ Replayed Player::conclude() {
     }
   }
   leaks_.add_to(report, facts_);
+  failure_.add_to(report);
   sum_.peak_reserved_bytes = driver_.most_held;
   return std::move(sum_);
 }

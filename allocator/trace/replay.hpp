@@ -45,6 +45,7 @@ struct Replayed {
   std::uint64_t events = 0;
   std::uint64_t recorded_failures = 0;
   std::uint64_t new_failures = 0;
+  bool ended_at_failure = false;  // the recorded run got no memory after its last failure
   Bytes peak_live_bytes = 0;      // on the fullest GPU, device and async memory together
   Bytes peak_reserved_bytes = 0;  // likewise
 };

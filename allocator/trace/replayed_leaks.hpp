@@ -2,10 +2,12 @@
 #pragma once
 
 #include "allocator/device/allocator.hpp"
-#include "allocator/diagnosis/site_ledger.hpp"
+#include "allocator/diagnosis/leaks.hpp"
 #include "allocator/trace/reader.hpp"
 
 namespace cudapool {
+
+DescribeSite site_describer(const TraceFacts& facts);
 
 class ReplayedLeaks final : public Listener {
  public:
@@ -17,10 +19,16 @@ class ReplayedLeaks final : public Listener {
   }
   // The report has its pools and its seconds.
   void add_to(Report& report, const TraceFacts& facts) const;
+  [[nodiscard]] std::vector<Holding> holdings(std::int64_t time_us) const {
+    return ledger_.holdings({allocations_, time_us / 1000});
+  }
+  // A rate needs times, and the time of a site's first block.
+  void drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const;
 
  private:
   SiteLedger ledger_;
   std::uint64_t allocations_ = 0;
+  bool has_inherited_ = false;
 };
 
 }  // namespace cudapool

@@ -70,6 +70,10 @@ void try_reserves(ReplaySetup setup, const Replayer& run, std::vector<Trial>& tr
       if (bytes == 0 || bytes == setup.options.size.bytes) continue;
       setup.options.size = exactly(bytes);
       const Trial& trial = trials.emplace_back(try_out(setup, run));
+      if (trial.peak_reserved_bytes < bytes) {  // the card is smaller than that
+        trials.pop_back();
+        break;
+      }
       const auto grew = [&](const PoolReport& pool) {
         return pool.figures.kind == kind && pool.figures.driver_allocations > 1;
       };
@@ -110,6 +114,15 @@ std::vector<Trial> worth_showing(const std::vector<Trial>& trials) {
   return kept;
 }
 
+// A program may survive a failure, as one does that empties its own cache and tries again.
+Coverage coverage_of(const Replayed& unbounded, const Report& on_its_card) {
+  const std::optional<PostMortem>& failure = on_its_card.last_failure;
+  if (unbounded.recorded_failures != 0 && failure && failure->verdict == "leak")
+    return Coverage::leaked_out;
+  if (unbounded.ended_at_failure) return Coverage::ran_out;
+  return unbounded.report.partial ? Coverage::partial : Coverage::whole;
+}
+
 }  // namespace
 
 Tuning tune(const ReplaySetup& base, const Replayer& run) {
@@ -135,6 +148,7 @@ Tuning tune(const ReplaySetup& base, const Replayer& run) {
   for (const Trial& trial : trials) {
     if (is_no_worse(trial, tuning.defaults) && cost(trial) < cost(tuning.best)) tuning.best = trial;
   }
+  tuning.coverage = coverage_of(unbounded, tuning.defaults.report);
   tuning.trials = worth_showing(trials);
   return tuning;
 }

@@ -16,7 +16,16 @@ struct Trial {
   Report report;
 };
 
+// How much a trace tells of what its program needs.
+enum class Coverage {
+  whole,
+  partial,     // it lacks the start or the end of the run
+  ran_out,     // the run got no further for want of memory
+  leaked_out,  // and a leak was the cause
+};
+
 struct Tuning {
+  Coverage coverage = Coverage::whole;
   Bytes peak_live_bytes = 0;
   // Whole pages. The trace completes on such a card, and not on one that is a page smaller.
   Bytes smallest_limit_bytes = 0;

@@ -28,6 +28,17 @@ void churn(int rounds) {
   for (int round = 0; round < rounds; ++round) must(cudaFree(allocate(1)) == cudaSuccess);
 }
 
+void keep_small(int blocks) {
+  for (void* block = nullptr; blocks > 0; --blocks) must(cudaMalloc(&block, 4096) == cudaSuccess);
+}
+
+void leak(int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    churn(1);
+    allocate(4);
+  }
+}
+
 // Loaded by name, so that building the tests needs no MPI headers.
 void* mpi_call(const char* name) {
   void* library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL);
@@ -52,6 +63,8 @@ const std::map<std::string, void (*)(const char*)> steps{
     {"keep-by-rank", [](const char* size) { allocate(number(size) * (rank() + 1)); }},
     {"gpu-by-rank", [](const char* gpus) { must(cudaSetDevice(rank() % number(gpus)) == 0); }},
     {"churn", [](const char* rounds) { churn(number(rounds)); }},
+    {"keep-small", [](const char* blocks) { keep_small(number(blocks)); }},
+    {"leak", [](const char* rounds) { leak(number(rounds)); }},
     {"stream",
      [](const char*) {
        cudaStream_t stream = nullptr;

@@ -8,8 +8,8 @@ import sysconfig
 import unittest
 from pathlib import Path
 
-from rig import CUDAPOOL, MIB, Case
-from sample_traces import BASE, RMM_HEADER, Snapshot, leaking_snapshot, rmm_row
+from rig import CUDAPOOL, MIB, STEPS, Case, pooled
+from sample_traces import BASE, RMM_HEADER, Snapshot, frames, leaking_snapshot, rmm_row
 
 VENV = Path(__file__).resolve().parents[2] / ".deps/venv"
 sys.path.append(sysconfig.get_path("purelib", "posix_prefix", {"base": str(VENV)}))
@@ -124,6 +124,31 @@ class Page(Case):
         self.assertEqual(page.locator(".map").count(), 2)
         self.assertEqual(page.locator("canvas").count(), 0)
         self.assertIsNone(page.evaluate("window.ran"))
+
+    def test_a_run_that_ran_out_of_memory_leads_with_its_post_mortem(self):
+        env = pooled("r.json") | {"CUDAPOOL_TRACE": "t", "CUDAPOOL_LIMIT": "200M"}
+        self.call(STEPS, "leak=100", env=env, status=90)
+        for name in ("t", "r.json"):
+            text = self.open((self.folder / name).read_bytes()).inner_text(".verdict")
+            self.assertRegex(text, r"^Out of memory: .* of device memory on GPU 0")
+            for part in ("Verdict: leak", "under the limit of 200 MiB", "< leak (steps.cpp:"):
+                self.assertIn(part, text)
+
+    def test_an_oom_in_a_snapshot_from_windows_is_shown_as_text(self):
+        snapshot = leaking_snapshot()
+        asker = frames(HOSTILE)[0] | {"filename": r"D:\work\model.py"}
+        snapshot.add("oom", size=32 * MIB, frames=[asker])
+        page = self.open(snapshot.dumps())
+        self.assertIn(f"{HOSTILE} (model.py:10)", page.inner_text(".verdict"))
+        self.assertIsNone(page.evaluate("window.ran"))
+
+    def test_the_page_of_a_partial_log_with_no_times_claims_neither(self):
+        rows = "free,0x10,8\nallocate,0x20,8\nfree,0x20,8\n"
+        page = self.open(f"Action,Pointer,Size\n{rows}".encode())
+        self.assertIn("In the part of the run that was recorded", page.inner_text(".verdict"))
+        self.assertIn("The trace is partial", page.inner_text("#notes"))
+        self.assertIn("At event", self.point_at(page, "canvas", 0.5, 0.5))
+        self.assertNotIn("µs", page.inner_text("main"))
 
     def test_a_million_events_make_a_small_page_that_shows_them_all(self):
         choice = random.Random(1)

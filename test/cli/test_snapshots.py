@@ -77,6 +77,62 @@ class Snapshots(TraceCase):
         self.assertEqual(total(report, "live_bytes"), 4 * MIB)
         self.assertEqual(report["leaks"][0]["frames"][0]["function"], "early")
 
+    def test_paths_from_windows_are_shortened_and_folded(self):
+        module = ("forward", r"C:\env\Lib\site-packages\torch\nn\modules\conv.py", 553)
+        own = ("block", r"D:\work\a long path that goes on and on for a while\model.py", 7)
+        for stack, site in [
+            ([module, own], "block (model.py:7)"),
+            ([module], "forward (conv.py:553)"),
+            ([("", "", 0), ("??", "??", 0), ("relu", "??", 0)], "relu"),
+            ([("", "", 0)], "no call site recorded"),
+        ]:
+            snapshot = Snapshot()
+            records = [{"name": name, "filename": file, "line": n} for name, file, n in stack]
+            snapshot.add("alloc", addr=BASE, size=MIB, frames=records)
+            done = self.call(CUDAPOOL, "replay", self.given(snapshot.dumps()))
+            self.assertIn(f"1 block  {site}\n", done.stdout)
+
+    def test_an_oom_gives_a_post_mortem_whatever_the_size_of_the_card(self):
+        for size, verdict in ((32 * MIB, "leak"), (900 * MIB, "too large"), (1 << 40, "too large")):
+            snapshot = leaking_snapshot()
+            snapshot.add("oom", size=size, device_free=MIB, frames=frames("asker"))
+            failure = self.replayed(snapshot)["last_failure"]
+            keys = ("request_bytes", "live_bytes", "free_bytes", "total_bytes", "verdict")
+            self.assertEqual([failure[key] for key in keys], [size, 224 * MIB, MIB, 0, verdict])
+            text = self.call(CUDAPOOL, "report", "input").stdout
+            self.assertRegex(text, r"out of memory: .* for asker \(job.py:10\)(.|\n)*make_plan")
+            self.assertNotIn("80.0 GiB", text)
+
+    def test_an_oom_beside_holes_in_pytorchs_segments_is_fragmentation(self):
+        snapshot = Snapshot()
+        snapshot.allocate(10 * MIB, "pin")
+        snapshot.add("oom", size=60 * MIB, device_free=20 * MIB)
+        snapshot.add("segment_free", addr=0, size=30 * MIB)
+        snapshot.data["segments"].append({"address": BASE, "total_size": 40 * MIB, "blocks": []})
+        failure = self.replayed(snapshot)["last_failure"]
+        self.assertEqual(failure["verdict"], "fragmentation")
+        self.assertEqual(failure["stranded_bytes"], 60 * MIB)
+
+    def test_a_snapshot_with_no_times_has_no_duration(self):
+        snapshot = leaking_snapshot()
+        (history,) = snapshot.data["device_traces"]
+        for entry in history[:5]:
+            del entry["time_us"]
+        self.assertAlmostEqual(self.replayed(snapshot)["seconds"], 0.154)
+        for entry in history[5:]:
+            del entry["time_us"]
+        self.assertEqual(self.replayed(snapshot)["seconds"], 0)
+        text = self.call(CUDAPOOL, "replay", "input").stdout
+        self.assertIn("cudapool: PyTorch snapshot, GPU 0\n  The snapshot has no times", text)
+        self.call(CUDAPOOL, "export", "input", "--to=torch", "-o", "out")
+        self.assertEqual(self.json_of("replay", "out")["seconds"], 0)
+
+    def test_the_blocks_of_one_moment_are_not_taken_for_growth(self):
+        block = {"size": MIB, "state": "active_allocated", "frames": frames("weights")}
+        snapshot = Snapshot()
+        snapshot.data["segments"].append({"address": BASE, "blocks": [block] * 100})
+        self.assertFalse(self.replayed(snapshot)["leaks"][0]["growing"])
+
     def test_gpus_are_kept_apart(self):
         snapshot = Snapshot(gpus=3)
         snapshot.allocate(MIB, gpu=2)

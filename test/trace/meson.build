@@ -16,7 +16,7 @@ test('trace faithful', find_program('python3'),
   suite: 'unsanitized',
   timeout: 180)
 
-foreach script : ['recording', 'views']
+foreach script : ['recording', 'verdicts', 'views']
   test('trace ' + script, find_program('python3'),
     args: ['-B', files('test_' + script + '.py')],
     env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},

@@ -76,13 +76,47 @@ TEST_CASE("an RMM log's columns are found by name") {
         "+5@0 -5@1 | No Time column: rows are taken as 1 us apart.");
 }
 
+std::string log_with_times(const std::vector<std::string>& times) {
+  std::string log = rmm_header;
+  for (std::size_t row = 0; row < times.size(); ++row)
+    log += "71,\"" + times[row] + "\",allocate," + std::to_string(row + 1) + ",8,0x0\n";
+  return log;
+}
+
+TEST_CASE("an RMM log's times may be of the day or since 1970") {
+  const auto [first, second] = GENERATE(table<std::string, std::string>({
+      {"10:00:01:000100", "10:00:02:500100"},
+      {"1700000000.000100", "1700000001.500100"},
+      {"1700000000", "1700000001,5"},
+      {"1700000000000.25", "1700000001500.25"},
+      {"1700000000000100", "1700000001500100"},
+      {"1700000000000100000", "1700000001500100000"},
+      {"2024-05-01T10:00:01Z", "2024-05-01T10:00:02.5Z"},
+      {"2024-05-01 10:00:01-07:00", "2024-05-01 10:00:02.5-07:00"},
+  }));
+  CHECK(foreign_story(log_with_times({first, second})) == "+8@0 +8@1500000 ");
+}
+
+TEST_CASE("a time that is not understood refuses no log") {
+  const std::string bad = GENERATE("", "noon", "10:00", "25:00:00", "0.41667", "1.7E+09", "####");
+  CHECK(foreign_story(log_with_times({"10:00:00", "10:00:01", bad, "10:00:02"}))
+            .starts_with("+8@0 +8@1000000 +8@1000000 +8@2000000 | Line 4: the time \"" + bad));
+  CHECK(foreign_story(log_with_times({bad, bad})).starts_with("+8@0 +8@1 | Line 2: the time"));
+  CHECK(foreign_story(log_with_times({"10:00:00", "1700000000", "1700000001"})) ==
+        "+8@0 +8@0 +8@1000000 ");
+}
+
 TEST_CASE("an RMM log that starts or ends mid-run is read, and says so") {
+  const std::string partial =
+      "| The trace is partial: every figure is of its part of the run, and the real peak may be "
+      "higher.";
   CHECK(
       foreign_story("te,0x10,8,0\n1,10:00:00.0,free,0x10,8,0\n1,10:00:00.5,allocate,0x20,9,0\n") ==
       "+9@500000 | Line 2: the log starts here, with no header; the columns are taken in RMM's "
-      "order.| Left out: 1 free of memory that was allocated before the trace begins.");
+      "order.| Left out: 1 free of memory that was allocated before the trace begins." +
+          partial);
   CHECK(foreign_story(rmm_log + "72,00:00:00.000030,allocate,0x7f00a0000000,40") ==
-        rmm_story + "| Line 6: the log is cut off in this row, which is left out.");
+        rmm_story + "| Line 6: the log is cut off in this row, which is left out." + partial);
 }
 
 TEST_CASE("an RMM log that was rounded or sorted gets a note") {
@@ -101,7 +135,6 @@ TEST_CASE("a bad row of an RMM log is refused with its line and the cause") {
       {"1,10:00:00.0,allocate,0x10,512.000,0", "the size \"512.000\" may have decimals or"},
       {"1,10:00:00.0,allocate,0x10,9e18,0", "the size \"9e18\" is over the limit"},
       {"1,10:00:00.0,allocate,0x10,4,000,0", "7 cells, but the header has 6"},
-      {"1,10:00,allocate,0x10,8,0", "the time \"10:00\" is not a time"},
       {"1,10:00:00.0,allocate", "the pointer is missing"},
       {std::string(5000, 'x'), "longer than the limit of 4096"},
   }));

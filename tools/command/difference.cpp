@@ -25,6 +25,7 @@ void json_fields(auto& field, Difference& difference) {
   field("grown_bytes", difference.grown_bytes);
   field("kinds", difference.kinds);
   field("leaks", difference.sites);
+  field("notes", difference.notes);
 }
 
 namespace {
@@ -70,12 +71,15 @@ Difference difference_between(const Report& earlier, const Report& later) {
     difference.kinds.push_back({kind, change.before, change.after});
   difference.sites = sites_that_grew(earlier, later);
   difference.grown_bytes = minus_or_zero(leaked_bytes(later), leaked_bytes(earlier));
+  if (earlier.partial) difference.notes.push_back(partial_note("The base is", earlier));
+  if (later.partial) difference.notes.push_back(partial_note("The later trace is", later));
   return difference;
 }
 
 std::string to_text(const Difference& difference, TextStyle style) {
   Screen screen(style);
   screen.line("cudapool: changes since the base report", Screen::Tone::heading);
+  for (const std::string& note : difference.notes) screen.line("  " + note, Screen::Tone::alert);
   std::vector<std::vector<std::string>> rows{
       {"", "live", "change", "peak live", "change", "peak reserved", "change"}};
   for (const KindChange& change : difference.kinds) {

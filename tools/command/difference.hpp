@@ -16,6 +16,7 @@ struct Difference {
   std::vector<KindChange> kinds;
   std::vector<Leak> sites;  // the bytes and blocks that each gained, largest first
   Bytes grown_bytes = 0;    // of what counts as leaked
+  std::vector<std::string> notes;
 };
 
 Difference difference_between(const Report& earlier, const Report& later);

@@ -7,6 +7,7 @@
 
 #include "allocator/report/site_names.hpp"
 #include "allocator/report/totals.hpp"
+#include "allocator/report/units.hpp"
 
 namespace cudapool {
 namespace {
@@ -22,6 +23,8 @@ Report sum_of_headings(const std::vector<Report>& reports) {
   sum.watching_only = reports.front().watching_only;
   for (const Report& report : reports) {
     sum.complete = sum.complete && report.complete;
+    sum.partial = sum.partial || report.partial;
+    sum.unlisted_bytes += report.unlisted_bytes;
     sum.ranks = std::max(sum.ranks, report.ranks);
     sum.seconds = std::max(sum.seconds, report.seconds);
     sum.allocating_seconds += report.allocating_seconds;
@@ -30,6 +33,7 @@ Report sum_of_headings(const std::vector<Report>& reports) {
     sum.suppressed_blocks += report.suppressed_blocks;
     if (!sum.last_failure) sum.last_failure = report.last_failure;
   }
+  if (sum.partial) sum.notes.push_back(partial_note("Some of these traces are", sum));
   return sum;
 }
 
@@ -116,6 +120,13 @@ std::vector<int> ranks_missing_from(const Job& job) {
 }
 
 }  // namespace
+
+std::string partial_note(const std::string& subject, const Report& report) {
+  const std::string unlisted =
+      ", and leave out " + format_bytes(report.unlisted_bytes) + " in small blocks";
+  return subject + " partial: the figures cover only a part of the run" +
+         (report.unlisted_bytes != 0 ? unlisted : "") + ".";
+}
 
 Figures sum_on_gpus(const Report& report) {
   Figures sum;

@@ -35,4 +35,7 @@ Figures sum_on_gpus(const Report& report);
 std::string card_key(const Report& report, const PoolReport& pool);
 std::string site_key(const Leak& leak);
 
+// A sentence on a partial report, which goes on from `subject`: "The trace is".
+std::string partial_note(const std::string& subject, const Report& report);
+
 }  // namespace cudapool

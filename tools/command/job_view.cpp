@@ -94,8 +94,9 @@ void show_troubles(const Job& job, Screen& screen) {
   if (!job.missing_ranks.empty())
     screen.line("  Missing ranks: " + as_ranges(job.missing_ranks), Screen::Tone::alert);
   tell_of("  Killed or still running: ", [](const Report& report) { return !report.complete; });
-  tell_of("  Allocations failed in ",
-          [](const Report& report) { return sum_of_pools(report).failures != 0; });
+  tell_of("  Allocations failed in ", [](const Report& report) {
+    return sum_of_pools(report).failures != 0 || report.last_failure;
+  });
 }
 
 void show_shared_leaks(const Job& job, Screen& screen) {
@@ -122,6 +123,7 @@ std::string to_text(const Job& job, TextStyle style) {
                           counted(job.reports.size(), "process"), counted(job.cards.size(), "card"),
                           format_seconds(job.sum.seconds)),
               Screen::Tone::heading);
+  for (const std::string& note : job.sum.notes) screen.line("  " + note, Screen::Tone::alert);
   show_cards(job.cards, job.sum.complete, screen);
   const Figures on_gpus = sum_on_gpus(job.sum);
   if (const Bytes pinned = sum_of_pools(job.sum).peak_live_bytes - on_gpus.peak_live_bytes)

@@ -13,6 +13,25 @@
 namespace cudapool {
 namespace {
 
+// `excused` is what the base report had not freed either.
+bool passes_leak_check(const Job& job, Bytes excused, Bytes allowed) {
+  const Bytes known = leaked_bytes(job.sum);
+  const Bytes least = minus_or_zero(known, excused);
+  const Bytes most = minus_or_zero(known + job.sum.unlisted_bytes, excused);
+  const std::string verdict = " not freed, and " + format_bytes(allowed) + " is allowed";
+  if (least > allowed) {
+    tell("leak check failed: " + std::string{most > least ? "at least " : ""} +
+         format_bytes(least) + verdict);
+  } else if (most > allowed) {
+    tell("leak check failed: up to " + format_bytes(most) + verdict +
+         ". The trace is partial; record it with a larger CUDAPOOL_TRACE_LIMIT, or check the run's "
+         "JSON report");
+  } else if (job.sum.partial || !job.missing_ranks.empty()) {
+    tell("the leak check passed, but on a partial record of the run");
+  }
+  return std::max(least, most) <= allowed;
+}
+
 int show_reports(const Arguments& arguments) {
   const auto pid = arguments.positive("--pid");
   const auto allowed = arguments.size("--fail-on-leak");
@@ -35,20 +54,15 @@ int show_reports(const Arguments& arguments) {
   const auto show = [&](const auto& view) {
     print(stdout, arguments.has("--json") ? to_json(view) : to_text(view, style_for(stdout)));
   };
-  Bytes leaked = leaked_bytes(job.sum);
+  Bytes excused = 0;
   if (base) {
-    const Difference difference =
-        difference_between(merge_reports(load_reports({*base})).sum, job.sum);
-    leaked = difference.grown_bytes;
-    show(difference);
+    const Report earlier = merge_reports(load_reports({*base})).sum;
+    excused = leaked_bytes(earlier);
+    show(difference_between(earlier, job.sum));
   } else {
     show(job);
   }
-
-  if (!allowed || leaked <= *allowed) return 0;
-  tell("leak check failed: " + format_bytes(leaked) + " not freed, and " + format_bytes(*allowed) +
-       " is allowed");
-  return 1;
+  return !allowed || passes_leak_check(job, excused, *allowed) ? 0 : 1;
 }
 
 }  // namespace

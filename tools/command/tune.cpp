@@ -1,10 +1,13 @@
 // cudapool tune
 #include "allocator/trace/tune.hpp"
 
+#include <array>
+
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/table.hpp"
 #include "allocator/options/values.hpp"
 #include "allocator/report/json_writer.hpp"
+#include "allocator/report/sections.hpp"
 #include "allocator/report/units.hpp"
 #include "tools/command/option_flags.hpp"
 #include "tools/command/terminal.hpp"
@@ -41,12 +44,14 @@ std::string assignments(const Variables& variables) {
 
 struct TuneView {
   Tuning tuning;
-  Variables environment;
+  Variables environment;  // empty if no settings can be advised
 };
 
 void json_fields(auto& field, TuneView& view) {
   Tuning& tuning = view.tuning;
   field.derived("format", 1);
+  constexpr std::array coverages{"whole", "partial", "ran out", "leaked until it ran out"};
+  field.derived("coverage", std::string(coverages.at(static_cast<int>(tuning.coverage))));
   field("peak_live_bytes", tuning.peak_live_bytes);
   field("smallest_limit_bytes", tuning.smallest_limit_bytes);
   field("bare_smallest_limit_bytes", tuning.bare_smallest_limit_bytes);
@@ -56,6 +61,49 @@ void json_fields(auto& field, TuneView& view) {
   field("defaults", tuning.defaults);
   field("trials", tuning.trials);
   field("notes", tuning.defaults.report.notes);
+}
+
+bool ran_out(const Tuning& tuning) {
+  return tuning.coverage == Coverage::ran_out || tuning.coverage == Coverage::leaked_out;
+}
+
+void show_running_out(const Tuning& tuning, Screen& screen) {
+  const std::optional<PostMortem>& failure = tuning.defaults.report.last_failure;
+  if (tuning.coverage == Coverage::leaked_out && failure) {
+    screen.line(
+        "  The run leaked until it ran out of memory, which no limit or setting mends. Free what "
+        "these sites allocate, and record it again:",
+        Screen::Tone::alert);
+    std::vector<Leak> growing = failure->sites;
+    std::erase_if(growing, [](const Leak& site) { return !site.growing; });
+    return show_leak_sites(growing, screen);
+  }
+  screen.line(
+      "  The run ran out of memory, so the trace doesn't show how much it needs. Record it "
+      "again on a larger card, or with a higher limit.",
+      Screen::Tone::alert);
+}
+
+void show_smallest_card(const Tuning& tuning, Screen& screen) {
+  const std::string smallest = format_bytes(tuning.smallest_limit_bytes);
+  if (tuning.coverage == Coverage::partial) {
+    screen.line("  The smallest card is unknown. What the trace holds needs " + smallest +
+                    ", and the whole run may need more",
+                Screen::Tone::alert);
+  } else {
+    screen.line("  Smallest card: " + smallest +
+                " (CUDAPOOL_LIMIT=" + spell_size(tuning.smallest_limit_bytes) + "), and " +
+                format_bytes(tuning.bare_smallest_limit_bytes) +
+                " with no pool, besides what the context takes");
+  }
+  if (tuning.recorded_failures != 0) {
+    screen.line("  That leaves out " + counted(tuning.recorded_failures, "allocation") +
+                    " that failed in the recorded run",
+                Screen::Tone::alert);
+  }
+  const std::vector<Leak>& leaks = tuning.defaults.report.leaks;
+  if (std::any_of(leaks.begin(), leaks.end(), [](const Leak& leak) { return leak.growing; }))
+    screen.line("  Memory keeps growing, so a longer run needs more", Screen::Tone::alert);
 }
 
 void show_trials(const Tuning& tuning, Screen& screen) {
@@ -79,22 +127,24 @@ std::string tuning_text(const std::string& path, const TuneView& view) {
                   ", peak live " + format_bytes(tuning.peak_live_bytes),
               Screen::Tone::heading);
   for (const std::string& note : tuning.defaults.report.notes) screen.line("  " + note);
-  screen.line("  Smallest card: " + format_bytes(tuning.smallest_limit_bytes) +
-              " (CUDAPOOL_LIMIT=" + spell_size(tuning.smallest_limit_bytes) + "), and " +
-              format_bytes(tuning.bare_smallest_limit_bytes) +
-              " with no pool, besides what the context takes");
-  if (tuning.recorded_failures != 0) {
-    screen.line("  That leaves out " + counted(tuning.recorded_failures, "allocation") +
-                    " that failed in the recorded run",
-                Screen::Tone::alert);
+  if (ran_out(tuning)) {
+    show_running_out(tuning, screen);
+    return screen.text();
   }
+  show_smallest_card(tuning, screen);
   show_trials(tuning, screen);
   if (tuning.best.failures != 0) {
     screen.line("  The trace does not fit on this card; --limit sets another", Screen::Tone::alert);
   }
-  screen.line("  * The fewest driver calls for no more memory than the defaults take:");
-  screen.line("export " + assignments(view.environment));
+  screen.line(std::string{"  * The fewest driver calls for no more memory than the defaults take"} +
+              (tuning.coverage == Coverage::partial ? ", in this part of the run" : "") +
+              (view.environment.empty() ? "" : ":"));
+  if (!view.environment.empty()) screen.line("export " + assignments(view.environment));
   return screen.text();
+}
+
+bool can_advise_settings(const Tuning& tuning) {
+  return !ran_out(tuning) && tuning.best.failures == 0 && tuning.best.report.unlisted_bytes == 0;
 }
 
 TuneView tune_file(const std::string& path, const Arguments& arguments) {
@@ -116,6 +166,7 @@ TuneView tune_file(const std::string& path, const Arguments& arguments) {
     setup.progress(0);
     return replay(*open_trace(path), setup);
   });
+  if (!can_advise_settings(view.tuning)) return view;
   view.environment = variables_for(view.tuning.best.options, recorded);
   view.environment["CUDAPOOL_SIZE"] = values::Reserve::show(view.tuning.best.options.size);
   return view;

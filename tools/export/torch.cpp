@@ -138,7 +138,7 @@ class TorchExporter final : public Exporter {
     }
     pickle_.field("size", entry.bytes);
     pickle_.field("stream", entry.stream);
-    pickle_.field("time_us", entry.time_us);
+    if (facts_.has_times) pickle_.field("time_us", entry.time_us);
     write_frames(entry.site);
     pickle_.end_dict();
   }

@@ -20,6 +20,7 @@ page_sources = sketch_sources + files('history.cpp', 'page.cpp') + [custom_targe
     'web/address_space.js',
     'web/flame.js',
     'web/leaks.js',
+    'web/failure.js',
     'web/pools.js',
     'web/main.js',
   ),

@@ -206,6 +206,7 @@ std::string to_html(PageContent content) {
   PageJson data{{"title", printable(content.title, longest_page_name)},
                 {"leaked_bytes", leaked_bytes(content.report)}};
   if (content.history != nullptr) {
+    data["timeless"] = !content.facts->has_times;
     HistoryWriter writer{content};
     data["history"] = writer.write();
     if (writer.left_stacks_out())
@@ -214,6 +215,10 @@ std::string to_html(PageContent content) {
   }
   fit_for_page(content.report.leaks);
   fit_for_page(content.report.peak_sites);
+  if (auto& failure = content.report.last_failure) {
+    fit_for_page(failure->frames);
+    fit_for_page(failure->sites);
+  }
   data["report"] = PageJson::parse(to_json(content.report));
 
   // Only a '<' can end the script element that holds the data, and JSON has one only in strings.

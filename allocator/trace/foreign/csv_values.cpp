@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <string>
+#include <utility>
 
 #include "allocator/trace/foreign/csv_lines.hpp"
 
@@ -51,43 +52,56 @@ struct ClockReading {
   microseconds period{};  // after which the clock starts again
 };
 
-[[noreturn]] void refuse_time() { throw BadCell("is not a time like 13:05:59.123456"); }
-
-std::int64_t clock_part(std::string_view text, std::uint64_t most) {
-  const auto value = digits_value(text);
-  if (!value || *value > most) refuse_time();
-  return static_cast<std::int64_t>(*value);
+// The digits after a decimal mark, in millionths.
+std::optional<std::uint64_t> millionths(std::string_view digits) {
+  if (digits.find_first_not_of("0123456789") != nowhere) return std::nullopt;
+  std::string six{digits};
+  six.resize(6, '0');
+  return digits_value(six);
 }
 
-ClockReading read_clock(std::string_view text) {
+// Time since 1970, in the unit from seconds to nanoseconds that puts it between 1973 and 5138.
+// A smaller number could as well be a spreadsheet's count of days.
+std::optional<ClockReading> read_since_1970(std::string_view text) {
+  constexpr std::uint64_t least_seconds = 100'000'000;
+  constexpr microseconds never{microseconds::max() / 2};
+  const std::size_t point = std::min(text.find_first_of(".,"), text.size());
+  const auto whole = digits_value(text.substr(0, point));
+  const auto fraction = millionths(text.substr(std::min(point + 1, text.size())));
+  if (!whole || !fraction || *whole < least_seconds) return std::nullopt;
+  std::uint64_t per_second = 1;
+  while (*whole / per_second >= 1000 * least_seconds) per_second *= 1000;
+  const std::uint64_t rest = (*whole % per_second * 1'000'000 + *fraction) / per_second;
+  return ClockReading{microseconds{*whole / per_second * 1'000'000 + rest}, never};
+}
+
+std::optional<ClockReading> read_clock(std::string_view text) {
   using namespace std::chrono_literals;
   const std::string_view suffix = text.substr(text.size() - std::min<std::size_t>(3, text.size()));
   const bool afternoon = is_word(suffix, " pm");
   const bool twelve_hours = afternoon || is_word(suffix, " am");
   if (twelve_hours) text.remove_suffix(suffix.size());
-  text.remove_prefix(text.find_last_of(" T") + 1);  // a date that a spreadsheet added
+  text.remove_prefix(text.find_last_of(" T") + 1);   // a date that a spreadsheet added
+  text = text.substr(0, text.find_first_of("Z+-"));  // a time zone
 
-  ClockReading reading{.period = 24h};
-  const std::size_t point = text.find_first_of(".,");
-  if (point != nowhere) {
-    std::string fraction{text.substr(point + 1)};
-    fraction.resize(6, '0');
-    reading.time = microseconds{clock_part(fraction, 999'999)};
-    text = text.substr(0, point);
-  }
+  // Older releases of RMM put a colon before the microseconds.
+  const bool all_colons = std::count(text.begin(), text.end(), ':') == 3;
+  const std::size_t point = all_colons ? text.rfind(':') : text.find_first_of(".,");
+  const auto fraction = millionths(point != nowhere ? text.substr(point + 1) : "");
+  text = text.substr(0, point);
   const std::size_t first = text.find(':');
   const std::size_t last = text.rfind(':');
-  if (first == nowhere || (first == last && point == nowhere)) refuse_time();
-  reading.time += 1s * clock_part(text.substr(last + 1), 60);
-  if (first == last) {  // Excel saves these times as 05:59.1
-    reading.time += 1min * clock_part(text.substr(0, first), 59);
-    reading.period = 1h;
-    return reading;
-  }
-  const std::int64_t hour = clock_part(text.substr(0, first), 23);
-  reading.time += 1min * clock_part(text.substr(first + 1, last - first - 1), 59);
-  reading.time += 1h * (twelve_hours ? hour % 12 + (afternoon ? 12 : 0) : hour);
-  return reading;
+  const bool has_hours = first != last;  // Excel saves these times as 05:59.1
+  if (first == nowhere || (!has_hours && point == nowhere)) return std::nullopt;
+  const std::size_t minute_start = has_hours ? first + 1 : 0;
+  const auto hour = digits_value(has_hours ? text.substr(0, first) : "0");
+  const auto minute = digits_value(text.substr(minute_start, last - minute_start));
+  const auto second = digits_value(text.substr(last + 1));
+  if (!hour || !minute || !second || !fraction) return std::nullopt;
+  if (*hour > 23 || *minute > 59 || *second > 60) return std::nullopt;
+  const std::uint64_t hours = twelve_hours ? *hour % 12 + (afternoon ? 12 : 0) : *hour;
+  return ClockReading{microseconds{((hours * 60 + *minute) * 60 + *second) * 1'000'000 + *fraction},
+                      has_hours ? 24h : 1h};
 }
 
 }  // namespace
@@ -139,15 +153,21 @@ Bytes SizeColumn::read_scientific(std::string_view mantissa, std::string_view ex
   return whole_bytes(digits);
 }
 
-microseconds TimeColumn::read(std::string_view cell) {
-  const ClockReading now = read_clock(cell);
+std::optional<microseconds> TimeColumn::read(std::string_view cell) {
+  const auto reading = cell.find(':') != nowhere ? read_clock(cell) : read_since_1970(cell);
+  if (!reading) return std::nullopt;
+  const ClockReading now = *reading;
+  // Times of two forms have no common origin.
+  if (std::exchange(period_, now.period) != now.period) latest_.reset();
   microseconds step = now.time - latest_.value_or(now.time);
   if (step < -now.period / 2) step += now.period;
   // A thread's row from just before midnight can follow another's from just after.
   if (step > now.period - std::chrono::seconds{1}) step -= now.period;
   went_back_ = step < -std::chrono::seconds{1};
   if (step.count() >= 0 || went_back_) latest_ = now.time;
-  elapsed_ += std::max(step, microseconds{});
+  // Times that swing back and forth must not overflow the sum.
+  constexpr microseconds longest = std::chrono::years{100};
+  elapsed_ = std::min(elapsed_ + std::max(step, microseconds{}), longest);
   return elapsed_;
 }
 

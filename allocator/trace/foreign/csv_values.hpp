@@ -1,5 +1,5 @@
 // Sizes, pointers and times as RMM writes them, and as a spreadsheet writes them back.
-// A cell that can't be read, or could be read in two ways, throws BadCell.
+// A size or pointer that can't be read, or could be read in two ways, throws BadCell.
 #pragma once
 
 #include <chrono>
@@ -35,15 +35,18 @@ class SizeColumn {
   bool maybe_rounded_ = false;
 };
 
-// Turns times of day into time since the first row, through midnight and never backwards.
+// Turns times of day, or since 1970, into time since the first row: through midnight, and never
+// backwards.
 class TimeColumn {
  public:
-  std::chrono::microseconds read(std::string_view cell);
+  // Nothing for a cell that is no such time.
+  std::optional<std::chrono::microseconds> read(std::string_view cell);
   // The last cell was earlier than the one before by more than threads can explain.
   [[nodiscard]] bool went_back() const { return went_back_; }
 
  private:
   std::optional<std::chrono::microseconds> latest_;
+  std::chrono::microseconds period_{};
   std::chrono::microseconds elapsed_{};
   bool went_back_ = false;
 };

@@ -37,6 +37,7 @@ class RmmLog final : public TraceReader {
     own_facts().format = "RMM log";
     own_facts().gpus[0] = {};
     own_facts().process.complete = true;
+    own_facts().has_times = false;
     find_columns();
     sizes_ = SizeColumn{separator_ == ',' ? ',' : '\0'};
     if (!has(time)) own_facts().notes.emplace_back("No Time column: rows are taken as 1 us apart.");
@@ -120,6 +121,7 @@ class RmmLog final : public TraceReader {
     places_ = {thread, time, action, pointer, size, stream};
     width_ = column_count;
     row_waiting_ = true;
+    own_facts().process.partial = true;
     note_once("the log starts here, with no header; the columns are taken in RMM's order.");
     return true;
   }
@@ -134,6 +136,7 @@ class RmmLog final : public TraceReader {
       if (lines_.ended() || cells_.size() >= width_) return true;
       note_once("the log is cut off in this row, which is left out.");
       own_facts().process.complete = false;
+      own_facts().process.partial = true;
     }
     return false;
   }
@@ -155,9 +158,8 @@ class RmmLog final : public TraceReader {
       if (event.action != Action::fail && event.bytes > largest_foreign_block)
         throw BadCell("is over the limit of 256 TiB");
     });
-    event.time_us = rows_++;
-    if (has(time))
-      parse(time, [&](std::string_view text) { event.time_us = times_.read(text).count(); });
+    event.time_us = time_of_row();
+    ++rows_;
     event.thread = label_number(cell(thread));
     event.stream = label_number(cell(stream));
     if (sizes_.maybe_rounded())
@@ -165,6 +167,20 @@ class RmmLog final : public TraceReader {
     if (times_.went_back())
       note_once("the time goes back. Rows are played in the file's order: were they sorted?");
     return true;
+  }
+
+  // The column is optional, so no cell of it refuses the log. A row with no time keeps the last.
+  std::int64_t time_of_row() {
+    if (const auto elapsed = times_.read(cell(time))) {
+      own_facts().has_times = true;
+      return elapsed->count();
+    }
+    if (has(time) && !std::exchange(met_bad_time_, true)) {
+      note_once("the time \"" + printable(cell(time), 40) +
+                "\" is not like 13:05:59.123456 or 1700000000.123456. Such rows are played in "
+                "their order, with no pause.");
+    }
+    return facts().has_times ? 0 : rows_;
   }
 
   // Cells in the wrong columns could still be numbers, as with an unquoted 4,000,000.
@@ -195,6 +211,7 @@ class RmmLog final : public TraceReader {
   std::size_t width_ = 0;
   std::vector<std::string_view> cells_;
   bool row_waiting_ = false;
+  bool met_bad_time_ = false;
   std::int64_t rows_ = 0;
   SizeColumn sizes_;
   TimeColumn times_;

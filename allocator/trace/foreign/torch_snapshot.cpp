@@ -34,10 +34,18 @@ class Allowance {
 // A stack keeps only its most telling kind of frame. The backward pass has no Python frames.
 enum class Telling : std::uint8_t { plumbing, operation, pytorch_python, own_python };
 
+// Windows takes either slash, even in one path.
+bool is_in_pytorch(std::string_view file) {
+  const std::initializer_list<std::string_view> folders{"-packages/torch/", "-packages\\torch\\",
+                                                        "-packages/torch\\", "-packages\\torch/"};
+  return std::any_of(folders.begin(), folders.end(),
+                     [&](std::string_view folder) { return file.find(folder) != file.npos; });
+}
+
 Telling how_telling(std::string_view function, std::string_view file) {
-  if (file.ends_with(".py") || (file.starts_with('<') && file != "<invalid>")) {
-    return file.find("-packages/torch/") != file.npos ? Telling::pytorch_python
-                                                      : Telling::own_python;
+  if (file.ends_with(".py") || file.ends_with(".pyw") ||
+      (file.starts_with('<') && file != "<invalid>")) {
+    return is_in_pytorch(file) ? Telling::pytorch_python : Telling::own_python;
   }
   // The unwinder, the allocator, the dispatcher, and the makers of empty tensors.
   for (const char* prefix :
@@ -65,7 +73,8 @@ class SnapshotSites {
   static constexpr std::size_t most_frames_kept = 64;
 
   [[nodiscard]] std::string_view text_of(Pickled frame, const char* key) const {
-    return pickle_.text(pickle_.member(frame, key)).substr(0, 1_KiB);
+    const std::string_view text = pickle_.text(pickle_.member(frame, key));
+    return text == "??" ? "" : text.substr(0, 1_KiB);
   }
 
   [[nodiscard]] std::vector<Pickled> telling_frames(Pickled list) const {
@@ -74,7 +83,10 @@ class SnapshotSites {
     std::vector<Pickled> frames;
     Telling best = Telling::plumbing;
     for (const Pickled frame : all) {
-      const Telling telling = how_telling(text_of(frame, "name"), text_of(frame, "filename"));
+      const std::string_view function = text_of(frame, "name");
+      const std::string_view file = text_of(frame, "filename");
+      if (function.empty() && file.empty()) continue;
+      const Telling telling = how_telling(function, file);
       if (telling > best) frames.clear();
       best = std::max(best, telling);
       if (telling == best && frames.size() < most_frames_kept) frames.push_back(frame);
@@ -89,7 +101,6 @@ class SnapshotSites {
       Frame& frame = frames.emplace_back();
       frame.function = text_of(record, "name");
       frame.file = text_of(record, "filename");
-      if (frame.file == "??") frame.file.clear();
       const std::uint64_t line = Pickle::count(pickle_.member(record, "line")).value_or(0);
       frame.line = static_cast<int>(std::min<std::uint64_t>(line, INT32_MAX));
       key.append(frame.function).append(1, '\0').append(frame.file).append(1, '\0');
@@ -131,12 +142,14 @@ class SnapshotEvents {
     for (const Pickled history : pickle_.items(traces)) add_history(gpu_number(device++), history);
     for (const Pickled segment : counted_items(segments)) add_segment(segment);
     if (events_.empty()) throw std::runtime_error("the snapshot holds no allocations");
+    count_older_segments();
     order_by_time();
     return std::move(events_);
   }
 
  private:
   static constexpr std::uint64_t most_gpus = 256;
+  static constexpr std::int64_t no_time = -1;  // old versions give none
 
   static int gpu_number(std::uint64_t number) {
     if (number >= most_gpus)
@@ -173,16 +186,22 @@ class SnapshotEvents {
   }
 
   void add_history(int device, Pickled history) {
-    std::uint64_t latest = 0;
+    std::int64_t latest = no_time;
     for (const Pickled entry : counted_items(history)) {
       const std::string_view action = pickle_.text(pickle_.member(entry, "action"));
-      // Old versions give no times.
-      latest = std::max(latest, number(entry, "time_us", latest + 1));
-      Event event{.device = device, .time_us = static_cast<std::int64_t>(latest)};
+      if (const auto time = Pickle::count(pickle_.member(entry, "time_us")))
+        latest = std::max(latest, static_cast<std::int64_t>(*time));
+      Event event{.device = device, .time_us = latest};
+      if (action == "segment_alloc" || action == "segment_map")
+        reserved_[device] += number(entry, "size", 0);
+      if (action == "segment_free" || action == "segment_unmap")
+        reserved_[device] -= number(entry, "size", 0);
       if (action == "free_requested" || action == "free") {
         event.action = Action::free;
       } else if (action == "oom") {
         event.action = Action::fail;
+        event.block = static_cast<std::uint32_t>(facts_.shortages.size());
+        facts_.shortages.push_back({number(entry, "device_free", 0), reserved_[device]});
       } else if (action != "alloc") {
         continue;
       }
@@ -200,6 +219,7 @@ class SnapshotEvents {
     Event event{.device = gpu_number(number(segment, "device", 0))};
     event.stream = number(segment, "stream", 0);
     event.address = Address{needed(segment, "address")};
+    reserved_at_dump_[event.device] += number(segment, "total_size", 0);
     for (const Pickled block : counted_items(pickle_.member(segment, "blocks"))) {
       const Bytes size = needed(block, "size");
       event.address = Address{number(block, "address", raw(event.address))};
@@ -213,11 +233,25 @@ class SnapshotEvents {
     }
   }
 
+  // The history gives only the changes in what PyTorch reserved, and the dump gives their end.
+  void count_older_segments() {
+    for (const Event& event : events_) {
+      if (event.action != Action::fail) continue;
+      Bytes& reserved = facts_.shortages[event.block].reserved_bytes;
+      reserved += reserved_at_dump_[event.device] - reserved_[event.device];
+      if (reserved > largest_foreign_block) reserved = 0;
+    }
+  }
+
   void order_by_time() {
     const auto is_inherited = [](const Event& event) { return event.has(Event::inherited); };
     const auto history = std::stable_partition(events_.begin(), events_.end(), is_inherited);
     std::stable_sort(history, events_.end(),
                      [](const Event& a, const Event& b) { return a.time_us < b.time_us; });
+    const auto timed = std::find_if(history, events_.end(),
+                                    [](const Event& event) { return event.time_us != no_time; });
+    facts_.has_times = timed != events_.end();
+    facts_.process.partial = history != events_.begin();
     if (history == events_.end()) {
       facts_.notes.emplace_back(
           "The snapshot has no history, only the blocks of one moment. Call "
@@ -228,8 +262,12 @@ class SnapshotEvents {
       facts_.notes.push_back("Made before the history begins, and allocated here at its start: " +
                              counted(history - events_.begin(), "block") + ".");
     }
-    const std::int64_t start = history->time_us;
-    std::for_each(history, events_.end(), [&](Event& event) { event.time_us -= start; });
+    if (!facts_.has_times)
+      facts_.notes.emplace_back("The snapshot has no times: entries are taken as 1 us apart.");
+    const std::int64_t start = facts_.has_times ? timed->time_us : 0;
+    for (auto event = history; event != events_.end(); ++event) {
+      event->time_us = facts_.has_times ? std::max(event->time_us, start) - start : event - history;
+    }
   }
 
   const Pickle& pickle_;
@@ -237,6 +275,8 @@ class SnapshotEvents {
   SnapshotSites sites_;
   Allowance records_{10'000'000, "entries and blocks"};
   std::unordered_set<Address> live_;
+  std::map<int, Bytes> reserved_;  // since the history began, modulo 2^64
+  std::map<int, Bytes> reserved_at_dump_;
   std::vector<Event> events_;
 };
 

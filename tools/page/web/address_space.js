@@ -1,7 +1,7 @@
 // The chunks of one GPU stacked up, over time, with the blocks and holes in them.
 import { colour, hideTooltip, showTooltip, stackLines } from "./elements.js";
 import { Plot } from "./plot.js";
-import { formatBytes, formatMoment, formatSeconds } from "./text.js";
+import { formatBytes, formatMoment, formatSpan } from "./text.js";
 
 // Back to front. The data and the colours go by the same names.
 const layerNames = ["idle", "stranded", "live", "kept", "growing"];
@@ -57,7 +57,7 @@ function hazeCovers(haze, { seconds, bytes }) {
 
 function describeBox(layerName, [from, to, , bytes, site], stacks) {
   const size = formatBytes(bytes);
-  const span = `${formatSeconds(to - from)}, from ${formatMoment(from)} to ${formatMoment(to)}`;
+  const span = `${formatSpan(to - from)}, from ${formatMoment(from)} to ${formatMoment(to)}`;
   if (layerName === "idle") return [`Idle chunk of ${size}`, [`Reserved for ${span}`]];
   if (layerName === "stranded") {
     return ["Stranded hole", [`Idle, but live blocks pin its chunk for ${span}`]];

@@ -8,26 +8,31 @@ export function totalOf(items, figure) {
   return items.reduce((sum, item) => sum + figure(item), 0);
 }
 
+export function siteLine({ bytes, blocks, frames, framework, growing }) {
+  const holder = framework ? `the cache of ${framework}` : stackLine(frames);
+  const trend = growing ? ", growing" : "";
+  return element(
+    "div",
+    "code",
+    `${formatBytes(bytes)} in ${counted(blocks, "block")}: ${holder}${trend}`,
+  );
+}
+
 // The report's leaks may not cover all the `bytes` that were never freed.
-export function verdict({ leaks, complete, suppressed_bytes: suppressed }, bytes) {
+export function verdict({ leaks, complete, partial, suppressed_bytes: suppressed }, bytes) {
+  const scope = partial ? "In the part of the run that was recorded: " : "";
   const box = (style, headline, ...rest) =>
-    element("div", `verdict ${style}`, element("b", "", headline), ...rest);
+    element("div", `verdict ${style}`, element("b", "", scope + headline), ...rest);
   const excused = suppressed > 0 ? `, except ${formatBytes(suppressed)} at suppressed sites` : "";
-  if (bytes === 0) return box("", `Everything was freed${excused}.`);
+  if (bytes === 0) return box(partial ? "kept" : "", `Everything was freed${excused}.`);
   const state = complete ? "was never freed" : "was still live at the last record";
   const growing = leaks.filter((leak) => leak.growing && !leak.framework);
-  const line = ({ bytes: held, blocks, frames, framework }) =>
-    element(
-      "div",
-      "code",
-      `${formatBytes(held)} in ${counted(blocks, "block")}: ${framework ? `the cache of ${framework}` : stackLine(frames)}`,
-    );
   if (growing.length > 0) {
     const grown = formatBytes(totalOf(growing, (leak) => leak.bytes));
     return box(
       "growing",
       `Likely leak: ${grown} ${state}, and keeps growing.`,
-      ...growing.slice(0, 5).map(line),
+      ...growing.slice(0, 5).map(siteLine),
     );
   }
   const known = leaks.some((leak) => leak.frames.length > 0);
@@ -35,18 +40,7 @@ export function verdict({ leaks, complete, suppressed_bytes: suppressed }, bytes
   return box(
     "kept",
     `${formatBytes(bytes)} ${state}. ${judgement}`,
-    ...(known ? [line(leaks[0])] : []),
-  );
-}
-
-export function failureBox({ request_bytes: bytes, frames, explanation }) {
-  const headline = element("b", "", `An allocation of ${formatBytes(bytes)} failed. `);
-  return element(
-    "div",
-    "verdict growing",
-    headline,
-    explanation,
-    element("div", "code", stackLine(frames)),
+    ...(known ? [siteLine(leaks[0])] : []),
   );
 }
 

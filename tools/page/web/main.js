@@ -1,11 +1,12 @@
 // Puts the page together from the data that the command wrote into it.
 import { addressSpacePlot } from "./address_space.js";
 import { element, legend, section } from "./elements.js";
+import { failureBoxes } from "./failure.js";
 import { flameGraph } from "./flame.js";
-import { failureBox, leakTable, totalOf, verdict } from "./leaks.js";
+import { leakTable, totalOf, verdict } from "./leaks.js";
 import { drawMemoryChart } from "./memory_chart.js";
 import { poolSections } from "./pools.js";
-import { formatBytes, formatCount, formatSeconds } from "./text.js";
+import { countEventsForTime, formatBytes, formatCount, formatSeconds } from "./text.js";
 
 const neverFreedKey = {
   kept: "never freed",
@@ -17,7 +18,7 @@ function header(report, title, leaked) {
     report.replay_of && `${report.replay_of}, replayed`,
     report.pid > 0 && `pid ${report.pid}`,
     report.host,
-    formatSeconds(report.seconds),
+    report.seconds > 0 && formatSeconds(report.seconds),
     ...new Set(report.pools.map((pool) => pool.gpu_name)),
   ];
   const tile = ([name, value]) =>
@@ -97,19 +98,23 @@ function showHistory(parent, { frames, sites, spaces }) {
   showSpace(view, spaces[choice.selectedIndex], stacks);
 }
 
-function showPage({ title, leaked_bytes: leaked, report, history }) {
+function showPage({ title, leaked_bytes: leaked, report, history, timeless }) {
+  if (timeless) countEventsForTime();
   const main = document.querySelector("main");
   document.title = `cudapool: ${title}`;
-  main.append(...header(report, title, leaked), verdict(report, leaked));
-  if (report.last_failure) main.append(failureBox(report.last_failure));
+  main.append(...header(report, title, leaked), ...failureBoxes(report), verdict(report, leaked));
+  if (report.notes.length > 0) {
+    const notes = report.notes.map((note) => element("div", "", note));
+    main.append(Object.assign(element("div", "verdict kept", ...notes), { id: "notes" }));
+  }
   if (history?.spaces.length > 0) showHistory(main, history);
   else main.append(...siteSections(report.leaks, report.peak_sites));
   main.append(...poolSections(report.pools));
   const settings = report.settings && `Settings: ${report.settings}`;
-  const remarks = [...report.warnings, ...report.advice, ...report.notes, settings]
+  const remarks = [...report.warnings, ...report.advice, settings]
     .filter(Boolean)
     .map((remark) => element("p", "", remark));
-  if (remarks.length > 0) main.append(section("Advice and notes", "", ...remarks));
+  if (remarks.length > 0) main.append(section("Advice and settings", "", ...remarks));
 }
 
 showPage(JSON.parse(document.getElementById("data").textContent));

@@ -31,13 +31,26 @@ export function formatSeconds(seconds) {
   return seconds < 1 ? `${threeDigits(seconds * 1e3)} ms` : `${threeDigits(seconds)} s`;
 }
 
+let timeless = false;
+
+// A trace with no times has its events a microsecond apart, which is no duration to show.
+export function countEventsForTime() {
+  timeless = true;
+}
+
+export function formatSpan(seconds) {
+  return timeless ? counted(Math.round(seconds * 1e6), "event") : formatSeconds(seconds);
+}
+
 // With enough digits to tell neighbours apart at any zoom.
 export function formatMoment(seconds) {
+  if (timeless) return `event ${formatCount(Math.round(seconds * 1e6))}`;
   return `${Number(seconds.toFixed(6))} s`;
 }
 
 export function frameName(frame) {
-  const last = (path) => path.slice(path.lastIndexOf("/") + 1);
+  const last = (path) => path.split(/[/\\]/).pop();
+  if (!(frame.function || frame.file || frame.module || frame.offset)) return "?";
   const place = frame.file
     ? last(frame.file) + (frame.line ? `:${frame.line}` : "")
     : `${last(frame.module)}+0x${frame.offset.toString(16)}`;
