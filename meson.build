@@ -71,6 +71,7 @@ if get_option('wheel')
 endif
 
 subdir('allocator')
+subdir('report')
 subdir('shim')
 subdir('tools')
 subdir('packaging')

@@ -1,21 +1,22 @@
+linked_into_the_shim = {
+  'cpp_args': ['-ffunction-sections', '-fdata-sections'],
+  'gnu_symbol_visibility': 'inlineshidden',
+  # One translation unit lets the hot path be inlined across layers.
+  'override_options': ['unity=on'],
+  'pic': true,
+}
+
 allocator_sources = []
 subdir('options')
-subdir('pool')
+subdir('heap')
 subdir('streams')
 subdir('ledger')
-subdir('device')
-subdir('report')
-subdir('diagnosis')
-subdir('trace')
+subdir('pool')
 
 allocator = declare_dependency(
   include_directories: root_include,
-  dependencies: [boost, fmt, json, threads],
+  dependencies: [boost, fmt, threads],
   link_with: static_library('allocator', allocator_sources,
     include_directories: root_include,
-    dependencies: [boost, fmt, json, threads],
-    cpp_args: ['-ffunction-sections', '-fdata-sections'],
-    gnu_symbol_visibility: 'inlineshidden',
-    # One translation unit lets the hot path be inlined across layers.
-    override_options: ['unity=on'],
-    pic: true))
+    dependencies: [boost, fmt, threads],
+    kwargs: linked_into_the_shim))

@@ -1,18 +1,19 @@
 shim_sources = []
+subdir('platform')
 subdir('driver')
-subdir('reporting')
-subdir('sites')
+subdir('state')
+subdir('observe')
 subdir('process')
-subdir('tracing')
 subdir('hooks')
 subdir('entry')
 
 exports = meson.current_source_dir() / 'entry' / 'exports.map'
 libcudapool = shared_library('cudapool', shim_sources,
-  dependencies: [allocator, cuda_headers, dl, libbacktrace],
+  dependencies: [report, cuda_headers, dl, libbacktrace],
   cpp_args: ['-ffunction-sections', '-fdata-sections'],
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections', '-Wl,-z,nodelete',
-              '-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--version-script=' + exports] + sites_link_args + process_link_args,
+              '-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--version-script=' + exports] +
+             observe_link_args + platform_link_args,
   link_depends: exports,
   gnu_symbol_visibility: 'inlineshidden',
   override_options: ['unity=on'],

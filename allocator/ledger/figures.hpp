@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "allocator/upstream/address.hpp"
+#include "allocator/base/address.hpp"
 
 namespace cudapool {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "allocator/pool/block.hpp"
+#include "allocator/heap/block.hpp"
 
 namespace cudapool {
 

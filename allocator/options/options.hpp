@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator/options/bytes.hpp"
+#include "allocator/base/bytes.hpp"
 
 namespace cudapool {
 

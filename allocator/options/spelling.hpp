@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "allocator/options/bytes.hpp"
+#include "allocator/base/bytes.hpp"
 
 namespace cudapool {
 

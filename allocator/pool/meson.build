@@ -1,4 +1,8 @@
 allocator_sources += files(
-  'arena.cpp',
-  'chunk_map.cpp',
+  'allocator.cpp',
+  'device.cpp',
+  'pool.cpp',
+  'pool_growth.cpp',
+  'pool_return.cpp',
+  'pool_reuse.cpp',
 )

@@ -1,7 +1,7 @@
 // What a trace needs to know of the streams.
 #pragma once
 
-#include "allocator/upstream/address.hpp"
+#include "allocator/base/address.hpp"
 #include "allocator/upstream/progress.hpp"
 
 namespace cudapool {

@@ -8,8 +8,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "allocator/base/address.hpp"
 #include "allocator/streams/journal.hpp"
-#include "allocator/upstream/address.hpp"
 #include "allocator/upstream/progress.hpp"
 
 namespace cudapool {

@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "allocator/upstream/address.hpp"
+#include "allocator/base/address.hpp"
 #include "allocator/upstream/progress.hpp"
 
 namespace cudapool {

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "shim/driver/loader.hpp"
+#include "shim/platform/loader.hpp"
 
 namespace cudapool {
 namespace {

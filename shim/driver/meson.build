@@ -1,7 +1,6 @@
 shim_sources += files(
   'context_handle.cpp',
   'driver.cpp',
-  'loader.cpp',
   'newer_calls.cpp',
   'sources.cpp',
   'stream_progress.cpp',

@@ -5,11 +5,11 @@
 
 #include <cstring>
 
-#include "allocator/report/sections.hpp"
-#include "allocator/report/totals.hpp"
-#include "allocator/report/units.hpp"
+#include "report/sections.hpp"
+#include "report/totals.hpp"
+#include "report/units.hpp"
 #include "shim/hooks/serve.hpp"
-#include "shim/reporting/own_stack.hpp"
+#include "shim/platform/own_stack.hpp"
 
 namespace cudapool {
 namespace {

@@ -2,10 +2,10 @@
 #include <dlfcn.h>
 
 #include "shim/driver/driver.hpp"
-#include "shim/driver/loader.hpp"
 #include "shim/driver/newer_calls.hpp"
 #include "shim/entry/lookup.hpp"
 #include "shim/entry/real_runtime.hpp"
+#include "shim/platform/loader.hpp"
 
 #if !defined(__x86_64__)
 #error "cudapool's entry points are written for x86-64"

@@ -1,7 +1,6 @@
 // The exported driver symbols and the lookups, all made from the table in symbols.hpp.
 #include <cstring>
 
-#include "shim/driver/loader.hpp"
 #include "shim/entry/lookup.hpp"
 #include "shim/hooks/async.hpp"
 #include "shim/hooks/contexts.hpp"
@@ -15,6 +14,7 @@
 #include "shim/hooks/queries.hpp"
 #include "shim/hooks/streams.hpp"
 #include "shim/hooks/work.hpp"
+#include "shim/platform/loader.hpp"
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "shim/driver/loader.hpp"
+#include "shim/platform/loader.hpp"
 #include "shim/process/process.hpp"
 
 namespace cudapool {

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shim/driver/loader.hpp"
-#include "shim/reporting/own_stack.hpp"
+#include "shim/platform/loader.hpp"
+#include "shim/platform/own_stack.hpp"
 
 namespace cudapool {
 namespace {

@@ -5,7 +5,7 @@
 // allocation there is not. On a blocking stream both follow the legacy stream's work.
 #pragma once
 
-#include "shim/process/streams.hpp"
+#include "shim/state/streams.hpp"
 
 namespace cudapool {
 

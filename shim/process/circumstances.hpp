@@ -1,6 +1,6 @@
 #pragma once
 
-#include "allocator/diagnosis/advice.hpp"
+#include "report/diagnosis/advice.hpp"
 
 namespace cudapool {
 

@@ -11,8 +11,8 @@
 #include <thread>
 #include <utility>
 
-#include "shim/process/signal_handler.hpp"
-#include "shim/process/stopwatch.hpp"
+#include "shim/platform/signal_handler.hpp"
+#include "shim/platform/stopwatch.hpp"
 
 namespace cudapool {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <cstdlib>
 
-#include "allocator/report/units.hpp"
+#include "report/units.hpp"
+#include "shim/platform/host_memory.hpp"
+#include "shim/platform/own_stack.hpp"
+#include "shim/platform/signal_handler.hpp"
 #include "shim/process/circumstances.hpp"
-#include "shim/process/host_memory.hpp"
-#include "shim/process/signal_handler.hpp"
-#include "shim/reporting/own_stack.hpp"
 
 namespace cudapool {
 namespace {

@@ -4,14 +4,14 @@
 
 #include "allocator/options/environment.hpp"
 #include "shim/driver/newer_calls.hpp"
+#include "shim/observe/recorder.hpp"
+#include "shim/observe/reporter.hpp"
+#include "shim/observe/sites.hpp"
+#include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
-#include "shim/process/lifetimes.hpp"
-#include "shim/process/pool_locations.hpp"
-#include "shim/process/stopwatch.hpp"
-#include "shim/process/streams.hpp"
-#include "shim/reporting/reporter.hpp"
-#include "shim/sites/sites.hpp"
-#include "shim/tracing/recorder.hpp"
+#include "shim/state/lifetimes.hpp"
+#include "shim/state/pool_locations.hpp"
+#include "shim/state/streams.hpp"
 
 namespace cudapool {
 

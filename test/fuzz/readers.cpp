@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "allocator/trace/foreign/foreign.hpp"
-#include "allocator/trace/own_reader.hpp"
+#include "report/trace/own_reader.hpp"
+#include "tools/replay/foreign/foreign.hpp"
 
 namespace cudapool {
 namespace {

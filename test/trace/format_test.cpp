@@ -1,12 +1,12 @@
 #include <random>
 #include <sstream>
 
-#include "allocator/trace/own_reader.hpp"
-#include "allocator/trace/replay.hpp"
-#include "allocator/trace/texts.hpp"
-#include "allocator/trace/writer.hpp"
+#include "report/trace/own_reader.hpp"
+#include "report/trace/texts.hpp"
+#include "report/trace/writer.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
+#include "tools/replay/replay.hpp"
 
 namespace cudapool {
 namespace {

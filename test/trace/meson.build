@@ -1,5 +1,5 @@
 trace_tests = executable('trace_tests', 'format_test.cpp', 'replay_test.cpp',
-  dependencies: [allocator, catch2],
+  dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 test('trace', trace_tests, timeout: 120)

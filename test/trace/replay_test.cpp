@@ -1,4 +1,4 @@
-#include "allocator/trace/replay.hpp"
+#include "tools/replay/replay.hpp"
 
 #include <random>
 

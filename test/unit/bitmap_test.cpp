@@ -1,4 +1,4 @@
-#include "allocator/pool/bitmap.hpp"
+#include "allocator/base/bitmap.hpp"
 
 #include <random>
 #include <set>

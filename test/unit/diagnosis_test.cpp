@@ -1,14 +1,14 @@
 #include <random>
 
-#include "allocator/diagnosis/advice.hpp"
-#include "allocator/diagnosis/early_warning.hpp"
-#include "allocator/diagnosis/folding.hpp"
-#include "allocator/diagnosis/frameworks.hpp"
-#include "allocator/diagnosis/stack_budget.hpp"
-#include "allocator/diagnosis/throttle.hpp"
-#include "allocator/diagnosis/verdict.hpp"
-#include "allocator/report/json.hpp"
-#include "allocator/report/site_names.hpp"
+#include "report/diagnosis/advice.hpp"
+#include "report/diagnosis/early_warning.hpp"
+#include "report/diagnosis/folding.hpp"
+#include "report/diagnosis/frameworks.hpp"
+#include "report/diagnosis/stack_budget.hpp"
+#include "report/diagnosis/throttle.hpp"
+#include "report/diagnosis/verdict.hpp"
+#include "report/json.hpp"
+#include "report/site_names.hpp"
 #include "test/catch.hpp"
 
 namespace cudapool {

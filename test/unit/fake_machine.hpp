@@ -6,8 +6,8 @@
 #include <memory>
 #include <mutex>
 
-#include "allocator/device/allocator.hpp"
-#include "allocator/upstream/card_model.hpp"
+#include "allocator/pool/allocator.hpp"
+#include "tools/replay/card_model.hpp"
 
 namespace cudapool::test {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <sstream>
 
-#include "allocator/trace/foreign/csv_values.hpp"
-#include "allocator/trace/foreign/foreign.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
+#include "tools/replay/foreign/csv_values.hpp"
+#include "tools/replay/foreign/foreign.hpp"
 
 namespace cudapool {
 namespace {

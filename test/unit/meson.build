@@ -7,8 +7,14 @@ unit_sources = files(
   'verdict_test.cpp',
 )
 
+reporting_sources = []
+foreach name : ['observe/live_figures', 'observe/reporter', 'platform/descriptor', 'platform/output_file',
+                'platform/own_stack', 'platform/standard_error', 'platform/start']
+  reporting_sources += files('../../shim/@0@.cpp'.format(name))
+endforeach
+
 unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
-  dependencies: [allocator, catch2],
+  dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 test('unit', unit)
@@ -23,5 +29,5 @@ test('allocator', allocator_tests, args: '~[million]', timeout: 300)
 test('a million operations', allocator_tests, args: '[million]', suite: 'one-thread', timeout: 300)
 
 test('diagnosis', executable('diagnosis_tests', 'diagnosis_test.cpp',
-  dependencies: [allocator, catch2],
+  dependencies: [report, catch2],
   override_options: ['optimization=0']), suite: 'one-thread')

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "allocator/report/json.hpp"
-#include "allocator/report/text.hpp"
-#include "allocator/report/totals.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
+#include "report/totals.hpp"
+#include "report/units.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 

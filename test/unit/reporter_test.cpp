@@ -1,4 +1,4 @@
-#include "shim/reporting/reporter.hpp"
+#include "shim/observe/reporter.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-#include "allocator/report/json.hpp"
+#include "report/json.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 

@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "allocator/options/spelling.hpp"
-#include "allocator/report/json_writer.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json_writer.hpp"
+#include "report/units.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/launch.hpp"
 #include "tools/command/open_file.hpp"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "allocator/report/json_writer.hpp"
-#include "allocator/report/sections.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json_writer.hpp"
+#include "report/sections.hpp"
+#include "report/units.hpp"
 #include "tools/command/job.hpp"
 
 namespace cudapool {

@@ -1,7 +1,7 @@
 // What grew between an earlier report and a later one.
 #pragma once
 
-#include "allocator/report/text.hpp"
+#include "report/text.hpp"
 
 namespace cudapool {
 

@@ -9,7 +9,7 @@
 #include "allocator/options/path_pattern.hpp"
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/table.hpp"
-#include "allocator/report/totals.hpp"
+#include "report/totals.hpp"
 #include "tools/command/launch.hpp"
 #include "tools/command/probe.hpp"
 #include "tools/command/subcommand.hpp"

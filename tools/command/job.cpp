@@ -5,9 +5,9 @@
 #include <set>
 #include <tuple>
 
-#include "allocator/report/site_names.hpp"
-#include "allocator/report/totals.hpp"
-#include "allocator/report/units.hpp"
+#include "report/site_names.hpp"
+#include "report/totals.hpp"
+#include "report/units.hpp"
 
 namespace cudapool {
 namespace {

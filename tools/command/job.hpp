@@ -1,7 +1,7 @@
 // The reports of several processes as one view.
 #pragma once
 
-#include "allocator/report/text.hpp"
+#include "report/text.hpp"
 
 namespace cudapool {
 

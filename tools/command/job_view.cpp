@@ -5,10 +5,10 @@
 
 #include "allocator/options/printable.hpp"
 #include "allocator/options/spelling.hpp"
-#include "allocator/report/json.hpp"
-#include "allocator/report/json_writer.hpp"
-#include "allocator/report/sections.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json.hpp"
+#include "report/json_writer.hpp"
+#include "report/sections.hpp"
+#include "report/units.hpp"
 #include "tools/command/job.hpp"
 
 namespace cudapool {

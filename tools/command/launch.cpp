@@ -12,7 +12,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "allocator/report/live_page.hpp"
+#include "report/live_page.hpp"
 #include "tools/command/roll_call.hpp"
 
 namespace cudapool {

@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "allocator/report/report.hpp"
+#include "report/report.hpp"
 #include "tools/command/preload.hpp"
 
 namespace cudapool {

@@ -9,8 +9,8 @@
 #include <sstream>
 #include <thread>
 
-#include "allocator/report/json.hpp"
-#include "allocator/report/live_page.hpp"
+#include "report/json.hpp"
+#include "report/live_page.hpp"
 #include "tools/command/terminal.hpp"
 
 namespace cudapool {

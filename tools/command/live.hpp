@@ -1,7 +1,7 @@
 // The latest reports of running processes, read without stopping them.
 #pragma once
 
-#include "allocator/report/report.hpp"
+#include "report/report.hpp"
 #include "tools/command/open_file.hpp"
 
 namespace cudapool {

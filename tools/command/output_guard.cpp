@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "allocator/report/json.hpp"
-#include "allocator/trace/foreign/foreign.hpp"
-#include "allocator/trace/own_reader.hpp"
+#include "report/json.hpp"
+#include "report/trace/own_reader.hpp"
 #include "tools/command/subcommand.hpp"
 #include "tools/export/exporter.hpp"
+#include "tools/replay/foreign/foreign.hpp"
 
 namespace cudapool {
 namespace {

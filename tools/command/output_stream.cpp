@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "allocator/report/draft_file.hpp"
+#include "report/draft_file.hpp"
 #include "tools/command/open_file.hpp"
 
 namespace cudapool {

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "allocator/report/units.hpp"
+#include "report/units.hpp"
 #include "tools/command/preload.hpp"
 #include "tools/command/terminal.hpp"
 

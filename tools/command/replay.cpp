@@ -1,6 +1,6 @@
 // cudapool replay
-#include "allocator/report/json.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json.hpp"
+#include "report/units.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"
 

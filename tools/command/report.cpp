@@ -1,6 +1,6 @@
 // cudapool report
-#include "allocator/report/totals.hpp"
-#include "allocator/report/units.hpp"
+#include "report/totals.hpp"
+#include "report/units.hpp"
 #include "tools/command/difference.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/live.hpp"

@@ -12,7 +12,7 @@
 #include <set>
 #include <utility>
 
-#include "allocator/report/json.hpp"
+#include "report/json.hpp"
 #include "tools/command/open_file.hpp"
 #include "tools/command/trace_input.hpp"
 

@@ -1,7 +1,7 @@
 // Reports read from files.
 #pragma once
 
-#include "allocator/report/report.hpp"
+#include "report/report.hpp"
 
 namespace cudapool {
 

@@ -1,7 +1,7 @@
 // Collects the live pages of the processes of one launch, so that their figures outlive them.
 #pragma once
 
-#include "allocator/report/report.hpp"
+#include "report/report.hpp"
 #include "tools/command/open_file.hpp"
 
 namespace cudapool {

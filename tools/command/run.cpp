@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "allocator/options/environment.hpp"
-#include "allocator/report/units.hpp"
+#include "report/units.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/launch.hpp"
 #include "tools/command/option_flags.hpp"

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "allocator/report/text.hpp"
+#include "report/text.hpp"
 
 namespace cudapool {
 

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "allocator/options/spelling.hpp"
-#include "allocator/report/json_writer.hpp"
-#include "allocator/report/sections.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json_writer.hpp"
+#include "report/sections.hpp"
+#include "report/units.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/live.hpp"
 #include "tools/command/subcommand.hpp"

@@ -3,8 +3,8 @@
 
 #include <chrono>
 
-#include "allocator/trace/replay.hpp"
 #include "tools/command/subcommand.hpp"
+#include "tools/replay/replay.hpp"
 
 namespace cudapool {
 

@@ -1,14 +1,14 @@
 // cudapool tune
-#include "allocator/trace/tune.hpp"
+#include "tools/replay/tune.hpp"
 
 #include <array>
 
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/table.hpp"
 #include "allocator/options/values.hpp"
-#include "allocator/report/json_writer.hpp"
-#include "allocator/report/sections.hpp"
-#include "allocator/report/units.hpp"
+#include "report/json_writer.hpp"
+#include "report/sections.hpp"
+#include "report/units.hpp"
 #include "tools/command/option_flags.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "allocator/trace/replay.hpp"
+#include "tools/replay/replay.hpp"
 
 namespace cudapool {
 

@@ -2,8 +2,8 @@
 // of its bytes, and a block is an async slice that is named after its site.
 #include <nlohmann/json.hpp>
 
-#include "allocator/report/sections.hpp"
-#include "allocator/report/totals.hpp"
+#include "report/sections.hpp"
+#include "report/totals.hpp"
 #include "tools/export/exporter.hpp"
 #include "tools/export/space.hpp"
 

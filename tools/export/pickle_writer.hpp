@@ -4,7 +4,7 @@
 #include <map>
 #include <ostream>
 
-#include "allocator/trace/foreign/pickle.hpp"
+#include "tools/replay/foreign/pickle.hpp"
 
 namespace cudapool {
 

@@ -1,7 +1,7 @@
 // A snapshot as torch.cuda.memory._snapshot describes it. A chunk is a segment there.
 #include "allocator/options/printable.hpp"
-#include "allocator/report/sections.hpp"
-#include "allocator/report/units.hpp"
+#include "report/sections.hpp"
+#include "report/units.hpp"
 #include "tools/export/exporter.hpp"
 #include "tools/export/pickle_writer.hpp"
 #include "tools/export/space.hpp"

@@ -3,11 +3,11 @@
 
 #include <optional>
 
-#include "allocator/trace/replay.hpp"
-#include "allocator/upstream/card_model.hpp"
 #include "tools/export/space.hpp"
 #include "tools/page/levels.hpp"
 #include "tools/page/sketch.hpp"
+#include "tools/replay/card_model.hpp"
+#include "tools/replay/replay.hpp"
 
 namespace cudapool {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "allocator/options/bytes.hpp"
+#include "allocator/base/bytes.hpp"
 
 namespace cudapool {
 

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "allocator/options/printable.hpp"
-#include "allocator/report/json.hpp"
-#include "allocator/report/site_names.hpp"
-#include "allocator/report/totals.hpp"
+#include "report/json.hpp"
+#include "report/site_names.hpp"
+#include "report/totals.hpp"
 #include "tools/page/template.hpp"
 
 namespace cudapool {

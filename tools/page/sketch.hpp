@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator/pool/block.hpp"
+#include "allocator/heap/block.hpp"
 
 namespace cudapool {
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "allocator/upstream/card_model.hpp"
 #include "test/sim/driver/refusal.hpp"
+#include "tools/replay/card_model.hpp"
 
 namespace cudapool::sim {
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "allocator/base/held_lock.hpp"
+
+namespace cudapool {
+
+// For sections of tens of nanoseconds, where a mutex's second atomic operation would show.
+class SpinLock {
+ public:
+  bool try_lock() noexcept {
+    HeldLock::taking();
+    if (!held_.exchange(true, std::memory_order_acquire)) return true;
+    HeldLock::released();
+    return false;
+  }
+  void unlock() noexcept {
+    held_.store(false, std::memory_order_release);
+    HeldLock::released();
+  }
+  void lock() noexcept {
+    if (!try_lock()) lock_contended();
+  }
+
+ private:
+  static constexpr int spins = 200;
+  static constexpr int yields = 50;
+
+  // Sleeping in the end lets a holder of lower priority run.
+  [[gnu::noinline]] void lock_contended() noexcept {
+    for (long round = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++round) {
+      if (round < spins) {
+        relax();
+      } else if (round < spins + yields) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds{50});
+      }
+    }
+  }
+
+  static void relax() noexcept {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+
+  std::atomic<bool> held_{false};
+};
+
+}  // namespace cudapool

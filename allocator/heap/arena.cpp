@@ -1,0 +1,283 @@
+#include "allocator/heap/arena.hpp"
+
+namespace cudapool {
+namespace {
+
+bool is_free(const Block& block) {
+  return block.state == State::hole || block.state == State::pending;
+}
+
+// A pending block takes in a hole only in a large chunk, which is of most use whole.
+bool can_absorb(const Block& block, const Block& neighbour) {
+  if (!is_free(neighbour)) return false;
+  return neighbour.stream == block.stream ||
+         (neighbour.state == State::hole && block.chunk->band == Band::large);
+}
+
+}  // namespace
+
+bool Arena::add_lane(StreamId stream) noexcept try {
+  const auto index = static_cast<std::size_t>(stream);
+  if (index >= lanes_.size()) lanes_.resize(index + 1);
+  lanes_[index] = std::make_unique<Lane>();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+inline void Arena::file(Block& block) noexcept {
+  ++free_blocks_;
+  if (block.state == State::hole) return holes_.insert(block);
+  Lane& own = *lane(block.stream);
+  own.holes.insert(block);
+  own.oldest_first.push_back(block);
+  own.bytes += block.size;
+}
+
+inline void Arena::unfile(Block& block) noexcept {
+  --free_blocks_;
+  if (block.state == State::hole) return holes_.erase(block);
+  Lane& own = *lane(block.stream);
+  own.holes.erase(block);
+  own.oldest_first.erase(own.oldest_first.iterator_to(block));
+  own.bytes -= block.size;
+}
+
+// Moves `bytes` at one end of a filed block into a new block of the same state, not yet filed.
+// The old one keeps its place in its lane, which stays in order of age.
+Block& Arena::cut(Block& free, Bytes bytes, bool from_front) noexcept {
+  Lane* own = lane(free.stream);
+  Holes& sizes = own != nullptr ? own->holes : holes_;
+  if (own != nullptr) own->bytes -= bytes;
+
+  Block& piece = nodes_.take();
+  piece.chunk = free.chunk;
+  piece.size = bytes;
+  piece.state = free.state;
+  piece.stream = free.stream;
+  piece.epoch = free.epoch;
+  piece.offset = from_front ? free.offset : free.offset + free.size - bytes;
+
+  sizes.erase(free);
+  free.size -= bytes;
+  if (from_front) free.offset += bytes;
+  sizes.insert(free);
+
+  const auto place = AddressTree::s_iterator_to(free);
+  free.chunk->blocks.insert_before(from_front ? place : std::next(place), piece);
+  return piece;
+}
+
+Block& Arena::carve(Block& free, const Shape& shape) noexcept {
+  Chunk& chunk = *free.chunk;
+  // In the reserve, small blocks gather at the far end, away from the large ones.
+  const bool from_front = chunk.band != Band::reserve || shape.band != Band::small;
+  if (const Bytes skip = padding(free, shape); skip != 0) file(cut(free, skip, true));
+
+  Block* block = &free;
+  if (free.size == shape.size) {
+    unfile(free);
+  } else {
+    block = &cut(free, shape.size, from_front);
+  }
+  hints_.remember(*block);
+  block->state = State::live;
+  block->exported = false;
+  block->sync_memops = false;
+  block->plain_guest = false;
+  idle_bytes_ -= shape.size;
+  if (chunk.tenants++ == 0) {
+    remove_idle(chunk);
+    busy_.push_back(chunk);
+  }
+  return *block;
+}
+
+void Arena::absorb(Block& block, Block& neighbour) noexcept {
+  unfile(neighbour);
+  block.chunk->blocks.erase(AddressTree::s_iterator_to(neighbour));
+  block.offset = std::min(block.offset, neighbour.offset);
+  block.size += neighbour.size;
+  block.epoch = std::max(block.epoch, neighbour.epoch);
+  nodes_.put(neighbour);
+}
+
+inline void Arena::merge_and_file(Block& block) noexcept {
+  const auto place = AddressTree::s_iterator_to(block);
+  while (block.offset != 0) {
+    Block& before = *std::prev(place);
+    if (!can_absorb(block, before)) break;
+    absorb(block, before);
+  }
+  for (const Bytes end = block.chunk->size(); block.offset + block.size != end;) {
+    Block& after = *std::next(place);
+    if (!can_absorb(block, after)) break;
+    absorb(block, after);
+  }
+  file(block);
+}
+
+void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
+  Chunk& chunk = *block.chunk;
+  idle_bytes_ += block.size;
+  block.stream = stream;
+  block.epoch = epoch;
+  // The driver gives each large block new pages, so an importer that is slow to close harms nobody.
+  // It reuses the place of a small one, and the reserve could never get its own back.
+  if (block.exported && chunk.band == Band::large) {
+    block.state = State::retired;
+    chunk.unwanted = true;
+  } else {
+    block.state = stream == StreamId::none ? State::hole : State::pending;
+    merge_and_file(block);
+  }
+  if (--chunk.tenants == 0) {
+    busy_.erase(busy_.iterator_to(chunk));
+    chunk.idle_since_ms = now_ms;
+    add_idle(chunk);
+  }
+}
+
+bool Arena::settle(StreamId stream, Epoch passed) noexcept {
+  Lane* own = lane(stream);
+  bool any = false;
+  while (own != nullptr && !own->oldest_first.empty() &&
+         own->oldest_first.front().epoch <= passed) {
+    Block& block = own->oldest_first.front();
+    unfile(block);
+    block.state = State::hole;
+    block.stream = StreamId::none;
+    block.epoch = 0;
+    merge_and_file(block);
+    own->next_mark = 0;
+    any = true;
+  }
+  return any;
+}
+
+Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
+  Block& block = nodes_.take();
+  block.chunk = &chunk;
+  block.offset = 0;
+  block.size = chunk.size();
+  block.state = stream == StreamId::none ? State::hole : State::pending;
+  block.stream = stream;
+  block.epoch = epoch;
+  chunk.blocks.push_back(block);
+  chunk.tenants = 0;
+  chunk.exposure = 0;
+  file(block);
+  idle_bytes_ += block.size;
+  add_idle(chunk);
+  chunk.arena.store(this, std::memory_order_release);
+  return block;
+}
+
+void Arena::evict(Chunk& chunk) noexcept {
+  chunk.arena.store(nullptr, std::memory_order_release);
+  chunk.blocks.clear_and_dispose([this](Block* block) {
+    if (is_free(*block)) unfile(*block);
+    if (is_free(*block) || block->state == State::retired) idle_bytes_ -= block->size;
+    nodes_.put(*block);
+  });
+  if (chunk.tenants == 0) return remove_idle(chunk);
+  busy_.erase(busy_.iterator_to(chunk));
+}
+
+inline void Arena::add_idle(Chunk& chunk) noexcept {
+  idle_.insert(chunk.unwanted ? idle_.begin() : idle_.end(), chunk);
+  idle_chunk_bytes_ += chunk.size();
+  if (chunk.band == Band::reserve) return;
+  cached_.store(cached_bytes() + chunk.footprint, std::memory_order_relaxed);
+}
+
+inline void Arena::remove_idle(Chunk& chunk) noexcept {
+  idle_.erase(idle_.iterator_to(chunk));
+  idle_chunk_bytes_ -= chunk.size();
+  if (chunk.band == Band::reserve) return;
+  cached_.store(cached_bytes() - chunk.footprint, std::memory_order_relaxed);
+}
+
+StreamId Arena::next_pending(StreamId after) const {
+  for (auto index = static_cast<std::size_t>(after) + 1; index < lanes_.size(); ++index) {
+    if (lanes_[index] && lanes_[index]->bytes != 0) return static_cast<StreamId>(index);
+  }
+  return StreamId::none;
+}
+
+IdleMemory Arena::idle_memory() const {
+  IdleMemory idle{idle_bytes_, idle_chunk_bytes_, free_blocks_, holes_.largest()};
+  for (const auto& own : lanes_) {
+    if (own && own->bytes != 0)
+      idle.largest_block = std::max(idle.largest_block, own->holes.largest());
+  }
+  if (recent_ == nullptr) return idle;
+
+  const Chunk& chunk = *recent_->chunk;
+  Bytes merged = recent_->size;
+  ++idle.blocks;
+  const auto take_in = [&](auto neighbour, const auto& end) {
+    for (; neighbour != end && can_absorb(*recent_, *neighbour); ++neighbour) {
+      merged += neighbour->size;
+      --idle.blocks;
+    }
+  };
+  const auto place = chunk.blocks.iterator_to(*recent_);
+  take_in(std::next(place), chunk.blocks.end());
+  take_in(std::make_reverse_iterator(place), std::make_reverse_iterator(chunk.blocks.begin()));
+  idle.bytes += recent_->size;
+  idle.largest_block = std::max(idle.largest_block, merged);
+  if (chunk.tenants == 1) idle.in_idle_chunks += chunk.size();
+  return idle;
+}
+
+// The blocks tile the chunk, and no two neighbours should have merged.
+bool Arena::chunk_is_sound(const Chunk& chunk) const {
+  chunk.blocks.check();
+  Bytes end = 0;
+  std::uint32_t tenants = 0;
+  const Block* before = nullptr;
+  for (const Block& block : chunk.blocks) {
+    if (block.offset != end || block.size == 0 || block.chunk != &chunk) return false;
+    if (before != nullptr && is_free(*before) && is_free(block) && before->stream == block.stream) {
+      return false;
+    }
+    if (!is_free(block) && block.state != State::retired) ++tenants;
+    end += block.size;
+    before = &block;
+  }
+  return end == chunk.size() && tenants == chunk.tenants && chunk.arena.load() == this;
+}
+
+bool Arena::invariant() const {
+  Bytes idle = 0;
+  Bytes in_idle_chunks = 0;
+  std::uint64_t free = 0;
+  for (const Chunks* chunks : {&busy_, &idle_}) {
+    for (const Chunk& chunk : *chunks) {
+      if (!chunk_is_sound(chunk) || (chunk.tenants == 0) != (chunks == &idle_)) return false;
+      if (chunk.tenants == 0) in_idle_chunks += chunk.size();
+      for (const Block& block : chunk.blocks) {
+        if (is_free(block)) ++free;
+        if (is_free(block) || block.state == State::retired) idle += block.size;
+      }
+    }
+  }
+
+  std::uint64_t filed = 0;
+  const auto holds_only = [&filed](const Holes& sizes, StreamId stream) {
+    return sizes.invariant([&](const Block& block) {
+      ++filed;
+      return is_free(block) && block.stream == stream;
+    });
+  };
+  if (!holds_only(holes_, StreamId::none)) return false;
+  for (auto stream = next_pending(StreamId::none); stream != StreamId::none;
+       stream = next_pending(stream)) {
+    if (!holds_only(lane(stream)->holes, stream)) return false;
+  }
+  return filed == free && free == free_blocks_ && idle == idle_bytes_ &&
+         in_idle_chunks == idle_chunk_bytes_;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,146 @@
+// Whole chunks, and the trees over their blocks. The caller holds `lock` for every call.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "allocator/base/slab.hpp"
+#include "allocator/base/spin_lock.hpp"
+#include "allocator/heap/block_hints.hpp"
+#include "allocator/heap/holes.hpp"
+
+namespace cudapool {
+
+// The blocks that are pending on one stream.
+struct Lane {
+  List<Block, &Block::by_age> oldest_first;
+  Bytes bytes = 0;
+  Bytes next_mark = 0;  // pending bytes at which an event is worth its cost
+  Holes holes;
+};
+
+struct IdleMemory {
+  Bytes bytes = 0;
+  Bytes in_idle_chunks = 0;
+  std::uint64_t blocks = 0;
+  Bytes largest_block = 0;
+};
+
+class Arena {
+ public:
+  using Chunks = List<Chunk, &Chunk::in_arena>;
+
+  static constexpr std::size_t nodes_per_call = 3;
+
+  SpinLock lock;
+
+  // These two get the host memory that the calls below may need. False if there is none.
+  [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(nodes_per_call); }
+  [[nodiscard]] bool prepare_lane(StreamId stream) noexcept {
+    return stream == StreamId::none || lane(stream) != nullptr || add_lane(stream);
+  }
+
+  // The best fit among the holes and the blocks pending on `stream`.
+  template <typename Admit>
+  Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit) {
+    Lane* own = lane(stream);
+    Block* pending = own != nullptr ? own->holes.best_fit(shape, band, admit) : nullptr;
+    const bool own_first = keeps_streams_apart_ && band != Band::reserve;
+    if (pending != nullptr && (pending->size == shape.size || own_first)) return pending;
+    Block* hole = holes_.best_fit(shape, band, admit);
+    return hole != nullptr && (pending == nullptr || hole->size < pending->size) ? hole : pending;
+  }
+
+  // From now on a stream's own block beats a hole that fits better. A stream that took every such
+  // hole would gather more than it needs, and split chunks with other streams.
+  void keep_streams_apart() { keeps_streams_apart_ = true; }
+
+  // The block, of any state, that covers an address in one of this arena's chunks.
+  [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const {
+    return hints_.block_at(chunk, address);
+  }
+
+  // Cuts a live block out of a free one.
+  Block& carve(Block& free, const Shape& shape) noexcept;
+  // Makes a live or claimed block a hole or, with a stream, pending on it.
+  void release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept;
+  // Holds a freed block as it is, for the likely case that the next request is just like it.
+  void keep_recent(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
+    block.state = State::recent;
+    block.stream = stream;
+    block.epoch = epoch;
+    recent_ = &block;
+    recent_ms_ = now_ms;
+  }
+  [[nodiscard]] Block* recent() const { return recent_; }
+  Block& revive_recent() noexcept {
+    recent_->state = State::live;
+    recent_->sync_memops = false;
+    recent_->plain_guest = false;
+    return *std::exchange(recent_, nullptr);
+  }
+  void release_recent() noexcept {
+    Block& block = *std::exchange(recent_, nullptr);
+    release(block, block.stream, block.epoch, recent_ms_);
+  }
+
+  // Makes holes of the blocks that `stream` has passed. True if there were any.
+  bool settle(StreamId stream, Epoch passed) noexcept;
+
+  // Takes in a chunk as one free block.
+  Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept;
+  // Gives up a chunk with all its blocks.
+  void evict(Chunk& chunk) noexcept;
+  // Between these two the lock may be dropped, and no host memory is then needed to adopt a chunk
+  // and carve it. The first follows prepare_nodes or, for adopting alone, evict.
+  void set_nodes_aside(std::size_t count) noexcept { nodes_.set_aside(count); }
+  void put_nodes_back(std::size_t count) noexcept { nodes_.put_back(count); }
+
+  [[nodiscard]] Lane* lane(StreamId stream) const {
+    const auto index = static_cast<std::size_t>(stream);
+    return index < lanes_.size() ? lanes_[index].get() : nullptr;
+  }
+  [[nodiscard]] std::size_t lane_count() const { return lanes_.size(); }
+  // The first stream after `after` with pending blocks, or none.
+  [[nodiscard]] StreamId next_pending(StreamId after) const;
+
+  Chunks& busy_chunks() { return busy_; }
+  // Those with no tenant: first the unwanted ones, then the longest idle.
+  Chunks& idle_chunks() { return idle_; }
+
+  // Bytes of idle chunks, less the reserve. May be read without the lock.
+  [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
+  [[nodiscard]] Bytes idle_bytes() const { return idle_bytes_; }
+  [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest_in_reserve(); }
+  // As if the recent block were released. Reading changes nothing, so it can't change a decision.
+  [[nodiscard]] IdleMemory idle_memory() const;
+
+  [[nodiscard]] bool invariant() const;
+
+ private:
+  bool add_lane(StreamId stream) noexcept;
+  void file(Block& block) noexcept;
+  void unfile(Block& block) noexcept;
+  void merge_and_file(Block& block) noexcept;
+  void absorb(Block& block, Block& neighbour) noexcept;
+  Block& cut(Block& free, Bytes bytes, bool from_front) noexcept;
+  void add_idle(Chunk& chunk) noexcept;
+  void remove_idle(Chunk& chunk) noexcept;
+  [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const;
+
+  Block* recent_ = nullptr;
+  std::int64_t recent_ms_ = 0;
+  bool keeps_streams_apart_ = false;
+  Slab<Block, 128> nodes_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  Chunks busy_;
+  Chunks idle_;
+  Bytes idle_bytes_ = 0;
+  Bytes idle_chunk_bytes_ = 0;
+  std::uint64_t free_blocks_ = 0;
+  std::atomic<Bytes> cached_{0};
+  Holes holes_;
+  BlockHints hints_;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,125 @@
+// Blocks and the chunks that they are cut from.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+
+#include "allocator/base/address.hpp"
+
+namespace cudapool {
+
+class Arena;
+struct Chunk;
+
+using TreeHook =
+    boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
+                                      boost::intrusive::optimize_size<true>>;
+using ListHook =
+    boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+
+template <typename Node, ListHook Node::*hook>
+using List = boost::intrusive::list<Node, boost::intrusive::member_hook<Node, ListHook, hook>,
+                                    boost::intrusive::constant_time_size<false>>;
+
+enum class SiteId : std::uint32_t { none = 0 };
+
+// What is known of one allocation.
+struct Record {
+  Bytes requested = 0;
+  std::uint64_t serial = 0;  // unique in the process
+  SiteId site = SiteId::none;
+  std::uint32_t second = 0;  // of the run, as of the last tick
+};
+
+enum class State : std::uint8_t {
+  live,
+  claimed,  // a free has begun and waits for the GPU
+  recent,   // the arena's last free, not yet merged or filed
+  pending,  // free for its own stream only
+  hole,
+  retired,  // freed, but another process may still map it
+};
+
+// Small and large blocks keep to chunks of their own. The reserve takes both.
+enum class Band : std::uint8_t { small, large, reserve };
+inline constexpr std::size_t band_count = 3;
+
+struct alignas(64) Block {
+  TreeHook by_address;
+  Bytes offset = 0;
+  Bytes size = 0;
+  union {
+    Chunk* chunk = nullptr;
+    Block* next_spare;
+  };
+  // Earlier work may touch the block until `stream` has passed `epoch`. A live block inherits both.
+  Epoch epoch = 0;
+  StreamId stream = StreamId::none;
+  State state = State::hole;
+  bool exported : 1 = false;
+  bool sync_memops : 1 = false;
+  bool plain_guest : 1 = false;  // a plain block in the async reserve: its free must still wait
+  // Where `Holes` has filed a free block.
+  std::uint8_t shelf = 0;
+  std::uint8_t bin = 0;
+
+  TreeHook by_size;
+  ListHook by_age;
+  Record record;
+
+  [[nodiscard]] Address address() const;
+};
+
+struct OffsetOf {
+  using type = Bytes;
+  const Bytes& operator()(const Block& block) const { return block.offset; }
+};
+
+using AddressTree =
+    boost::intrusive::set<Block, boost::intrusive::member_hook<Block, TreeHook, &Block::by_address>,
+                          boost::intrusive::key_of_value<OffsetOf>,
+                          boost::intrusive::constant_time_size<false>>;
+
+// The atomic members are read without a lock to find the owner; its lock guards the rest.
+struct alignas(64) Chunk {
+  std::atomic<Arena*> arena{nullptr};
+  std::atomic<Address> begin{};
+  std::atomic<Address> end{};
+  Address origin{};     // the driver's address, below `begin` if that had to be aligned
+  Bytes footprint = 0;  // as asked of the driver
+  std::uint64_t number = 0;
+  Chunk* next_spare = nullptr;
+  Band band = Band::small;
+  bool unwanted = false;  // goes back to the driver as soon as it is idle
+
+  AddressTree blocks;
+  ListHook in_arena;
+  std::uint32_t tenants = 0;  // live, claimed and recent blocks
+  Bytes exposure = 0;         // the most that it could strand
+  std::int64_t idle_since_ms = 0;
+  Bytes position = 0;  // among the pages of the driver's async pool
+
+  [[nodiscard]] Address base() const { return begin.load(std::memory_order_relaxed); }
+  [[nodiscard]] Bytes size() const { return end.load(std::memory_order_relaxed) - base(); }
+  [[nodiscard]] bool contains(Address address) const {
+    return address >= base() && address < end.load(std::memory_order_relaxed);
+  }
+  // The block, of any state, that covers `offset`, which lies in the chunk. The way down is
+  // indexed, since a branch on it could not be predicted.
+  [[nodiscard]] Block& block_at(Bytes offset) {
+    using Nodes = AddressTree::node_traits;
+    auto* node = blocks.root().pointed_node();
+    for (;;) {
+      Block& block = *AddressTree::value_traits::to_value_ptr(node);
+      if (offset - block.offset < block.size) return block;
+      const std::array children{Nodes::get_left(node), Nodes::get_right(node)};
+      node = children[offset > block.offset ? 1 : 0];
+    }
+  }
+};
+
+inline Address Block::address() const { return chunk->base() + offset; }
+
+}  // namespace cudapool

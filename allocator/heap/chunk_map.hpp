@@ -1,0 +1,60 @@
+// Finds the chunk of an address with no lock and no write.
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "allocator/base/slab.hpp"
+#include "allocator/heap/block.hpp"
+
+namespace cudapool {
+
+class ChunkMap {
+ public:
+  // A chunk is larger than a page, so at most two touch any one page.
+  static constexpr unsigned page_bits = 20;
+
+  ChunkMap() = default;
+  ChunkMap(const ChunkMap&) = delete;
+  ChunkMap& operator=(const ChunkMap&) = delete;
+  ~ChunkMap();
+
+  // The chunk may be recycled at any moment: check it again under its arena's lock.
+  [[nodiscard]] Chunk* find(Address address) const noexcept {
+    const Bytes page = raw(address) >> page_bits;
+    if (page >= page_count) return nullptr;
+    const Leaf* leaf = leaves_[page >> leaf_bits].load(std::memory_order_acquire);
+    if (leaf == nullptr) return nullptr;
+    for (const auto& slot : (*leaf)[page % leaf_pages]) {
+      Chunk* chunk = slot.load(std::memory_order_acquire);
+      if (chunk != nullptr && chunk->contains(address)) return chunk;
+    }
+    return nullptr;
+  }
+
+  // A chunk for the range, in no arena yet. Null if the host is out of memory.
+  Chunk* add(Address begin, Bytes size) noexcept;
+  // Hiding comes before the driver may hand out the range again, and can be undone.
+  void hide(Chunk& chunk) noexcept;
+  void show(Chunk& chunk) noexcept;
+  void recycle(Chunk& hidden) noexcept;
+
+ private:
+  static constexpr unsigned leaf_bits = 16;
+  static constexpr Bytes leaf_pages = Bytes{1} << leaf_bits;
+  static constexpr Bytes page_count = Bytes{1} << (50 - page_bits);
+
+  // The chunk that covers the page's first byte, then one that starts inside the page.
+  using Page = std::array<std::atomic<Chunk*>, 2>;
+  using Leaf = std::array<Page, leaf_pages>;
+
+  template <typename Visit>
+  void for_each_slot(const Chunk& chunk, const Visit& visit) noexcept;
+
+  std::array<std::atomic<Leaf*>, page_count / leaf_pages> leaves_{};
+  std::mutex mutex_;
+  Slab<Chunk, 64> chunks_;
+  std::uint64_t next_number_ = 1;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,4 @@
+allocator_sources += files(
+  'arena.cpp',
+  'chunk_map.cpp',
+)

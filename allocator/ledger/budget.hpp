@@ -1,0 +1,73 @@
+// What the pools that share one memory, a card or the host's RAM, may hold, cache and strand.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <optional>
+
+#include "allocator/base/bytes.hpp"
+
+namespace cudapool {
+
+class Budget {
+ public:
+  static constexpr Bytes unlimited = std::numeric_limits<Bytes>::max();
+
+  Budget(Bytes total, Bytes limit, std::optional<Bytes> cache)
+      : total_{std::min(total, limit)}, limit_{limit}, cache_{cache}, capacity_{total_} {}
+
+  [[nodiscard]] Bytes total() const { return total_; }
+  [[nodiscard]] Bytes limit() const { return limit_; }
+  [[nodiscard]] Bytes held() const { return held_.load(relaxed); }
+  // What the pools could hold if nothing else on the card changed.
+  [[nodiscard]] Bytes capacity() const { return capacity_.load(relaxed); }
+  void observe(Bytes driver_free) {
+    capacity_.store(std::min(total_, driver_free + held()), relaxed);
+  }
+
+  bool charge(Bytes bytes) { return add_within(held_, bytes, limit_); }
+  void refund(Bytes bytes) { held_.fetch_sub(bytes, relaxed); }
+
+  [[nodiscard]] bool cache_is_automatic() const { return !cache_; }
+  [[nodiscard]] Bytes cache_allowance() const {
+    return cache_ ? *cache_ : minus_or_zero(capacity(), held());
+  }
+
+  // 2.5% here leaves the rest of the promised 3% to small chunks and rounding.
+  [[nodiscard]] Bytes most_exposure() const { return capacity() / 40; }
+  // No one block takes more than half of what is left, so near fits always find room.
+  [[nodiscard]] Bytes exposure_on_offer() const {
+    return minus_or_zero(most_exposure(), exposure()) / 2;
+  }
+  [[nodiscard]] Bytes exposure() const { return exposure_.load(relaxed); }
+  bool expose(Bytes bytes, bool regardless) {
+    return add_within(exposure_, bytes, regardless ? unlimited : most_exposure());
+  }
+  void unexpose(Bytes bytes) { exposure_.fetch_sub(bytes, relaxed); }
+
+  std::atomic<bool> has_pooled{false};
+  // Chunks on their way to the driver, and how many have arrived.
+  std::atomic<int> returning{0};
+  std::atomic<std::uint64_t> returns{0};
+
+ private:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+  static bool add_within(std::atomic<Bytes>& sum, Bytes bytes, Bytes most) {
+    Bytes seen = sum.load(relaxed);
+    do {
+      if (bytes > minus_or_zero(most, seen)) return false;
+    } while (!sum.compare_exchange_weak(seen, seen + bytes, relaxed));
+    return true;
+  }
+
+  const Bytes total_;
+  const Bytes limit_;
+  const std::optional<Bytes> cache_;
+  std::atomic<Bytes> capacity_;
+  std::atomic<Bytes> held_{0};
+  alignas(64) std::atomic<Bytes> exposure_{0};
+};
+
+}  // namespace cudapool

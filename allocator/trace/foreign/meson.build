@@ -1,9 +1,0 @@
-foreign_trace_sources = files(
-  'csv_lines.cpp',
-  'csv_values.cpp',
-  'foreign.cpp',
-  'pickle.cpp',
-  'rmm_log.cpp',
-  'torch_snapshot.cpp',
-)
-allocator_sources += foreign_trace_sources

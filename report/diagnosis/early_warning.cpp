@@ -1,0 +1,48 @@
+#include "report/diagnosis/early_warning.hpp"
+
+#include <cmath>
+
+#include "report/site_names.hpp"
+#include "report/units.hpp"
+
+namespace cudapool {
+namespace {
+
+// Growth that has taken this many times the room that is left is no warm-up.
+constexpr Bytes telling_multiple = 3;
+
+std::string time_ahead(double seconds) {
+  constexpr double day = 24 * 3600;
+  constexpr double year = 365 * day;
+  if (seconds < 2 * day) return format_seconds(seconds);
+  if (seconds < 2 * year) return counted(std::llround(seconds / day), "day");
+  return counted(std::llround(seconds / year), "year");
+}
+
+}  // namespace
+
+bool will_fill(const Rise& rise, Bytes room) {
+  constexpr double longest_warm_up_seconds = 3600;
+  constexpr double seconds_per_multiple = 30;
+  if (rise.seconds >= longest_warm_up_seconds) return true;
+  const double reach = std::max(1.0 / telling_multiple, rise.seconds / seconds_per_multiple);
+  return static_cast<double>(room) <= static_cast<double>(rise.bytes) * reach;
+}
+
+bool will_fill(const Census& census, Bytes room) {
+  // With nothing freed on the way it may be a model being loaded, so the warning comes later.
+  constexpr Bytes set_up_multiple = 8;
+  const Bytes multiple = census.in_cycles ? telling_multiple : set_up_multiple;
+  return census.growing_bytes != 0 &&
+         (room <= census.growing_bytes / multiple || room < census.step_bytes * 3 / 2);
+}
+
+std::string growth_warning(int device, Bytes live, Bytes room, const std::optional<Rise>& rise) {
+  const std::string start = "memory on GPU " + std::to_string(device) + " keeps growing";
+  const std::string state = format_bytes(live) + " is live and " + format_bytes(room) + " is left";
+  if (!rise) return start + ", and will soon be full if this goes on: " + state;
+  return start + ", by " + format_rate(rise->bytes_per_second()) + ", and will be full in about " +
+         time_ahead(static_cast<double>(room) / rise->bytes_per_second()) + ": " + state;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,18 @@
+// When growth is no longer a warm-up. `room` is what the program can still allocate on the card.
+#pragma once
+
+#include "report/diagnosis/leaks.hpp"
+#include "report/diagnosis/trend.hpp"
+
+namespace cudapool {
+
+// By the clock. The longer a rise has lasted, the further ahead it is believed.
+bool will_fill(const Rise& rise, Bytes room);
+
+// By the sites alone, for a leak that outruns the clock.
+bool will_fill(const Census& census, Bytes room);
+
+// One line.
+std::string growth_warning(int device, Bytes live, Bytes room, const std::optional<Rise>& rise);
+
+}  // namespace cudapool

@@ -1,0 +1,27 @@
+// From a whole stack to the lines that its owner wrote.
+#pragma once
+
+#include <string_view>
+
+#include "report/report.hpp"
+
+namespace cudapool {
+
+// The shared CUDA runtime, the driver, and the C and C++ libraries.
+bool is_system_module(std::string_view path);
+
+// cuBLAS, cuDNN, NCCL and their kin.
+bool is_vendor_module(std::string_view path);
+
+// Leaves out the CUDA runtime, Thrust, CUB and the standard library, and what lies beyond main.
+// A stack that has nothing else stays as it is. Of a vendor's library only the entry point is
+// kept, with an offset of 0, so that all that one call allocates has the same frames.
+std::vector<Frame> folded(const std::vector<Frame>& frames);
+
+// Whether building the program with -g would give lines to a folded stack that has none.
+bool lacks_only_lines(const std::vector<Frame>& frames);
+
+// Whether a pattern occurs in any frame's function, file:line or module. `*` stands for any text.
+bool is_suppressed(const std::vector<Frame>& frames, const std::vector<std::string>& patterns);
+
+}  // namespace cudapool

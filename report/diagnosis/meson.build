@@ -1,0 +1,11 @@
+report_sources += files(
+  'advice.cpp',
+  'climb.cpp',
+  'early_warning.cpp',
+  'folding.cpp',
+  'frameworks.cpp',
+  'leaks.cpp',
+  'site_ledger.cpp',
+  'trend.cpp',
+  'verdict.cpp',
+)

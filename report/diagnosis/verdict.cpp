@@ -1,0 +1,44 @@
+#include "report/diagnosis/verdict.hpp"
+
+#include <algorithm>
+
+#include "report/units.hpp"
+
+namespace cudapool {
+
+void judge(PostMortem& failure) {
+  const auto conclude = [&](const char* verdict, const std::string& explanation) {
+    failure.verdict = verdict;
+    failure.explanation = explanation;
+  };
+  const Bytes request = failure.request_bytes;
+  const std::string whole =
+      (failure.at_limit ? "CUDAPOOL_LIMIT (" : "the whole memory (") +
+      format_bytes(failure.at_limit ? failure.limit_bytes : failure.total_bytes) + ")";
+  const Bytes most = failure.at_limit ? failure.limit_bytes : failure.total_bytes;
+  if (request > most) return conclude("too large", "The request alone is more than " + whole + ".");
+
+  // The process's own context and code lie outside the pool too, but are never this large.
+  const Bytes outside = failure.at_limit ? 0 : failure.outside_bytes;
+  const Bytes within_reach = failure.free_bytes + failure.idle_bytes;
+  const bool crowded = outside >= std::min(most / 4, 2_GiB) && request <= within_reach + outside;
+  const Bytes growing = failure.growing_bytes;
+  const bool leaks = growing != 0 && growing >= failure.live_bytes / 4 &&
+                     request <= within_reach + growing && (!crowded || growing >= outside / 4);
+  if (leaks) {
+    return conclude("leak", "Sites that keep growing hold " + format_bytes(growing) + ".");
+  }
+  if (request <= within_reach && failure.stranded_bytes != 0) {
+    return conclude("fragmentation", "There is enough in all, but " +
+                                         format_bytes(failure.stranded_bytes) +
+                                         " is stranded between live blocks.");
+  }
+  if (crowded) {
+    return conclude("another process", format_bytes(outside) +
+                                           " is held by other processes, or by this one's " +
+                                           "arrays, graphs and mappings.");
+  }
+  conclude("too large", "The request doesn't fit beside the live blocks in " + whole + ".");
+}
+
+}  // namespace cudapool

@@ -1,0 +1,18 @@
+// Call sites and their growth as people read them.
+#pragma once
+
+#include <string_view>
+
+#include "report/report.hpp"
+
+namespace cudapool {
+
+// Without its return type, template arguments and parameters: `void a::b<int>(int)` is `a::b`.
+std::string bare_function(std::string_view demangled);
+
+// The same for the same lines, whatever the host, the folder or the build.
+std::string frames_key(const std::vector<Frame>& frames);
+
+std::string format_rate(double bytes_per_second);  // 110 MiB/s, 1.00 MiB/h
+
+}  // namespace cudapool

@@ -1,0 +1,63 @@
+#include "report/totals.hpp"
+
+namespace cudapool {
+
+void add_figures(Figures& sum, const Figures& more) {
+  for (const auto field :
+       {&Figures::allocations, &Figures::frees, &Figures::failures, &Figures::driver_allocations,
+        &Figures::driver_frees, &Figures::live_bytes, &Figures::live_blocks,
+        &Figures::peak_live_bytes, &Figures::dropped_bytes, &Figures::dropped_blocks,
+        &Figures::reserved_bytes, &Figures::peak_reserved_bytes}) {
+    sum.*field += more.*field;
+  }
+  sum.driver_seconds += more.driver_seconds;
+  sum.avoided_seconds += more.avoided_seconds;
+}
+
+Figures sum_of_pools(const Report& report) {
+  Figures sum;
+  for (const PoolReport& pool : report.pools) add_figures(sum, pool.figures);
+  return sum;
+}
+
+bool was_used(const Figures& figures) {
+  return figures.allocations != 0 || figures.failures != 0 || figures.peak_reserved_bytes != 0;
+}
+
+double share_from_cache(const Figures& figures) {
+  if (figures.allocations == 0) return 0;
+  return static_cast<double>(minus_or_zero(figures.allocations, figures.driver_allocations)) /
+         static_cast<double>(figures.allocations);
+}
+
+double estimate_avoided_seconds(const Report& report) {
+  return sum_of_pools(report).avoided_seconds;
+}
+
+Bytes leaked_bytes(const Report& report) {
+  const Figures sum = sum_of_pools(report);
+  return minus_or_zero(sum.live_bytes + sum.dropped_bytes, report.suppressed_bytes);
+}
+
+Bytes untraced_bytes(const Report& report) {
+  Bytes bytes = 0;
+  for (const Leak& leak : report.leaks) bytes += leak.frames.empty() ? leak.bytes : 0;
+  return bytes;
+}
+
+double share_with_site(const Report& report) {
+  const Bytes leaked = leaked_bytes(report);
+  if (leaked == 0) return 1;
+  return static_cast<double>(minus_or_zero(leaked, untraced_bytes(report))) /
+         static_cast<double>(leaked);
+}
+
+void add_leak(Leak& sum, const Leak& more) {
+  sum.bytes += more.bytes;
+  sum.blocks += more.blocks;
+  sum.growing = sum.growing || more.growing;
+  sum.bytes_per_second += more.bytes_per_second;
+  sum.dropped_bytes += more.dropped_bytes;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,70 @@
+// One thing that a traced program did, or that the driver told the pool.
+#pragma once
+
+#include <cstdint>
+
+#include "allocator/heap/block.hpp"
+
+namespace cudapool {
+
+// The numbers are those of the file format. Another tool's log needs only the first three.
+enum class Action : std::uint8_t {
+  allocate = 1,
+  free = 2,
+  fail = 3,  // an allocation that ran out of memory
+  drop = 4,  // a live block went, unfreed, with its context
+
+  tick = 5,     // the allocator's clock moved to `bytes` milliseconds
+  query = 6,    // cudaMemGetInfo
+  trim = 7,     // the program trimmed a pool to `bytes`
+  squeeze = 8,  // some other call ran out of memory `bytes` more times while room was made for it
+  reserve = 9,  // the program reserved `bytes` in a pool
+  end_pool = 10,
+
+  open_stream = 11,  // or a context, if `context` is 0
+  close_stream = 12,
+  end_context = 13,
+  begin_capture = 14,
+  end_capture = 15,
+  synchronize = 16,  // the program waited for all work in `stream`
+
+  // What the driver said during the call that follows.
+  idle = 17,     // `stream` has passed all its work so far
+  busy = 18,     // it has not
+  mark = 19,     // an event was recorded in it
+  reached = 20,  // it has passed its latest mark
+  room = 21,     // the pools on `device` could hold `bytes` in all
+  refusal = 22,  // the driver would not let them hold `bytes`
+};
+
+struct Event {
+  enum Flag : std::uint8_t {
+    ordered = 1,    // free: in the order of `stream`, as by cudaFreeAsync
+    own_pool = 2,   // allocate, fail: from a memory pool that the program made
+    inherited = 4,  // allocate: made before the first event that the trace still has
+    legacy = 8,     // open_stream: the legacy default stream
+    lost = 16,      // close_stream: it had ended unseen
+    settled = 32,   // trim: only of chunks that no stream still uses
+    unpooled = 64,  // allocate, fail: of a kind that only the driver can serve
+  };
+
+  Action action = Action::allocate;
+  Kind kind = Kind::device;
+  std::uint8_t flags = 0;
+  int device = 0;
+  std::uint32_t pool = 0;  // tells apart pools of one kind and device
+  SiteId site = SiteId::none;
+  std::int64_t time_us = 0;  // since the start of the run
+  std::uint64_t thread = 0;  // for open_stream, the thread that owns a per-thread stream
+  // Any numbers that tell them apart. 0 is the device's default one.
+  std::uint64_t stream = 0;
+  std::uint64_t context = 0;
+  Address address{};  // as the program saw it
+  Bytes bytes = 0;
+  // A small number that no other live block has. TraceReader sets it for allocate, free and drop.
+  std::uint32_t block = 0;
+
+  [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+
+}  // namespace cudapool

@@ -1,0 +1,87 @@
+// A trace of any format, read one event at a time with memory that follows the live blocks.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+
+#include "allocator/upstream/memory.hpp"
+#include "report/report.hpp"
+#include "report/trace/event.hpp"
+
+namespace cudapool {
+
+struct TracedGpu {
+  std::string name;
+  std::string uuid;
+  Usage usage;  // when the program first used it; a total of 0 is unknown
+};
+
+// What another tool's allocator knew when one of its allocations failed.
+struct Shortage {
+  Bytes free_bytes = 0;      // on the card
+  Bytes reserved_bytes = 0;  // by that allocator
+};
+
+// What a trace says besides its events. A GPU is known before its first event; the sites, the
+// notes, `has_times` and how much of the run it covers, once the last event has been read.
+struct TraceFacts {
+  std::string format;                    // for people: "cudapool trace", "RMM log"
+  Report process;                        // who it was, and how much of its run this is
+  std::vector<std::string> environment;  // the settings of the run, as CUDAPOOL_SIZE=0
+  Bytes host_bytes = 0;                  // 0 is unknown
+  bool has_ticks = false;                // otherwise a replay moves the clock by the events' times
+  bool has_times = true;                 // otherwise the events' times give only their order
+  std::map<int, TracedGpu> gpus;
+  std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
+  std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
+  std::set<SiteId> suppressed;
+  std::vector<Shortage> shortages;  // if any, a failure's `block` is its place here
+  std::vector<std::string> notes;   // what a user should know of a partial trace
+};
+
+class TraceReader {
+ public:
+  virtual ~TraceReader() = default;
+
+  // False at the end. Time never runs backwards, and every free or drop is of a live block and
+  // repeats its kind, device, pool, site and bytes. Throws std::runtime_error for a bad trace.
+  bool next(Event& event);
+  [[nodiscard]] const TraceFacts& facts() const { return facts_; }
+  // From 0 to 1.
+  [[nodiscard]] virtual double share_read() const = 0;
+
+ protected:
+  // The next event as the file has it. Of a free, only the address, time, thread, stream and flags
+  // count. A free of an unknown address, and a second allocation at a live one, are mended here.
+  virtual bool read(Event& event) = 0;
+  TraceFacts& own_facts() { return facts_; }
+
+ private:
+  struct Live {
+    Event allocation;
+    std::uint32_t late_frees = 0;  // of earlier blocks at this address, still to come
+  };
+  using LiveMap = std::unordered_map<Address, Live>;
+
+  bool admit(Event& event);
+  bool begin_block(Event& event);
+  bool end_block(Event& event);
+  void drop_blocks(const Event& end);
+  void retire(LiveMap::iterator live, Event& end);
+
+  TraceFacts facts_;
+  LiveMap live_;
+  std::deque<Event> queued_;
+  std::vector<std::uint32_t> spare_numbers_;
+  std::int64_t time_us_ = 0;
+  std::uint64_t unknown_frees_ = 0;
+  bool ended_ = false;
+};
+
+// Tells the format by the content. Throws std::runtime_error with the cause, but not the path.
+std::unique_ptr<TraceReader> open_trace(const std::string& path);
+
+}  // namespace cudapool

@@ -1,0 +1,201 @@
+#include "shim/observe/alerts.hpp"
+
+#include "report/diagnosis/early_warning.hpp"
+#include "report/diagnosis/verdict.hpp"
+#include "report/sections.hpp"
+#include "shim/observe/errand.hpp"
+#include "shim/platform/standard_error.hpp"
+
+namespace cudapool {
+
+Alerts::Alerts(Allocator& allocator, CallStacks& stacks, const SiteLedger& ledger,
+               std::function<void()> save_report)
+    : allocator_{allocator},
+      stacks_{stacks},
+      ledger_{ledger},
+      save_report_{std::move(save_report)} {}
+
+void Alerts::tell(const std::string& lines) const {
+  if (!allocator_.options().report.empty()) write_to_stderr(lines);
+}
+
+SiteId Alerts::own_site() {
+  return allocator_.options().stacks != Stacks::off ? stacks_.capture() : SiteId::none;
+}
+
+Bytes Alerts::room_on(Device& device) {
+  Budget& budget = device.budget();
+  Bytes room = minus_or_zero(budget.capacity(), budget.held());
+  for (Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
+    if (&pool->budget() != &budget) continue;
+    pool->for_each_arena([&](const PoolArena& arena) { room += arena.idle_memory().bytes; });
+  }
+  return room;
+}
+
+Census Alerts::census_of(Device& device, Moment now) {
+  // The blocks aren't counted, since a warning lists only sites.
+  return take_census(ledger_.holdings(now), {device.ordinal(), Kind::device}, live_on(device), 0,
+                     stacks_.describer());
+}
+
+void Alerts::check_room(Device& device, Moment now) noexcept {
+  constexpr Bytes checks_per_card = 256;
+  run_errand([&] {
+    const Bytes live = live_on(device);
+    next_check_[slot_of(device)].store(live + device.budget().capacity() / checks_per_card);
+    // A census reads symbols, which a program with room to spare should not wait for.
+    const Bytes room = room_on(device);
+    if (room > live / 2) return;
+    if (const Census census = census_of(device, now); will_fill(census, room)) {
+      warn(device, census, std::nullopt);
+    }
+  });
+}
+
+void Alerts::follow_trends(Moment now) {
+  for (Device* device : allocator_.devices()) {
+    Bytes live = device->live_bytes(Kind::device) + device->live_bytes(Kind::async);
+    // After memory has been freed, the next climb is checked from there.
+    std::atomic<Bytes>& next_check = next_check_[slot_of(*device)];
+    if (live < next_check.load() / 2) next_check.store(live);
+    if (!allocator_.options().suppress.empty()) {
+      for (const Holding& holding : census_of(*device, now).holdings) {
+        if (stacks_.describe(holding.site).suppressed) live = minus_or_zero(live, holding.bytes);
+      }
+    }
+    std::unique_lock guard{mutex_};
+    Watched& watched = watched_[device->ordinal()];
+    const std::optional<Rise> rise =
+        watched.warned ? std::nullopt : watched.trend.add(now.ms, live);
+    guard.unlock();
+    if (rise && will_fill(*rise, room_on(*device))) warn(*device, census_of(*device, now), rise);
+  }
+}
+
+void Alerts::warn(Device& device, const Census& census, const std::optional<Rise>& rise) {
+  constexpr std::size_t most_sites = 5;
+  const std::string warning =
+      growth_warning(device.ordinal(), live_on(device), room_on(device), rise);
+  std::vector<Leak> sites = by_line(census.holdings, stacks_.describer());
+  if (census.growing_bytes != 0)
+    std::erase_if(sites, [](const Leak& site) { return !site.growing; });
+  Screen screen{{}};
+  screen.line("cudapool: warning: " + warning);
+  show_leak_sites(sites, screen, most_sites);
+  {
+    const std::lock_guard guard{mutex_};
+    if (std::exchange(watched_[device.ordinal()].warned, true)) return;
+    warnings_.push_back(warning);
+  }
+  tell(screen.text());
+}
+
+PostMortem Alerts::examine(Pool& pool, Bytes bytes, Moment now) {
+  constexpr std::size_t most_sites = 20;
+  Device& device = pool.device();
+  const Budget& budget = pool.budget();
+  PostMortem failure;
+  failure.device = device.ordinal();
+  failure.kind = pool.kind();
+  failure.request_bytes = bytes;
+  const bool on_card = pool.kind() == Kind::device || pool.kind() == Kind::async;
+  for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
+    if (on_card ? kind != Kind::device && kind != Kind::async : kind != pool.kind()) continue;
+    const Figures figures = device.figures(kind);
+    failure.live_bytes += figures.live_bytes;
+    failure.live_blocks += figures.live_blocks;
+    failure.idle_bytes += figures.at_exit.idle_bytes;
+    failure.stranded_bytes += figures.at_exit.stranded_bytes;
+  }
+
+  failure.total_bytes = on_card ? budget.total() : allocator_.host_budget().total();
+  if (const Usage card = on_card ? device.card().usage() : Usage{}; card.total != 0) {
+    const Bytes under_limit = minus_or_zero(budget.limit(), budget.held());
+    failure.total_bytes = card.total;
+    failure.outside_bytes = minus_or_zero(card.total, card.free + budget.held());
+    failure.free_bytes = std::min(card.free, under_limit);
+    failure.at_limit = under_limit <= card.free;
+    failure.limit_bytes = budget.limit() != Budget::unlimited ? budget.limit() : 0;
+  }
+
+  const Census census = take_census(ledger_.holdings(now), {failure.device, failure.kind},
+                                    failure.live_bytes, failure.live_blocks, stacks_.describer());
+  failure.growing_bytes = census.growing_bytes;
+  failure.sites = by_line(census.holdings, stacks_.describer());
+  failure.sites.resize(std::min(failure.sites.size(), most_sites));
+  judge(failure);
+  return failure;
+}
+
+void Alerts::failed(Pool& pool, Bytes bytes, Moment now) noexcept {
+  run_errand([&] {
+    // A program that probes, or that goes on regardless, fails with about the same memory live.
+    constexpr Bytes levels = 8;
+    const Bytes level = pool.account().live() / (pool.budget().total() / levels + 1);
+    {
+      const std::lock_guard guard{mutex_};
+      const Bytes subject = (level * kind_count + static_cast<Bytes>(pool.kind())) * most_gpus;
+      if (!throttle_.lets_through(subject + slot_of(pool.device()), now.ms)) return;
+    }
+    PostMortem failure = examine(pool, bytes, now);
+    failure.frames = stacks_.describe(own_site()).frames;
+    Screen screen{{}};
+    show_post_mortem(failure, screen);
+    tell(screen.text());
+    {
+      const std::lock_guard guard{mutex_};
+      last_failure_ = std::move(failure);
+    }
+    save_report_();
+  });
+}
+
+BadFree Alerts::described(const RefusalKey& key, const Refusal& refusal) {
+  return {std::string{key.second}, refusal.count, stacks_.describe(key.first).frames,
+          stacks_.describe(refusal.allocated_at).frames};
+}
+
+void Alerts::refused_free(Address address) noexcept {
+  constexpr std::size_t most_told = 10;
+  constexpr std::size_t most_kept = 100;
+  run_errand([&] {
+    std::string_view problem = "a double free, or a free of a pointer that CUDA never gave out";
+    Refusal refusal{SiteId::none, 1};
+    allocator_.inspect(address, [&](const Block& block, const Pool& pool) {
+      refusal.allocated_at = block.record.site;
+      if (block.address() != address) {
+        problem = "a free of a pointer into the middle of a block";
+      } else if (pool.kind() == Kind::pinned) {
+        problem = "a free of pinned memory by a call for device memory";
+      } else {
+        problem = "a free of device memory by the call for pinned memory";
+      }
+    });
+    const RefusalKey key{own_site(), problem};
+    {
+      const std::lock_guard guard{mutex_};
+      if (const auto known = refusals_.find(key); known != refusals_.end()) {
+        ++known->second.count;
+        return;
+      }
+      if (refusals_.size() < most_kept) refusals_.emplace(key, refusal);
+      if (refusals_.size() > most_told) return;
+    }
+    Screen screen{{}};
+    screen.line("cudapool: bad free: " + bad_free_line(described(key, refusal)));
+    tell(screen.text());
+  });
+}
+
+void Alerts::add_to(Report& report) {
+  std::unique_lock guard{mutex_};
+  report.warnings = warnings_;
+  report.last_failure = last_failure_;
+  const auto refusals = refusals_;
+  guard.unlock();
+  for (const auto& entry : refusals)
+    report.bad_frees.push_back(described(entry.first, entry.second));
+}
+
+}  // namespace cudapool

@@ -1,0 +1,17 @@
+shim_sources += files(
+  'alerts.cpp',
+  'live_figures.cpp',
+  'recorder.cpp',
+  'recorder_checkpoint.cpp',
+  'reporter.cpp',
+  'sites.cpp',
+  'stacks.cpp',
+  'symbols.cpp',
+  'trace_file.cpp',
+)
+
+# symbols.cpp says why.
+observe_link_args = ['-Wl,--wrap=dl_iterate_phdr']
+if not libbacktrace.found()
+  error('libbacktrace was not found. It comes with Debian\'s GCC, and with any GCC from 14 on.')
+endif

@@ -1,0 +1,181 @@
+#include "shim/observe/recorder.hpp"
+
+#include "shim/driver/stream_progress.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr std::chrono::milliseconds longest_pause{50};
+
+constexpr std::uint64_t number_of(StreamId stream) { return static_cast<std::uint64_t>(stream); }
+
+Action action_of(StreamJournal::Step step) {
+  constexpr std::array in_order{Action::close_stream,  Action::close_stream, Action::end_context,
+                                Action::begin_capture, Action::end_capture,  Action::idle,
+                                Action::busy,          Action::mark,         Action::reached};
+  return in_order[static_cast<std::size_t>(step)];
+}
+
+std::uint8_t flags_of(const Request& request) {
+  return (request.own_pool ? Event::own_pool : 0) | (request.unpooled ? Event::unpooled : 0);
+}
+
+template <typename Condition>
+void wait_while(const Condition& condition, std::chrono::milliseconds longest) {
+  const auto deadline = std::chrono::steady_clock::now() + longest;
+  while (condition() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds{50});
+  }
+}
+
+}  // namespace
+
+Event Recorder::event_in(const Pool& pool, Action action, Bytes bytes) noexcept {
+  return {.action = action,
+          .kind = pool.kind(),
+          .device = pool.device().ordinal(),
+          .pool = pool.number(),
+          .thread = thread_number(),
+          .context = number_of(pool.context()),
+          .bytes = bytes};
+}
+
+void Recorder::write(Event event) noexcept {
+  if (!begun_ || writer_.stopped()) return;
+  event.time_us = clock_.microseconds();
+  writer_.write(event);
+}
+
+[[gnu::flatten]] void Recorder::allocated(const Pool& pool, const Request& request, Address address,
+                                          SiteId site) noexcept {
+  Event event = event_in(pool, Action::allocate, request.bytes);
+  event.flags = flags_of(request);
+  event.site = site;
+  event.stream = number_of(request.stream);
+  event.address = address;
+  std::unique_lock guard{lock_};
+  write(event);
+  if (site != SiteId::none) note_site(site);
+  one_thread_ = one_thread_ && event.thread == first_thread_;
+  at_work_ = true;
+  const bool is_due = checkpoint_is_due();
+  guard.unlock();
+  if (is_due) checkpoint();
+  if (pause_.load(std::memory_order_relaxed) == Pause::asked) pause_for_tick();
+}
+
+// Decay in the midst of a call would leave a replay to guess which came first. A thread that was
+// at work since the last tick may be in a slow call or off its core, so it gets time to come by.
+void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
+  std::unique_lock guard{lock_};
+  const bool ask = one_thread_ && !writer_.stopped();
+  const auto patience =
+      std::exchange(at_work_, false) ? longest_pause : std::chrono::milliseconds{1};
+  guard.unlock();
+  if (ask) pause_.store(Pause::asked);
+  wait_while([&] { return pause_.load() == Pause::asked; }, patience);
+  allocator_.tick(since_start);
+  happened({.action = Action::tick, .bytes = static_cast<Bytes>(since_start.count())});
+  pause_.store(Pause::none);
+}
+
+[[gnu::noinline]] void Recorder::pause_for_tick() noexcept {
+  Pause asked = Pause::asked;
+  if (!pause_.compare_exchange_strong(asked, Pause::taken)) return;
+  const QuietWrites not_cancelled;
+  wait_while([&] { return pause_.load() == Pause::taken; }, longest_pause);
+}
+
+[[gnu::flatten]] void Recorder::freed(Address address, StreamId stream) noexcept {
+  const Event event{.action = Action::free,
+                    .flags = stream != StreamId::none ? Event::ordered : Event::Flag{},
+                    .thread = thread_number(),
+                    .stream = number_of(stream),
+                    .address = address};
+  const std::lock_guard guard{lock_};
+  write(event);
+}
+
+void Recorder::happened(const Event& event) noexcept {
+  Event own = event;
+  own.thread = thread_number();
+  std::unique_lock guard{lock_};
+  write(own);
+  if (!begun_ || !checkpoint_is_due()) return;
+  guard.unlock();
+  checkpoint();
+}
+
+void Recorder::failed(const Pool& pool, const Request& request) noexcept {
+  Event event = event_in(pool, Action::fail, request.bytes);
+  event.flags = flags_of(request);
+  event.stream = number_of(request.stream);
+  happened(event);
+  // The program may abort now.
+  catch_up();
+}
+
+void Recorder::happened(const Pool& pool, Action action, Bytes bytes, Event::Flag flag) noexcept {
+  Event event = event_in(pool, action, bytes);
+  event.flags = flag;
+  happened(event);
+}
+
+void Recorder::observed(Device& device, Bytes free) noexcept {
+  const Bytes room = free + device.budget().held();
+  const std::lock_guard guard{lock_};
+  const auto known = rooms_.find(device.ordinal());
+  if (known != rooms_.end() && std::exchange(known->second, room) == room) return;
+  write({.action = Action::room, .device = device.ordinal(), .bytes = room});
+}
+
+// A replay grants what fits in the room last seen, and the driver may have found more since.
+void Recorder::granted(const Pool& pool) noexcept {
+  const Bytes held = pool.budget().held();
+  const std::lock_guard guard{lock_};
+  const auto known = rooms_.find(pool.device().ordinal());
+  if (known == rooms_.end() || held <= known->second) return;
+  known->second = held;
+  write({.action = Action::room, .device = known->first, .bytes = held});
+}
+
+void Recorder::refused(const Pool& pool) noexcept {
+  const std::lock_guard guard{lock_};
+  write(event_in(pool, Action::refusal, pool.budget().held()));
+}
+
+void Recorder::dropped(const Pool& pool) noexcept {
+  const std::lock_guard guard{lock_};
+  write(event_in(pool, Action::end_pool, 0));
+}
+
+void Recorder::opened(StreamId stream, StreamId context, const NativeStream& native) noexcept try {
+  const Event event{.action = Action::open_stream,
+                    .flags = handle_of(native) == CU_STREAM_LEGACY ? Event::legacy : Event::Flag{},
+                    .thread = native.thread,
+                    .stream = number_of(stream),
+                    .context = number_of(context)};
+  const std::lock_guard guard{lock_};
+  write(event);
+  open_streams_[event.stream] = event;
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::stepped(Step step, StreamId stream) noexcept {
+  const Event event{.action = action_of(step),
+                    .flags = step == Step::lost ? Event::lost : Event::Flag{},
+                    .thread = thread_number(),
+                    .stream = number_of(stream)};
+  const std::lock_guard guard{lock_};
+  write(event);
+  if (step == Step::capture_began) ++captures_;
+  if (step == Step::capture_ended) --captures_;
+  if (step == Step::closed || step == Step::lost) open_streams_.erase(event.stream);
+  if (step != Step::abandoned) return;
+  std::erase_if(open_streams_, [&](const auto& open) {
+    return open.first == event.stream || open.second.context == event.stream;
+  });
+}
+
+}  // namespace cudapool

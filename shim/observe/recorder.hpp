@@ -1,0 +1,89 @@
+// Records the program's calls, and the driver's answers to the pool, in CUDAPOOL_TRACE.
+// recorder.cpp writes the events, and recorder_checkpoint.cpp all that a reader needs beside them.
+#pragma once
+
+#include "allocator/pool/allocator.hpp"
+#include "report/diagnosis/leaks.hpp"
+#include "shim/observe/trace_file.hpp"
+#include "shim/platform/event_clock.hpp"
+
+namespace cudapool {
+
+// Any thread may call the members; but for those of Journal, with no lock of the allocator held.
+class Recorder final : public Journal {
+ public:
+  // Becomes the allocator's journal. No file is touched until `begin`.
+  Recorder(Allocator& allocator, const Report& identity, DescribeSite describe);
+
+  // Before any allocation. Only the first call counts.
+  void begin() noexcept;
+  // Now and then: writes out the new call sites.
+  void catch_up() noexcept;
+  void finish() noexcept;
+
+  void allocated(const Pool& pool, const Request& request, Address address, SiteId site) noexcept;
+  void failed(const Pool& pool, const Request& request) noexcept;
+  // Makes the allocator tick, at a definite place among the calls of a lone thread.
+  void tick(std::chrono::milliseconds since_start) noexcept;
+  // For query, squeeze and synchronize.
+  void happened(const Event& event) noexcept;
+  // For trim and reserve.
+  void happened(const Pool& pool, Action action, Bytes bytes, Event::Flag flag = {}) noexcept;
+
+  void freed(Address address, StreamId stream) noexcept override;
+  void observed(Device& device, Bytes free) noexcept override;
+  void granted(const Pool& pool) noexcept override;
+  void refused(const Pool& pool) noexcept override;
+  void dropped(const Pool& pool) noexcept override;
+  void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept override;
+  void stepped(Step step, StreamId stream) noexcept override;
+  void met_gpu(int device, const std::string& name, const std::string& uuid,
+               Usage usage) noexcept override;
+
+ private:
+  enum class Pause { none, asked, taken };
+
+  static Event event_in(const Pool& pool, Action action, Bytes bytes) noexcept;
+  // These need the lock.
+  void write(Event event) noexcept;
+  void write_state();
+  void note_site(SiteId site) noexcept;
+  [[nodiscard]] bool checkpoint_is_due() const noexcept {
+    return writer_.segments_begun() >= next_checkpoint_;
+  }
+  // The share of the file that one checkpoint, or the sites that follow it, may take.
+  [[nodiscard]] Bytes checkpoint_room() const {
+    return writer_.slots() * trace_format::segment_bytes / 8;
+  }
+
+  void checkpoint() noexcept;
+  void write_checkpoint() noexcept;
+  void write_new_sites() noexcept;
+  void pause_for_tick() noexcept;
+
+  Allocator& allocator_;
+  const DescribeSite describe_;
+  const std::string process_text_;
+  TraceFile file_;
+
+  std::atomic<Pause> pause_{Pause::none};
+  SpinLock lock_;  // taken last of all locks
+  bool begun_ = false;
+  std::uint64_t first_thread_ = 0;
+  bool one_thread_ = true;  // has allocated so far
+  bool at_work_ = false;    // it has allocated since the last tick
+  TraceWriter writer_;
+  EventClock clock_;
+  std::uint64_t next_checkpoint_ = 0;  // in segments
+  // What a checkpoint repeats. A host that is out of memory costs it an entry.
+  std::map<int, std::string> gpu_texts_;
+  std::map<int, Bytes> rooms_;
+  std::map<std::uint64_t, Event> open_streams_;
+  int captures_ = 0;
+  std::vector<SiteId> sites_to_write_;
+  // Since the last checkpoint.
+  std::vector<bool> sites_seen_;
+  Bytes site_bytes_ = 0;
+};
+
+}  // namespace cudapool

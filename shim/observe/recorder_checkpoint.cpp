@@ -1,0 +1,181 @@
+// The oldest events may go, so all that later ones refer to is written again and again.
+#include <algorithm>
+
+#include "allocator/options/table.hpp"
+#include "report/trace/texts.hpp"
+#include "shim/driver/stream_progress.hpp"
+#include "shim/observe/recorder.hpp"
+#include "shim/platform/host_memory.hpp"
+#include "shim/platform/own_stack.hpp"
+
+namespace cudapool {
+namespace {
+
+using trace_format::Text;
+
+constexpr std::uint64_t no_checkpoint = std::numeric_limits<std::uint64_t>::max();
+
+struct LiveBlock {
+  Address address{};
+  Record record;
+  const Pool* pool = nullptr;
+};
+
+std::string describe_process(const Report& identity, const Options& options) {
+  TraceFacts facts;
+  facts.process = identity;
+  facts.host_bytes = usable_host_bytes();
+  for (const Option& option : option_table()) {
+    facts.environment.push_back(option.variable() + "=" + option.show(options));
+  }
+  return trace_format::process_text(facts);
+}
+
+// Oldest first, and only the largest if there are more than `most`. Adds the rest to `unlisted`.
+std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, Bytes& unlisted) {
+  std::vector<LiveBlock> blocks;
+  allocator.for_each_live([&](Address address, const Record& record, const Pool& pool) {
+    blocks.push_back({address, record, &pool});
+  });
+  const auto last = blocks.begin() + static_cast<std::ptrdiff_t>(std::min(most, blocks.size()));
+  std::nth_element(blocks.begin(), last, blocks.end(), [](const LiveBlock& a, const LiveBlock& b) {
+    return a.record.requested > b.record.requested;
+  });
+  std::for_each(last, blocks.end(),
+                [&](const LiveBlock& one) { unlisted += one.record.requested; });
+  blocks.erase(last, blocks.end());
+  std::sort(blocks.begin(), blocks.end(), [](const LiveBlock& a, const LiveBlock& b) {
+    return a.record.serial < b.record.serial;
+  });
+  return blocks;
+}
+
+}  // namespace
+
+Recorder::Recorder(Allocator& allocator, const Report& identity, DescribeSite describe)
+    : allocator_{allocator},
+      describe_{std::move(describe)},
+      process_text_{describe_process(identity, allocator.options())},
+      file_{allocator.options().trace},
+      writer_{file_, allocator.options().trace_limit} {
+  allocator.keep_journal(*this);
+}
+
+void Recorder::met_gpu(int device, const std::string& name, const std::string& uuid,
+                       Usage usage) noexcept try {
+  const std::string text = trace_format::gpu_text(device, {name, uuid, usage});
+  const std::lock_guard guard{lock_};
+  if (begun_) writer_.write(Text::gpu, text);
+  gpu_texts_[device] = text;
+  rooms_[device] = usage.free;
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::write_state() {
+  const auto inherit = [&](Event event) {
+    event.flags |= Event::inherited;
+    write(event);
+  };
+  writer_.write(Text::begin_checkpoint, {});
+  writer_.write(Text::process, process_text_);
+  for (const auto& gpu : gpu_texts_) writer_.write(Text::gpu, gpu.second);
+  for (const auto& room : rooms_) {
+    inherit({.action = Action::room, .device = room.first, .bytes = room.second});
+  }
+  inherit({.action = Action::tick, .bytes = static_cast<Bytes>(allocator_.now_ms())});
+  for (const bool contexts : {true, false}) {
+    for (const auto& open : open_streams_) {
+      if ((open.second.context == 0) == contexts) inherit(open.second);
+    }
+  }
+  for (int capture = 0; capture < captures_; ++capture) inherit({.action = Action::begin_capture});
+  std::fill(sites_seen_.begin(), sites_seen_.end(), false);
+  site_bytes_ = 0;
+}
+
+void Recorder::begin() noexcept {
+  const std::lock_guard guard{lock_};
+  if (std::exchange(begun_, true)) return;
+  first_thread_ = thread_number();
+  write_state();
+  writer_.write(Text::end_checkpoint, std::string_view{"\0", 1});
+  next_checkpoint_ = writer_.slots() / 4;
+}
+
+void Recorder::checkpoint() noexcept {
+  on_own_stack([this] { write_checkpoint(); });
+}
+
+// The allocator's locks come before the recorder's, so other threads' events go on meanwhile.
+void Recorder::write_checkpoint() noexcept {
+  constexpr Bytes bytes_per_block = 16;
+  std::unique_lock guard{lock_};
+  if (!checkpoint_is_due()) return;
+  next_checkpoint_ = no_checkpoint;
+  write_state();
+  guard.unlock();
+  try {
+    Bytes unlisted = 0;
+    const auto blocks = blocks_to_list(allocator_, checkpoint_room() / bytes_per_block, unlisted);
+    std::string ending;
+    trace_format::append_number(ending, unlisted);
+    guard.lock();
+    for (const LiveBlock& block : blocks) {
+      Event event = event_in(*block.pool, Action::allocate, block.record.requested);
+      event.flags = Event::inherited;
+      event.site = block.record.site;
+      event.address = block.address;
+      write(event);
+      if (event.site != SiteId::none) note_site(event.site);
+    }
+    writer_.write(Text::end_checkpoint, ending);
+  } catch (const std::bad_alloc&) {
+    // A reader passes over a checkpoint that has no end.
+    guard.lock();
+  }
+  next_checkpoint_ = writer_.segments_begun() + writer_.slots() / 4;
+}
+
+void Recorder::note_site(SiteId site) noexcept try {
+  const auto index = static_cast<std::size_t>(site);
+  if (index >= sites_seen_.size()) sites_seen_.resize(2 * index);
+  if (sites_seen_[index]) return;
+  sites_to_write_.push_back(site);
+  sites_seen_[index] = true;
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::catch_up() noexcept {
+  on_own_stack([this] { write_new_sites(); });
+}
+
+void Recorder::write_new_sites() noexcept try {
+  const QuietWrites quiet;
+  std::unique_lock guard{lock_};
+  if (writer_.stopped()) return;
+  const std::vector<SiteId> sites = std::exchange(sites_to_write_, {});
+  for (const SiteId site : sites) {
+    if (site_bytes_ > 2 * checkpoint_room()) return;
+    guard.unlock();
+    const std::string text = trace_format::site_text(site, describe_(site));
+    guard.lock();
+    writer_.write(Text::site, text);
+    site_bytes_ += text.size();
+  }
+} catch (const std::exception&) {
+  return;
+}
+
+void Recorder::finish() noexcept {
+  std::unique_lock guard{lock_};
+  if (!begun_) return;
+  guard.unlock();
+  checkpoint();
+  catch_up();
+  guard.lock();
+  writer_.write(Text::finish, {});
+}
+
+}  // namespace cudapool

@@ -1,0 +1,151 @@
+#include "shim/observe/sites.hpp"
+
+#include <chrono>
+
+#include "shim/observe/errand.hpp"
+#include "shim/platform/start.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr std::int64_t ns_per_ms = 1'000'000;
+
+std::int64_t steady_ns() noexcept {
+  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+}  // namespace
+
+Sites::Sites(Allocator& allocator, std::function<void()> save_report)
+    : allocator_{allocator},
+      mode_{allocator.options().stacks},
+      start_ns_{steady_ns()},
+      stacks_{allocator.options().suppress},
+      alerts_{allocator, stacks_, ledger_, std::move(save_report)} {}
+
+Moment Sites::now() const noexcept {
+  return {calls_.load(std::memory_order_relaxed), (steady_ns() - start_ns_) / ns_per_ms};
+}
+
+SiteId Sites::consider(Pool& pool, Address address, Bytes bytes, Interest interest) noexcept {
+  constexpr std::int32_t least_skip = 512;
+  Sampler& own = sampler();
+  const bool is_due = own.skip <= 0 || own.tick_ms != allocator_.now_ms();
+  SiteId site = SiteId::none;
+  if (is_due || interest == Interest::growth || !own.suspects_refused) {
+    calls_.fetch_add(own.counted - own.skip, std::memory_order_relaxed);
+    const std::int64_t start = steady_ns();
+    const auto purse =
+        mode_ == Stacks::automatic ? budget_.purse_for(interest, start) : std::nullopt;
+    if (purse || mode_ == Stacks::all) site = trace(pool, address, bytes);
+    if (site != SiteId::none && interest != Interest::ordinary) complete_peak(pool);
+    if (purse) budget_.charge(*purse, start, steady_ns() - start);
+
+    const bool refused = !purse && mode_ != Stacks::all;
+    own.suspects_refused = refused && interest != Interest::ordinary;
+    // A size that is too common to trace must not use up the purse of the rare ones.
+    if (refused && is_wanted(bytes)) wanted_[slot_of(bytes)].store(0, std::memory_order_relaxed);
+    if (is_due) {
+      // The clock's low bits keep the samples from locking on to one place in a loop.
+      own.skip = refused ? least_skip + static_cast<std::int32_t>(start % (least_skip - 1)) : 0;
+      own.tick_ms = allocator_.now_ms();
+    }
+    own.counted = own.skip;
+  }
+  if (interest != Interest::ordinary && mode_ != Stacks::off && alerts_.is_due(pool)) {
+    alerts_.check_room(pool.device(), now());
+  }
+  return site;
+}
+
+SiteId Sites::trace(Pool& pool, Address address, Bytes bytes) noexcept {
+  SiteId traced = SiteId::none;
+  run_errand([&] {
+    const SiteId site = stacks_.capture();
+    if (site == SiteId::none) return;
+    ledger_.allocated(site, where_of(pool), bytes, now());
+    allocator_.set_site(address, site);
+    traced = site;
+  });
+  return traced;
+}
+
+// A report may have read the peak that a block made before the block had its site.
+void Sites::complete_peak(Pool& pool) noexcept {
+  const Account& account = pool.account();
+  if (!account.peak_unrecorded() && account.live() >= account.peak()) {
+    ledger_.note_peak(where_of(pool));
+  }
+}
+
+void Sites::dropping(const Pool& pool) noexcept {
+  pool.device().before_peak_ends(pool.kind());
+  const auto drop = [&](Address, const Record& record, const Pool& owner) {
+    if (&owner == &pool && record.site != SiteId::none) {
+      ledger_.dropped(record.site, where_of(pool), record.requested);
+    }
+  };
+  allocator_.for_each_live(std::cref(drop));
+}
+
+void Sites::peak(Device& device, Kind kind) noexcept {
+  ledger_.note_peak({device.ordinal(), kind});
+}
+
+void Sites::tick() noexcept {
+  run_errand([&] {
+    alerts_.follow_trends(now());
+    if (mode_ == Stacks::automatic) find_wanted_sizes();
+  });
+}
+
+// Walking the blocks holds up their arena, so it is done only when more is untraced than ever.
+void Sites::find_wanted_sizes() {
+  constexpr std::int64_t survey_period_ms = 1000;
+  const std::int64_t now_ms = allocator_.now_ms();
+  if (now_ms < next_survey_ms_) return;
+  next_survey_ms_ = now_ms + survey_period_ms;
+  Bytes untraced = 0;
+  for (Device* device : allocator_.devices()) {
+    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
+      untraced += device->account(kind).live();
+    }
+  }
+  for (const Holding& holding : ledger_.holdings(now())) {
+    untraced = minus_or_zero(untraced, holding.bytes);
+  }
+  // The allocator's clock is a period old, so a block from an earlier second has lived that long.
+  const auto second = static_cast<std::uint32_t>(now_ms / 1000);
+  if (untraced <= untraced_at_survey_ || second == surveyed_seconds_) return;
+
+  // In each slot the sizes vote with their bytes, which finds one that has the majority.
+  struct Vote {
+    Bytes size = 0;
+    Bytes lead = 0;
+  };
+  std::array<Vote, 1U << wanted_bits> votes{};
+  allocator_.for_each_live([&](Address, const Record& record, const Pool&) {
+    const bool is_new_survivor = record.second >= surveyed_seconds_ && record.second < second;
+    if (record.site != SiteId::none || !is_new_survivor) return;
+    const Bytes size = record.requested;
+    Vote& vote = votes[slot_of(size)];
+    if (vote.size == size) {
+      vote.lead += size;
+    } else {
+      vote = vote.lead >= size ? Vote{vote.size, vote.lead - size} : Vote{size, size - vote.lead};
+    }
+  });
+  for (std::size_t slot = 0; slot < votes.size(); ++slot) {
+    if (votes[slot].lead != 0) wanted_[slot].store(votes[slot].size, std::memory_order_relaxed);
+  }
+  untraced_at_survey_ = untraced;
+  surveyed_seconds_ = second;
+}
+
+void Sites::add_to(Report& report) {
+  report.seconds = seconds_since_start();
+  add_leaks(report, ledger_, now(), stacks_.describer());
+  alerts_.add_to(report);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,90 @@
+// Gives some blocks a call site, and keeps count of what each site holds.
+#pragma once
+
+#include "allocator/base/hash_slot.hpp"
+#include "allocator/pool/allocator.hpp"
+#include "report/diagnosis/stack_budget.hpp"
+#include "shim/observe/alerts.hpp"
+
+namespace cudapool {
+
+// No lock of the allocator may be held in any call.
+class Sites {
+ public:
+  // `save_report` brings the report files up to date.
+  Sites(Allocator& allocator, std::function<void()> save_report);
+
+  // For every new block, before the program has it. `grew` if it took memory from the driver.
+  SiteId allocated(Pool& pool, Address address, Bytes bytes, bool grew) noexcept {
+    Sampler& own = sampler();
+    const bool suspect = pool.account().peak_unrecorded() || is_wanted(bytes);
+    if (--own.skip > 0 && own.tick_ms == allocator_.now_ms() && !suspect && !grew) [[likely]] {
+      return SiteId::none;
+    }
+    const Interest interest = suspect ? Interest::suspect : Interest::ordinary;
+    return consider(pool, address, bytes, grew ? Interest::growth : interest);
+  }
+  void freed(const Pool& pool, const Record& record) noexcept {
+    if (record.site != SiteId::none) [[unlikely]] {
+      ledger_.freed(record.site, where_of(pool), record.requested);
+    }
+  }
+  // Before the pool's blocks end with their context.
+  void dropping(const Pool& pool) noexcept;
+  void peak(Device& device, Kind kind) noexcept;
+  void failed(Pool& pool, Bytes bytes) noexcept { alerts_.failed(pool, bytes, now()); }
+  // The driver has called the pointer invalid.
+  void refused_free(Address address) noexcept { alerts_.refused_free(address); }
+
+  // From housekeeping, just before the allocator's own tick.
+  void tick() noexcept;
+  // Adds the sites and the alerts to a report that has its pools and times.
+  void add_to(Report& report);
+  DescribeSite describer() { return stacks_.describer(); }
+
+ private:
+  // A thread that is refused a stack doesn't ask again, or read the clock, for `skip` calls or
+  // until the next tick.
+  struct Sampler {
+    std::int32_t skip = 0;
+    std::int32_t counted = 0;  // `skip` when the thread's calls were last added to calls_
+    std::int64_t tick_ms = 0;
+    bool suspects_refused = false;
+  };
+  static Sampler& sampler() noexcept {
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local Sampler own;
+    return own;
+  }
+  static Where where_of(const Pool& pool) { return {pool.device().ordinal(), pool.kind()}; }
+
+  static constexpr unsigned wanted_bits = 4;
+  static std::size_t slot_of(Bytes bytes) { return hash_slot(bytes, wanted_bits); }
+  [[nodiscard]] bool is_wanted(Bytes bytes) const {
+    return wanted_[slot_of(bytes)].load(std::memory_order_relaxed) == bytes;
+  }
+
+  SiteId consider(Pool& pool, Address address, Bytes bytes, Interest interest) noexcept;
+  SiteId trace(Pool& pool, Address address, Bytes bytes) noexcept;
+  void complete_peak(Pool& pool) noexcept;
+  void find_wanted_sizes();
+  [[nodiscard]] Moment now() const noexcept;
+
+  Allocator& allocator_;
+  const Stacks mode_;
+  const std::int64_t start_ns_;
+  // The sizes of untraced blocks that pile up: the next block of such a size may show who leaks.
+  std::array<std::atomic<Bytes>, 1U << wanted_bits> wanted_{};
+
+  alignas(64) std::atomic<std::uint64_t> calls_{0};
+  StackBudget budget_;
+  CallStacks stacks_;
+  SiteLedger ledger_;
+  Alerts alerts_;
+
+  // Only housekeeping uses these.
+  std::int64_t next_survey_ms_ = 0;
+  std::uint32_t surveyed_seconds_ = 0;
+  Bytes untraced_at_survey_ = 0;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,169 @@
+#include "shim/state/contexts.hpp"
+
+namespace cudapool {
+namespace {
+
+// Retaining a primary context that is already active, and releasing it, changes nothing.
+std::optional<CUcontext> active_primary(CUdevice ordinal) {
+  unsigned flags = 0;
+  int active = 0;
+  CUcontext primary = nullptr;
+  if (driver().cuDevicePrimaryCtxGetState(ordinal, &flags, &active) != CUDA_SUCCESS) return {};
+  if (active == 0) return primary;
+  if (driver().cuDevicePrimaryCtxRetain(&primary, ordinal) != CUDA_SUCCESS) return {};
+  driver().cuDevicePrimaryCtxRelease_v2(ordinal);
+  return primary;
+}
+
+// Asks about a stream made for the purpose, since the question would invalidate a capture that
+// involves a default one.
+std::optional<bool> current_is_green() {
+  if (!driver().cuStreamGetCtx_v2) return false;
+  CUstream stream = nullptr;
+  if (driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return {};
+  CUcontext beneath = nullptr;
+  CUgreenCtx green = nullptr;
+  const CUresult result = driver().cuStreamGetCtx_v2(stream, &beneath, &green);
+  driver().cuStreamDestroy_v2(stream);
+  if (result != CUDA_SUCCESS) return {};
+  return green != nullptr;
+}
+
+}  // namespace
+
+Pool* Context::pool(Slot slot) noexcept try {
+  const auto index = static_cast<std::size_t>(slot);
+  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+  const std::lock_guard guard{mutex_};
+  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+
+  Kind kind = Kind::pinned;
+  if (slot == Slot::device) kind = Kind::device;
+  if (slot == Slot::managed) kind = Kind::managed;
+  Memory* memory = nullptr;
+  if (slot == Slot::device) memory = &memories_[index].emplace(*this, kind, 0);
+  if (slot >= Slot::pinned) {
+    memory = &memories_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
+  }
+  Pool& pool = gpu_.device().add_pool(kind, memory, timeline_id_);
+  pools_[index].store(&pool, std::memory_order_release);
+  return &pool;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+bool Context::has_ended() const noexcept {
+  unsigned flags = 0;
+  int active = 1;
+  if (primary_) driver().cuDevicePrimaryCtxGetState(gpu_.ordinal(), &flags, &active);
+  unsigned long long id = 0;
+  return active == 0 || (driver().cuCtxGetId(get(), &id) == CUDA_SUCCESS && id != id_.load());
+}
+
+void Context::set_peer(Context& peer, bool has_access) noexcept {
+  constexpr std::uint64_t shared_bit = std::uint64_t{1} << 63U;
+  if (has_access) peers_.fetch_or(peer.bit_);
+  if (!has_access && peer.bit_ != shared_bit) peers_.fetch_and(~peer.bit_);
+}
+
+Context* Contexts::learn(CUcontext handle) noexcept try {
+  if (Context* known = find(handle); known != nullptr || handle == nullptr) return known;
+  const std::lock_guard guard{mutex_};
+  const RelaxedCapture relaxed;
+  return learn_locked(handle);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+Context* Contexts::learn_locked(CUcontext handle) {
+  if (Context* known = find(handle); known != nullptr) return known;
+  const InContext scope{handle};
+  unsigned long long id = 0;
+  if (!scope || (driver().cuCtxGetId && driver().cuCtxGetId(handle, &id) != CUDA_SUCCESS))
+    return nullptr;
+  Gpu* gpu = current_gpu();
+  if (gpu == nullptr) return nullptr;
+
+  const std::optional<CUcontext> primary = active_primary(gpu->ordinal());
+  if (!primary) return nullptr;
+  const std::optional<bool> green = *primary != handle ? current_is_green() : false;
+  if (!green) return nullptr;
+  Context* owner = *green ? learn_locked(*primary) : nullptr;
+  if (*green && owner == nullptr) return nullptr;
+
+  Context& context = unused_record(*gpu);
+  context.timeline_id_ = allocator_.timeline().open({static_cast<ContextHandle*>(&context)});
+  if (context.timeline_id_ == StreamId::none) return nullptr;
+  context.owner_ = owner != nullptr ? owner : &context;
+  context.id_.store(id);
+  context.primary_ = *primary == handle;
+  for (auto& slot : context.pools_) {
+    if (Pool* pool = slot.load(); pool != nullptr) pool->restart(context.timeline_id_);
+  }
+  context.set(handle);
+  return &context;
+}
+
+Gpu* Contexts::current_gpu() {
+  CUdevice ordinal = 0;
+  if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS ||
+      static_cast<std::size_t>(ordinal) >= most_gpus) {
+    return nullptr;
+  }
+  auto& slot = gpus_[static_cast<std::size_t>(ordinal)];
+  if (slot.load() == nullptr) slot.store(Gpu::of_current(*this, allocator_, ordinal).release());
+  return slot.load();
+}
+
+Gpu* Contexts::learn_gpu(CUdevice ordinal) noexcept try {
+  if (static_cast<std::size_t>(ordinal) >= most_gpus) return nullptr;
+  auto& slot = gpus_[static_cast<std::size_t>(ordinal)];
+  if (Gpu* known = slot.load(); known != nullptr) return known;
+  // Only a context can say how much is free.
+  learn(active_primary(ordinal).value_or(nullptr));
+  const std::lock_guard guard{mutex_};
+  std::size_t total = 0;
+  if (slot.load() == nullptr && driver().cuDeviceTotalMem_v2(&total, ordinal) == CUDA_SUCCESS) {
+    slot.store(new Gpu{*this, allocator_, ordinal, {total, total}});
+  }
+  return slot.load();
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+Context& Contexts::unused_record(Gpu& gpu) {
+  unsigned count = 0;
+  std::atomic<Context*>* link = &first_;
+  for (Context* context = link->load(); context != nullptr; context = link->load(), ++count) {
+    if (context->get() == nullptr && &context->gpu_ == &gpu) return *context;
+    link = &context->next_;
+  }
+  auto* context = new Context{gpu};
+  context->bit_ = std::uint64_t{1} << std::min(count, 63U);
+  link->store(context, std::memory_order_release);
+  return *context;
+}
+
+void Contexts::end(Context& context) noexcept {
+  allocator_.timeline().abandon(context.timeline_id_);
+  for (auto& slot : context.pools_) {
+    if (Pool* pool = slot.load(); pool != nullptr) pool->drop();
+  }
+  find_if([&](Context& other) {
+    other.set_peer(context, false);
+    return false;
+  });
+  context.peers_.store(0);
+  context.suspect.store(false);
+  context.sound_at.store(0);
+  context.clear();
+}
+
+Context* Contexts::any_on(const Gpu& gpu) const noexcept {
+  if (Context* current = find(current_handle()); current != nullptr && &current->gpu() == &gpu) {
+    return current;
+  }
+  return find_if([&](const Context& context) { return &context.gpu() == &gpu; });
+}
+
+}  // namespace cudapool

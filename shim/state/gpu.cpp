@@ -1,0 +1,120 @@
+#include "shim/state/gpu.hpp"
+
+#include "shim/state/contexts.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr std::array reuse_policies{CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
+                                    CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC,
+                                    CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES};
+
+std::string read_name(CUdevice ordinal) {
+  std::array<char, 256> name{};
+  driver().cuDeviceGetName(name.data(), name.size() - 1, ordinal);
+  return name.data();
+}
+
+// As nvidia-smi writes it. The second version of the call tells MIG instances apart.
+std::string read_uuid(CUdevice ordinal) {
+  CUuuid uuid{};
+  if (driver().cuDeviceGetUuid_v2(&uuid, ordinal) != CUDA_SUCCESS) {
+    driver().cuDeviceGetUuid(&uuid, ordinal);
+  }
+  std::string text = "GPU";
+  for (std::size_t index = 0; index < sizeof uuid.bytes; ++index) {
+    if (index == 0 || index == 4 || index == 6 || index == 8 || index == 10) text += '-';
+    const auto byte = static_cast<unsigned char>(uuid.bytes[index]);
+    text += "0123456789abcdef"[byte / 16];
+    text += "0123456789abcdef"[byte % 16];
+  }
+  return text;
+}
+
+Usage current_usage() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (driver().cuMemGetInfo_v2(&free, &total) != CUDA_SUCCESS) return {};
+  return {free, total};
+}
+
+}  // namespace
+
+Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage)
+    : contexts_{contexts},
+      ordinal_{ordinal},
+      name_{read_name(ordinal)},
+      uuid_{read_uuid(ordinal)},
+      device_{&allocator.add_device(*this, ordinal, usage)} {
+  if (allocator.journal() != nullptr) allocator.journal()->met_gpu(ordinal, name_, uuid_, usage);
+}
+
+std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {
+  const Usage usage = current_usage();
+  return usage.total != 0 ? std::make_unique<Gpu>(contexts, allocator, ordinal, usage) : nullptr;
+}
+
+Pool* Gpu::async_pool() noexcept try {
+  if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
+  const std::lock_guard guard{mutex_};
+  if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
+  const RelaxedCapture relaxed;
+  cuuint64_t threshold = 0;
+  if (driver().cuDeviceGetDefaultMemPool(&default_pool_, ordinal_) != CUDA_SUCCESS ||
+      driver().cuMemPoolGetAttribute(default_pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                                     &threshold) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  threshold_.store(threshold);
+  check_current_pool();
+  Pool& pool = device_->add_pool(Kind::async, &async_memory_.emplace(default_pool_));
+  async_.store(&pool, std::memory_order_release);
+  return &pool;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+void Gpu::check_current_pool() noexcept {
+  const RelaxedCapture relaxed;
+  CUmemoryPool current = nullptr;
+  default_is_current_.store(driver().cuDeviceGetMemPool(&current, ordinal_) == CUDA_SUCCESS &&
+                            current == default_pool_);
+  may_reuse_.store(std::ranges::all_of(reuse_policies, [this](CUmemPool_attribute policy) {
+    int allowed = 1;
+    driver().cuMemPoolGetAttribute(default_pool_, policy, &allowed);
+    return allowed != 0;
+  }));
+}
+
+void Gpu::apply_threshold() noexcept {
+  const std::lock_guard guard{mutex_};
+  const RelaxedCapture relaxed;
+  cuuint64_t threshold = std::max(threshold_.load(), spare_.load());
+  driver().cuMemPoolSetAttribute(default_pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+}
+
+void Gpu::set_threshold(Bytes bytes) noexcept {
+  threshold_.store(bytes);
+  if (spare_.load() > bytes) apply_threshold();
+}
+
+void Gpu::keep_spare(Bytes bytes) {
+  spare_.store(bytes);
+  apply_threshold();
+}
+
+void Gpu::trim_spare(bool all) {
+  if (async_pool_if_made() == nullptr) return;
+  const RelaxedCapture relaxed;
+  driver().cuMemPoolTrimTo(default_pool_, all ? 0 : threshold_.load());
+}
+
+Usage Gpu::usage() {
+  const Context* context = contexts_.any_on(*this);
+  const InContext scope{context != nullptr ? context->get() : nullptr};
+  return scope ? current_usage() : Usage{};
+}
+
+std::chrono::nanoseconds Gpu::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+}  // namespace cudapool

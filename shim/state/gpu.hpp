@@ -1,0 +1,65 @@
+// One GPU as the driver shows it, with the allocator's Device for it.
+#pragma once
+
+#include <string>
+
+#include "allocator/pool/allocator.hpp"
+#include "shim/driver/sources.hpp"
+
+namespace cudapool {
+
+class Contexts;
+
+class Gpu final : public Card {
+ public:
+  // The GPU of the current context. Null if the driver won't describe it.
+  static std::unique_ptr<Gpu> of_current(Contexts& contexts, Allocator& allocator,
+                                         CUdevice ordinal);
+  Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage);
+
+  static Gpu& of(const Device& device) { return static_cast<Gpu&>(device.card()); }
+
+  [[nodiscard]] CUdevice ordinal() const { return ordinal_; }
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& uuid() const { return uuid_; }
+
+  // Made at the first async call. Null if the GPU has no memory pools or the host no memory.
+  Pool* async_pool() noexcept;
+  [[nodiscard]] Pool* async_pool_if_made() const { return async_.load(std::memory_order_acquire); }
+  // These four are valid once the async pool is made.
+  [[nodiscard]] CUmemoryPool default_pool() const { return default_pool_; }
+  [[nodiscard]] bool default_pool_is_current() const { return default_is_current_.load(); }
+  // False once the program has forbidden some reuse between streams, which only the driver heeds.
+  [[nodiscard]] bool may_reuse() const { return may_reuse_.load(); }
+  void check_current_pool() noexcept;
+
+  // The release threshold as the program set it. The driver's may be higher.
+  [[nodiscard]] Bytes threshold() const { return threshold_.load(); }
+  void set_threshold(Bytes bytes) noexcept;
+
+  Usage usage() override;
+  void keep_spare(Bytes bytes) override;
+  void trim_spare(bool all) override;
+  std::chrono::nanoseconds now() override;
+
+ private:
+  void apply_threshold() noexcept;
+
+  Contexts& contexts_;
+  const CUdevice ordinal_;
+  std::string name_;
+  std::string uuid_;
+  Device* device_ = nullptr;
+
+  std::mutex mutex_;
+  std::optional<DefaultPoolMemory> async_memory_;
+  CUmemoryPool default_pool_ = nullptr;
+  std::atomic<Pool*> async_{nullptr};
+  std::atomic<bool> default_is_current_{false};
+  std::atomic<bool> may_reuse_{true};
+  std::atomic<Bytes> threshold_{0};
+  std::atomic<Bytes> spare_{0};
+};
+
+}  // namespace cudapool

@@ -1,0 +1,5 @@
+shim_sources += files(
+  'contexts.cpp',
+  'gpu.cpp',
+  'streams.cpp',
+)

@@ -1,0 +1,8 @@
+foreign_trace_sources = files(
+  'csv_lines.cpp',
+  'csv_values.cpp',
+  'foreign.cpp',
+  'pickle.cpp',
+  'rmm_log.cpp',
+  'torch_snapshot.cpp',
+)

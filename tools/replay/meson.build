@@ -1,0 +1,16 @@
+replay_sources = files(
+  'open_trace.cpp',
+  'replay.cpp',
+  'replayed_failure.cpp',
+  'replayed_leaks.cpp',
+  'replayed_memory.cpp',
+  'replayed_streams.cpp',
+  'tune.cpp',
+)
+subdir('foreign')
+
+replay = declare_dependency(
+  dependencies: report,
+  link_with: static_library('replay', replay_sources, foreign_trace_sources,
+    dependencies: report,
+    override_options: ['unity=on']))

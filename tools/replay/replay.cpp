@@ -1,0 +1,335 @@
+// Makes the calls that the library's hooks make, in their order.
+#include "tools/replay/replay.hpp"
+
+#include <tuple>
+
+#include "allocator/options/environment.hpp"
+#include "tools/replay/replayed_failure.hpp"
+#include "tools/replay/replayed_leaks.hpp"
+#include "tools/replay/replayed_memory.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr Bytes unknown_card_bytes = 80_GiB;
+constexpr Bytes unknown_host_bytes = 64_GiB;
+
+bool is_on_card(Kind kind) { return kind == Kind::device || kind == Kind::async; }
+
+class Player {
+ public:
+  Player(const TraceFacts& facts, const ReplaySetup& setup, ReplayObserver& observer)
+      : facts_{facts},
+        setup_{setup},
+        observer_{observer},
+        allocator_{setup.options, driver_.streams,
+                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, &leaks_} {}
+
+  void play(const Event& event, const Event& following);
+  [[nodiscard]] bool must_stop() const { return setup_.stop_at_failure && sum_.new_failures != 0; }
+  Replayed conclude();
+
+ private:
+  struct Placed {
+    Address address{};
+    ReplayedPool* pool = nullptr;  // null if the allocation failed
+  };
+
+  Timeline& timeline() { return allocator_.timeline(); }
+  ReplayedStreams& streams() { return driver_.streams; }
+  ReplayedCard& card_of(const Event& event);
+  ReplayedPool& pool_of(const Event& event);
+  Budget& budget_of(const Event& event) {
+    return event.kind == Kind::pinned ? allocator_.host_budget() : card_of(event).device().budget();
+  }
+  StreamId order_of(const Event& event) {
+    return event.kind == Kind::async ? streams().stream_of(event, timeline()) : StreamId::none;
+  }
+
+  void make_call(const Event& event);
+  void tick_until(std::int64_t time_us);
+  Placed serve(const Event& event);
+  void allocate(const Event& event);
+  void probe(const Event& event);
+  void remove(const Event& event);
+  void free(const Event& event, const Placed& block);
+  void squeeze(const Event& event);
+  void expect_refusal(const Event& event);
+  void tell_changes();
+
+  const TraceFacts& facts_;
+  const ReplaySetup& setup_;
+  ReplayObserver& observer_;
+  ReplayedDriver driver_;
+  ReplayedLeaks leaks_;
+  ReplayedFailure failure_{facts_, leaks_};
+  Allocator allocator_;
+  std::map<int, ReplayedCard> cards_;
+  std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
+  Seat seat_;
+  bool was_reset_ = false;
+  std::vector<Placed> blocks_;
+  std::int64_t time_us_ = 0;
+  Replayed sum_;
+};
+
+ReplayedCard& Player::card_of(const Event& event) {
+  if (const auto known = cards_.find(event.device); known != cards_.end()) return known->second;
+  const auto gpu = facts_.gpus.find(event.device);
+  const bool described = gpu != facts_.gpus.end() && gpu->second.usage.total != 0;
+  Usage usage = described ? gpu->second.usage : Usage{unknown_card_bytes, unknown_card_bytes};
+  const auto& limit = setup_.options.limit;
+  const bool resized = setup_.limit_is_card && limit && limit->basis == Amount::Basis::bytes;
+  if (resized) usage = {limit->bytes, limit->bytes};
+  return cards_.try_emplace(event.device, allocator_, event.device, usage, resized || !described)
+      .first->second;
+}
+
+ReplayedPool& Player::pool_of(const Event& event) {
+  const std::tuple key{event.device, event.kind, event.pool};
+  auto known = pools_.find(key);
+  if (known == pools_.end()) {
+    constexpr std::size_t most_pools = 4096;
+    if (pools_.size() == most_pools) throw std::runtime_error("the trace has too many pools");
+    known = pools_.try_emplace(key, driver_, card_of(event), event.kind, StreamId::none).first;
+  }
+  Pool& pool = known->second.pool();
+  if (event.kind != Kind::async && pool.context() == StreamId::none &&
+      event.action != Action::end_pool && event.action != Action::trim) {
+    pool.restart(streams().context_of(event, timeline()));
+  }
+  return known->second;
+}
+
+void Player::tick_until(std::int64_t time_us) {
+  constexpr std::int64_t period_ms = 50;
+  const std::int64_t due_ms = time_us / 1000 / period_ms * period_ms;
+  if (due_ms > allocator_.now_ms()) allocator_.tick(std::chrono::milliseconds{due_ms});
+}
+
+Player::Placed Player::serve(const Event& event) {
+  ReplayedPool& source = pool_of(event);
+  Pool& pool = source.pool();
+  const Request request{event.bytes, order_of(event), event.has(Event::own_pool)};
+  const bool pooled = !request.own_pool && !event.has(Event::unpooled);
+  const bool capturing = timeline().capturing();
+  // After a reset the library knows no stream or context, and its slow path may reserve anew.
+  const bool afresh = is_on_card(event.kind) && std::exchange(was_reset_, false);
+  Address address = pooled && !capturing && !afresh ? pool.try_allocate(request, seat_) : Address{};
+  if (address == Address{}) {
+    const Direct direct = [&] { return source.forward(event.bytes); };
+    if (capturing) address = pool.forward_once(request, direct).address;
+    if (address == Address{}) {
+      address =
+          (pooled ? pool.allocate(request, seat_, direct) : pool.forward(request, direct)).address;
+    }
+  }
+  if (event.kind == Kind::async) streams().add_work(event, timeline());
+  driver_.refusals.clear();
+  tell_changes();
+  return {address, address != Address{} ? &source : nullptr};
+}
+
+void Player::allocate(const Event& event) {
+  if (event.block >= blocks_.size()) blocks_.resize(event.block + std::size_t{1});
+  const Placed& block = blocks_[event.block] = serve(event);
+  sum_.ended_at_failure = false;
+  if (block.pool == nullptr) {
+    ++sum_.new_failures;
+    failure_.in_replay(event, pool_of(event));
+    return observer_.failed(event);
+  }
+  if (is_on_card(event.kind)) {
+    sum_.peak_live_bytes =
+        std::max(sum_.peak_live_bytes, block.pool->card().live_bytes += event.bytes);
+  }
+  leaks_.allocated(event);
+  observer_.placed(event, block.address);
+}
+
+// The program never had this block, so if the replay finds room for it, it goes back at once.
+void Player::probe(const Event& event) {
+  ++sum_.recorded_failures;
+  sum_.ended_at_failure = true;
+  const Placed block = serve(event);
+  const bool card_is_known = setup_.limit_is_card || !card_of(event).is_modelled();
+  if (block.pool == nullptr) {
+    const ReplayedPool& pool = pool_of(event);
+    card_is_known ? failure_.in_replay(event, pool) : failure_.in_recording(event, pool);
+    return observer_.failed(event);
+  }
+  Event end = event;
+  end.flags = event.kind == Kind::async ? Event::ordered : 0;
+  free(end, block);
+  if (!setup_.limit_is_card) failure_.in_recording(event, *block.pool);
+}
+
+void Player::remove(const Event& event) {
+  const Placed block = blocks_[event.block];
+  if (block.pool == nullptr) return;
+  if (is_on_card(event.kind)) block.pool->card().live_bytes -= event.bytes;
+  observer_.removed(event, block.address);
+  event.action == Action::free ? free(event, block)
+                               : block.pool->card().device().before_peak_ends(event.kind);
+  leaks_.removed(event);
+}
+
+void Player::free(const Event& event, const Placed& block) {
+  const bool ordered = event.has(Event::ordered) && event.kind != Kind::pinned;
+  if (ordered) {
+    streams().add_work(event, timeline());
+    const StreamId stream = streams().stream_of(event, timeline());
+    if (allocator_.free_on(block.address, stream).found == Found::pooled) {
+      if (timeline().capturing()) timeline().mark(stream);
+      return;
+    }
+  }
+
+  Claim claim =
+      allocator_.claim(block.address, event.kind == Kind::pinned ? Side::host : Side::device);
+  const bool pooled = claim.found == Found::pooled;
+  const bool fenced =
+      pooled && event.kind == Kind::device && setup_.options.free == FreeMode::fence;
+  if (!ordered && !fenced && event.kind != Kind::async) {
+    streams().pass_context(event, timeline());
+    if (pooled && !timeline().capturing()) {
+      timeline().finished(claim.pool->context(), timeline().close_epoch());
+    }
+  }
+  if (!pooled) block.pool->release(block.address, nullptr, true);
+  allocator_.finish(claim);
+}
+
+void Player::squeeze(const Event& event) {
+  Device& device = card_of(event).device();
+  Bytes refusals = event.bytes;
+  device.retry_with_room(device.budget(),
+                         [&] { return refusals-- != 0 ? Status::out_of_memory : Status::ok; });
+}
+
+void Player::expect_refusal(const Event& event) {
+  if (is_on_card(event.kind) && card_of(event).is_modelled()) return;
+  ReplayedDriver::Refusals& refusals = driver_.refusals[&budget_of(event)];
+  refusals.unused.insert(event.bytes);
+  refusals.least = std::min(refusals.least, event.bytes);
+}
+
+void Player::tell_changes() {
+  for (const ReplayedDriver::Change& change : driver_.changes) {
+    change.acquired ? observer_.acquired(change.reservation)
+                    : observer_.returned(change.reservation);
+  }
+  driver_.changes.clear();
+}
+
+void Player::play(const Event& event, const Event& following) {
+  ++sum_.events;
+  time_us_ = event.time_us;
+  observer_.reached(event);
+  streams().reach(event);
+  if (!facts_.has_ticks) tick_until(event.time_us);
+  if (event.action == Action::free && event.has(Event::ordered) &&
+      following.stream == event.stream &&
+      (following.action == Action::reached || following.action == Action::busy)) {
+    streams().foresee(following);
+  }
+  make_call(event);
+  if (event.action < Action::idle) streams().end_call();
+  tell_changes();
+}
+
+void Player::make_call(const Event& event) {
+  switch (event.action) {
+    case Action::allocate:
+      return allocate(event);
+    case Action::fail:
+      probe(event);
+      break;
+    case Action::free:
+    case Action::drop:
+      remove(event);
+      break;
+    case Action::tick:
+      allocator_.tick(std::chrono::milliseconds{event.bytes});
+      break;
+    case Action::query:
+      card_of(event).device().usage();
+      break;
+    case Action::trim:
+      pool_of(event).pool().drain(
+          event.has(Event::settled) ? Pool::Drain::settled : Pool::Drain::after_waiting,
+          event.bytes, event.has(Event::settled));
+      break;
+    case Action::squeeze:
+      squeeze(event);
+      break;
+    case Action::reserve:
+      pool_of(event).pool().reserve(event.bytes, order_of(event));
+      driver_.refusals.clear();
+      break;
+    case Action::end_pool:
+      pool_of(event).end();
+      was_reset_ = true;
+      break;
+    case Action::room:
+      card_of(event).set_room(event.bytes);
+      break;
+    case Action::refusal:
+      expect_refusal(event);
+      break;
+    default:
+      streams().play(event, timeline());
+  }
+}
+
+Replayed Player::conclude() {
+  Report& report = sum_.report = facts_.process;
+  const PooledKinds& pooled = setup_.options.pools;
+  report.replay_of = facts_.format;
+  report.notes = facts_.notes;
+  report.settings = describe(setup_.options);
+  report.watching_only = !pooled.device && !pooled.async && !pooled.pinned;
+  report.seconds = facts_.has_times ? static_cast<double>(time_us_) * 1e-6 : 0;
+  for (auto& [ordinal, card] : cards_) {
+    const auto known = facts_.gpus.find(ordinal);
+    const TracedGpu gpu = known != facts_.gpus.end() ? known->second : TracedGpu{};
+    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
+      Figures figures = card.device().figures(kind);
+      if (figures.allocations == 0 && figures.failures == 0) continue;
+      report.pools.push_back({ordinal, gpu.name, gpu.uuid, std::move(figures)});
+    }
+  }
+  leaks_.add_to(report, facts_);
+  failure_.add_to(report);
+  sum_.peak_reserved_bytes = driver_.most_held;
+  return std::move(sum_);
+}
+
+}  // namespace
+
+Options recorded_options(const TraceFacts& facts) {
+  std::vector<std::string> variables = facts.environment;
+  std::vector<char*> environment;
+  environment.reserve(variables.size() + 1);
+  for (std::string& variable : variables) environment.push_back(variable.data());
+  environment.push_back(nullptr);
+  return read_settings(environment.data()).options;
+}
+
+Replayed replay(TraceReader& trace, const ReplaySetup& setup, ReplayObserver* observer) {
+  constexpr std::uint64_t events_per_progress = 1U << 16U;
+  ReplayObserver nobody;
+  const auto player =
+      std::make_unique<Player>(trace.facts(), setup, observer != nullptr ? *observer : nobody);
+  Event following;
+  bool more = trace.next(following);
+  for (std::uint64_t count = 1; more && !player->must_stop(); ++count) {
+    const Event event = following;
+    more = trace.next(following);
+    player->play(event, more ? following : Event{});
+    if (count % events_per_progress == 0 && setup.progress) setup.progress(trace.share_read());
+  }
+  return player->conclude();
+}
+
+}  // namespace cudapool

@@ -1,0 +1,60 @@
+// Runs a trace through the allocator that the library uses, on a model of the card.
+#pragma once
+
+#include <functional>
+
+#include "allocator/options/options.hpp"
+#include "report/trace/reader.hpp"
+
+namespace cudapool {
+
+// Memory held from the driver: a chunk, or a block that the driver served itself.
+struct Reservation {
+  int device = 0;
+  Kind kind = Kind::device;
+  Address address{};
+  Bytes bytes = 0;  // their sum is the reserved bytes
+};
+
+// Addresses here are the replay's own. No two reservations overlap, whatever their device and kind.
+class ReplayObserver {
+ public:
+  virtual ~ReplayObserver() = default;
+
+  // Before each event is played. All that follows happens at its time.
+  virtual void reached(const Event& /*event*/) {}
+  virtual void acquired(const Reservation& /*reservation*/) {}
+  virtual void returned(const Reservation& /*reservation*/) {}
+  // After the reservation that the block lies in was acquired.
+  virtual void placed(const Event& /*allocation*/, Address /*address*/) {}
+  // A free or a drop, before its reservation is returned.
+  virtual void removed(const Event& /*end*/, Address /*address*/) {}
+  virtual void failed(const Event& /*allocation*/) {}
+};
+
+struct ReplaySetup {
+  Options options;
+  // Each card is empty and as large as `options.limit`, whatever the recorded one was.
+  bool limit_is_card = false;
+  bool stop_at_failure = false;                     // the first that the recorded run did not have
+  std::function<void(double share_read)> progress;  // called now and then, if set
+};
+
+struct Replayed {
+  Report report;
+  std::uint64_t events = 0;
+  std::uint64_t recorded_failures = 0;
+  std::uint64_t new_failures = 0;
+  bool ended_at_failure = false;  // the recorded run got no memory after its last failure
+  Bytes peak_live_bytes = 0;      // on the fullest GPU, device and async memory together
+  Bytes peak_reserved_bytes = 0;  // likewise
+};
+
+// The settings of the recorded run, or the defaults.
+Options recorded_options(const TraceFacts& facts);
+
+// Reads the trace to its end. A GPU that the trace doesn't describe has 80 GiB. What the observer
+// throws passes through.
+Replayed replay(TraceReader& trace, const ReplaySetup& setup, ReplayObserver* observer = nullptr);
+
+}  // namespace cudapool

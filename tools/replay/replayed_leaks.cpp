@@ -1,0 +1,42 @@
+#include "tools/replay/replayed_leaks.hpp"
+
+namespace cudapool {
+
+DescribeSite site_describer(const TraceFacts& facts) {
+  std::map<SiteId, SiteDescription> sites;
+  for (const auto& [site, frames] : facts.sites) sites[site].frames = frames;
+  for (const auto& [site, framework] : facts.frameworks) sites[site].framework = framework;
+  for (const SiteId site : facts.suppressed) sites[site].suppressed = true;
+  return [sites = std::move(sites)](SiteId site) mutable -> const SiteDescription& {
+    return sites[site];
+  };
+}
+
+void ReplayedLeaks::allocated(const Event& event) {
+  // Blocks from before the trace count as made at once, or their listing would look like growth.
+  has_inherited_ = has_inherited_ || event.has(Event::inherited);
+  if (!event.has(Event::inherited)) ++allocations_;
+  if (event.site == SiteId::none) return;
+  ledger_.allocated(event.site, {event.device, event.kind}, event.bytes,
+                    {allocations_, event.time_us / 1000});
+}
+
+void ReplayedLeaks::removed(const Event& event) {
+  if (event.site == SiteId::none) return;
+  const Where where{event.device, event.kind};
+  event.action == Action::drop ? ledger_.dropped(event.site, where, event.bytes)
+                               : ledger_.freed(event.site, where, event.bytes);
+}
+
+void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
+  const Moment end{allocations_, static_cast<std::int64_t>(report.seconds * 1000)};
+  add_leaks(report, ledger_, end, site_describer(facts));
+  drop_unknown_rates(report.leaks, facts);
+}
+
+void ReplayedLeaks::drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const {
+  if (facts.has_times && !has_inherited_) return;
+  for (Leak& leak : leaks) leak.bytes_per_second = 0;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,34 @@
+// What a replayed program held and never freed, by site, judged as in a live run.
+#pragma once
+
+#include "allocator/pool/allocator.hpp"
+#include "report/diagnosis/leaks.hpp"
+#include "report/trace/reader.hpp"
+
+namespace cudapool {
+
+DescribeSite site_describer(const TraceFacts& facts);
+
+class ReplayedLeaks final : public Listener {
+ public:
+  void allocated(const Event& event);
+  // After the allocator has seen the free, which may end a peak.
+  void removed(const Event& event);
+  void peak(Device& device, Kind kind) noexcept override {
+    ledger_.note_peak({device.ordinal(), kind});
+  }
+  // The report has its pools and its seconds.
+  void add_to(Report& report, const TraceFacts& facts) const;
+  [[nodiscard]] std::vector<Holding> holdings(std::int64_t time_us) const {
+    return ledger_.holdings({allocations_, time_us / 1000});
+  }
+  // A rate needs times, and the time of a site's first block.
+  void drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const;
+
+ private:
+  SiteLedger ledger_;
+  std::uint64_t allocations_ = 0;
+  bool has_inherited_ = false;
+};
+
+}  // namespace cudapool

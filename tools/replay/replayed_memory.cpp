@@ -1,0 +1,78 @@
+#include "tools/replay/replayed_memory.hpp"
+
+namespace cudapool {
+
+ReplayedCard::ReplayedCard(Allocator& allocator, int ordinal, Usage first, bool modelled)
+    : total_{first.total},
+      room_{first.free},
+      pages_{modelled ? std::optional{CardModel{first.total}} : std::nullopt},
+      device_{allocator.add_device(*this, ordinal, first)} {}
+
+void ReplayedCard::set_room(Bytes bytes) {
+  if (!pages_) room_ = std::min(bytes, total_);
+}
+
+// The driver's async pool packs its blocks, so only plain memory is rounded to pages.
+std::optional<std::uint64_t> ReplayedCard::take(Kind kind, Bytes bytes) {
+  if (kind == Kind::pinned || kind == Kind::managed) return 0;
+  if (bytes > total_) return std::nullopt;
+  return pages_ && kind == Kind::device ? pages_->allocate(bytes) : 0;
+}
+
+void ReplayedCard::give_back(std::uint64_t pages) {
+  if (pages_) pages_->release(pages);
+}
+
+Usage ReplayedCard::usage() { return {minus_or_zero(room_, device_.budget().held()), total_}; }
+
+ReplayedPool::ReplayedPool(ReplayedDriver& driver, ReplayedCard& card, Kind kind, StreamId context)
+    : driver_{driver},
+      card_{card},
+      pool_{card.device().add_pool(kind, kind != Kind::managed ? this : nullptr, context)} {}
+
+// The budget counts the request already. The driver may grant what it has just refused, once its
+// own async pool has let go of something, so each refusal counts once.
+bool ReplayedPool::driver_has_room() {
+  const Bytes held = pool_.budget().held();
+  const auto found = driver_.refusals.find(&pool_.budget());
+  if (found == driver_.refusals.end()) {
+    return pool_.kind() == Kind::pinned || pool_.kind() == Kind::managed || held <= card_.room();
+  }
+  ReplayedDriver::Refusals& refusals = found->second;
+  return refusals.unused.extract(held).empty() && held <= refusals.least;
+}
+
+Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
+  constexpr Grant refused{Status::out_of_memory, {}};
+  if (!driver_has_room()) return refused;
+  const std::optional<std::uint64_t> pages = card_.take(pool_.kind(), bytes);
+  if (!pages) return refused;
+  const std::optional<std::uint64_t> place = driver_.addresses.allocate(bytes);
+  if (!place) {
+    card_.give_back(*pages);
+    return refused;
+  }
+  const Address address{*place};
+  held_[address] = {footprint, *pages};
+  driver_.most_held = std::max(driver_.most_held, card_.device().budget().held());
+  driver_.changes.push_back({{card_.device().ordinal(), pool_.kind(), address, footprint}, true});
+  return {Status::ok, address};
+}
+
+bool ReplayedPool::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
+  const bool in_order = stream != nullptr && pool_.kind() == Kind::async;
+  if (in_order && !driver_.streams.can_free_on(*stream)) return false;
+  const Held held = held_.extract(address).mapped();
+  card_.give_back(held.pages);
+  driver_.addresses.release(raw(address));
+  driver_.changes.push_back(
+      {{card_.device().ordinal(), pool_.kind(), address, held.footprint}, false});
+  return true;
+}
+
+void ReplayedPool::end() {
+  pool_.drop();
+  while (!held_.empty()) release(held_.begin()->first, nullptr, true);
+}
+
+}  // namespace cudapool
