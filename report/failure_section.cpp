@@ -14,7 +14,7 @@ void show_post_mortem(const PostMortem& failure, Screen& screen) {
   screen.line("  In the pool: " + format_bytes(failure.live_bytes) + " live in " +
               counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
               " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
-  if (failure.total_bytes != 0 && (failure.kind == Kind::device || failure.kind == Kind::async)) {
+  if (failure.total_bytes != 0 && traits_of(failure.kind).on_card()) {
     const std::string limit =
         failure.at_limit ? " under the limit of " + format_bytes(failure.limit_bytes) : "";
     screen.line("  Outside the pool: " + format_bytes(failure.outside_bytes) + " in use of " +

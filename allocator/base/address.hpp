@@ -14,9 +14,6 @@ constexpr std::uint64_t raw(Address address) { return static_cast<std::uint64_t>
 constexpr Address operator+(Address address, Bytes bytes) { return Address{raw(address) + bytes}; }
 constexpr Bytes operator-(Address high, Address low) { return raw(high) - raw(low); }
 
-enum class Kind : std::uint8_t { device, async, pinned, managed };
-inline constexpr std::size_t kind_count = 4;
-
 // The allocator's own name for a stream, or for a context as the sum of its streams.
 enum class StreamId : std::uint32_t { none = 0 };
 

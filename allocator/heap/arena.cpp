@@ -16,10 +16,10 @@ bool can_absorb(const Block& block, const Block& neighbour) {
 
 }  // namespace
 
-bool Arena::add_lane(StreamId stream) noexcept try {
+bool Arena::add_stream(StreamId stream) noexcept try {
   const auto index = static_cast<std::size_t>(stream);
-  if (index >= lanes_.size()) lanes_.resize(index + 1);
-  lanes_[index] = std::make_unique<Lane>();
+  if (index >= pending_.size()) pending_.resize(index + 1);
+  pending_[index] = std::make_unique<PendingFrees>();
   return true;
 } catch (const std::bad_alloc&) {
   return false;
@@ -28,7 +28,7 @@ bool Arena::add_lane(StreamId stream) noexcept try {
 inline void Arena::file(Block& block) noexcept {
   ++free_blocks_;
   if (block.state == State::hole) return holes_.insert(block);
-  Lane& own = *lane(block.stream);
+  PendingFrees& own = *pending_on(block.stream);
   own.holes.insert(block);
   own.oldest_first.push_back(block);
   own.bytes += block.size;
@@ -37,16 +37,16 @@ inline void Arena::file(Block& block) noexcept {
 inline void Arena::unfile(Block& block) noexcept {
   --free_blocks_;
   if (block.state == State::hole) return holes_.erase(block);
-  Lane& own = *lane(block.stream);
+  PendingFrees& own = *pending_on(block.stream);
   own.holes.erase(block);
   own.oldest_first.erase(own.oldest_first.iterator_to(block));
   own.bytes -= block.size;
 }
 
 // Moves `bytes` at one end of a filed block into a new block of the same state, not yet filed.
-// The old one keeps its place in its lane, which stays in order of age.
+// The old one keeps its place among its stream's, which stays in order of age.
 Block& Arena::cut(Block& free, Bytes bytes, bool from_front) noexcept {
-  Lane* own = lane(free.stream);
+  PendingFrees* own = pending_on(free.stream);
   Holes& sizes = own != nullptr ? own->holes : holes_;
   if (own != nullptr) own->bytes -= bytes;
 
@@ -84,9 +84,9 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
   block->state = State::live;
   block->exported = false;
   block->sync_memops = false;
-  block->plain_guest = false;
+  block->free_must_wait = false;
   idle_bytes_ -= shape.size;
-  if (chunk.tenants++ == 0) {
+  if (chunk.blocks_in_use++ == 0) {
     remove_idle(chunk);
     busy_.push_back(chunk);
   }
@@ -131,7 +131,7 @@ void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now
     block.state = stream == StreamId::none ? State::hole : State::pending;
     merge_and_file(block);
   }
-  if (--chunk.tenants == 0) {
+  if (--chunk.blocks_in_use == 0) {
     busy_.erase(busy_.iterator_to(chunk));
     chunk.idle_since_ms = now_ms;
     add_idle(chunk);
@@ -139,7 +139,7 @@ void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now
 }
 
 bool Arena::settle(StreamId stream, Epoch passed) noexcept {
-  Lane* own = lane(stream);
+  PendingFrees* own = pending_on(stream);
   bool any = false;
   while (own != nullptr && !own->oldest_first.empty() &&
          own->oldest_first.front().epoch <= passed) {
@@ -164,8 +164,8 @@ Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
   block.stream = stream;
   block.epoch = epoch;
   chunk.blocks.push_back(block);
-  chunk.tenants = 0;
-  chunk.exposure = 0;
+  chunk.blocks_in_use = 0;
+  chunk.strandable = 0;
   file(block);
   idle_bytes_ += block.size;
   add_idle(chunk);
@@ -180,7 +180,7 @@ void Arena::evict(Chunk& chunk) noexcept {
     if (is_free(*block) || block->state == State::retired) idle_bytes_ -= block->size;
     nodes_.put(*block);
   });
-  if (chunk.tenants == 0) return remove_idle(chunk);
+  if (chunk.blocks_in_use == 0) return remove_idle(chunk);
   busy_.erase(busy_.iterator_to(chunk));
 }
 
@@ -199,15 +199,15 @@ inline void Arena::remove_idle(Chunk& chunk) noexcept {
 }
 
 StreamId Arena::next_pending(StreamId after) const {
-  for (auto index = static_cast<std::size_t>(after) + 1; index < lanes_.size(); ++index) {
-    if (lanes_[index] && lanes_[index]->bytes != 0) return static_cast<StreamId>(index);
+  for (auto index = static_cast<std::size_t>(after) + 1; index < pending_.size(); ++index) {
+    if (pending_[index] && pending_[index]->bytes != 0) return static_cast<StreamId>(index);
   }
   return StreamId::none;
 }
 
 IdleMemory Arena::idle_memory() const {
   IdleMemory idle{idle_bytes_, idle_chunk_bytes_, free_blocks_, holes_.largest()};
-  for (const auto& own : lanes_) {
+  for (const auto& own : pending_) {
     if (own && own->bytes != 0)
       idle.largest_block = std::max(idle.largest_block, own->holes.largest());
   }
@@ -227,7 +227,7 @@ IdleMemory Arena::idle_memory() const {
   take_in(std::make_reverse_iterator(place), std::make_reverse_iterator(chunk.blocks.begin()));
   idle.bytes += recent_->size;
   idle.largest_block = std::max(idle.largest_block, merged);
-  if (chunk.tenants == 1) idle.in_idle_chunks += chunk.size();
+  if (chunk.blocks_in_use == 1) idle.in_idle_chunks += chunk.size();
   return idle;
 }
 
@@ -235,18 +235,18 @@ IdleMemory Arena::idle_memory() const {
 bool Arena::chunk_is_sound(const Chunk& chunk) const {
   chunk.blocks.check();
   Bytes end = 0;
-  std::uint32_t tenants = 0;
+  std::uint32_t blocks_in_use = 0;
   const Block* before = nullptr;
   for (const Block& block : chunk.blocks) {
     if (block.offset != end || block.size == 0 || block.chunk != &chunk) return false;
     if (before != nullptr && is_free(*before) && is_free(block) && before->stream == block.stream) {
       return false;
     }
-    if (!is_free(block) && block.state != State::retired) ++tenants;
+    if (!is_free(block) && block.state != State::retired) ++blocks_in_use;
     end += block.size;
     before = &block;
   }
-  return end == chunk.size() && tenants == chunk.tenants && chunk.arena.load() == this;
+  return end == chunk.size() && blocks_in_use == chunk.blocks_in_use && chunk.arena.load() == this;
 }
 
 bool Arena::invariant() const {
@@ -255,8 +255,8 @@ bool Arena::invariant() const {
   std::uint64_t free = 0;
   for (const Chunks* chunks : {&busy_, &idle_}) {
     for (const Chunk& chunk : *chunks) {
-      if (!chunk_is_sound(chunk) || (chunk.tenants == 0) != (chunks == &idle_)) return false;
-      if (chunk.tenants == 0) in_idle_chunks += chunk.size();
+      if (!chunk_is_sound(chunk) || (chunk.blocks_in_use == 0) != (chunks == &idle_)) return false;
+      if (chunk.blocks_in_use == 0) in_idle_chunks += chunk.size();
       for (const Block& block : chunk.blocks) {
         if (is_free(block)) ++free;
         if (is_free(block) || block.state == State::retired) idle += block.size;
@@ -274,7 +274,7 @@ bool Arena::invariant() const {
   if (!holds_only(holes_, StreamId::none)) return false;
   for (auto stream = next_pending(StreamId::none); stream != StreamId::none;
        stream = next_pending(stream)) {
-    if (!holds_only(lane(stream)->holes, stream)) return false;
+    if (!holds_only(pending_on(stream)->holes, stream)) return false;
   }
   return filed == free && free == free_blocks_ && idle == idle_bytes_ &&
          in_idle_chunks == idle_chunk_bytes_;

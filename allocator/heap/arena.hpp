@@ -12,7 +12,7 @@
 namespace cudapool {
 
 // The blocks that are pending on one stream.
-struct Lane {
+struct PendingFrees {
   List<Block, &Block::by_age> oldest_first;
   Bytes bytes = 0;
   Bytes next_mark = 0;  // pending bytes at which an event is worth its cost
@@ -36,14 +36,14 @@ class Arena {
 
   // These two get the host memory that the calls below may need. False if there is none.
   [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(nodes_per_call); }
-  [[nodiscard]] bool prepare_lane(StreamId stream) noexcept {
-    return stream == StreamId::none || lane(stream) != nullptr || add_lane(stream);
+  [[nodiscard]] bool prepare_stream(StreamId stream) noexcept {
+    return stream == StreamId::none || pending_on(stream) != nullptr || add_stream(stream);
   }
 
   // The best fit among the holes and the blocks pending on `stream`.
   template <typename Admit>
   Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit) {
-    Lane* own = lane(stream);
+    PendingFrees* own = pending_on(stream);
     Block* pending = own != nullptr ? own->holes.best_fit(shape, band, admit) : nullptr;
     const bool own_first = keeps_streams_apart_ && band != Band::reserve;
     if (pending != nullptr && (pending->size == shape.size || own_first)) return pending;
@@ -76,7 +76,7 @@ class Arena {
   Block& revive_recent() noexcept {
     recent_->state = State::live;
     recent_->sync_memops = false;
-    recent_->plain_guest = false;
+    recent_->free_must_wait = false;
     return *std::exchange(recent_, nullptr);
   }
   void release_recent() noexcept {
@@ -96,16 +96,16 @@ class Arena {
   void set_nodes_aside(std::size_t count) noexcept { nodes_.set_aside(count); }
   void put_nodes_back(std::size_t count) noexcept { nodes_.put_back(count); }
 
-  [[nodiscard]] Lane* lane(StreamId stream) const {
+  [[nodiscard]] PendingFrees* pending_on(StreamId stream) const {
     const auto index = static_cast<std::size_t>(stream);
-    return index < lanes_.size() ? lanes_[index].get() : nullptr;
+    return index < pending_.size() ? pending_[index].get() : nullptr;
   }
-  [[nodiscard]] std::size_t lane_count() const { return lanes_.size(); }
+  [[nodiscard]] std::size_t lane_count() const { return pending_.size(); }
   // The first stream after `after` with pending blocks, or none.
   [[nodiscard]] StreamId next_pending(StreamId after) const;
 
   Chunks& busy_chunks() { return busy_; }
-  // Those with no tenant: first the unwanted ones, then the longest idle.
+  // Those with no block in use: first the unwanted ones, then the longest idle.
   Chunks& idle_chunks() { return idle_; }
 
   // Bytes of idle chunks, less the reserve. May be read without the lock.
@@ -118,7 +118,7 @@ class Arena {
   [[nodiscard]] bool invariant() const;
 
  private:
-  bool add_lane(StreamId stream) noexcept;
+  bool add_stream(StreamId stream) noexcept;
   void file(Block& block) noexcept;
   void unfile(Block& block) noexcept;
   void merge_and_file(Block& block) noexcept;
@@ -132,7 +132,7 @@ class Arena {
   std::int64_t recent_ms_ = 0;
   bool keeps_streams_apart_ = false;
   Slab<Block, 128> nodes_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<PendingFrees>> pending_;
   Chunks busy_;
   Chunks idle_;
   Bytes idle_bytes_ = 0;

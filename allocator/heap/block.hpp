@@ -60,7 +60,7 @@ struct alignas(64) Block {
   State state = State::hole;
   bool exported : 1 = false;
   bool sync_memops : 1 = false;
-  bool plain_guest : 1 = false;  // a plain block in the async reserve: its free must still wait
+  bool free_must_wait : 1 = false;  // a plain block in the async reserve: its free must still wait
   // Where `Holes` has filed a free block.
   std::uint8_t shelf = 0;
   std::uint8_t bin = 0;
@@ -96,8 +96,8 @@ struct alignas(64) Chunk {
 
   AddressTree blocks;
   ListHook in_arena;
-  std::uint32_t tenants = 0;  // live, claimed and recent blocks
-  Bytes exposure = 0;         // the most that it could strand
+  std::uint32_t blocks_in_use = 0;  // live, claimed and recent blocks
+  Bytes strandable = 0;             // the most that it could strand
   std::int64_t idle_since_ms = 0;
   Bytes position = 0;  // among the pages of the driver's async pool
 

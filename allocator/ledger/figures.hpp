@@ -5,6 +5,7 @@
 #include <string>
 
 #include "allocator/base/address.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 

@@ -48,10 +48,10 @@ std::vector<Device*> Allocator::devices() {
   return all;
 }
 
-Pool& Allocator::add_pool(Device& device, Kind kind, Memory* memory, StreamId context) {
+Pool& Allocator::add_pool(Device& device, Kind kind, Backing* memory, StreamId context) {
   const std::lock_guard guard{mutex_};
   auto& link = pools_.empty() ? first_pool_ : pools_.back()->next_;
-  Memory* source = is_pooled(options_.pools, kind) ? memory : nullptr;
+  Backing* source = is_pooled(options_.pools, kind) ? memory : nullptr;
   Pool& pool =
       *pools_.emplace_back(std::make_unique<Pool>(device, kind, source, context, pools_.size()));
   link.store(&pool, std::memory_order_release);
@@ -69,7 +69,7 @@ Pool& Allocator::add_pool(Device& device, Kind kind, Memory* memory, StreamId co
   claim.pool = at.arena->pool;
   claim.record = at.block->record;
   claim.exported = at.block->exported;
-  claim.plain_guest = at.block->plain_guest;
+  claim.free_must_wait = at.block->free_must_wait;
   claim.arena = at.arena;
   claim.block = at.block;
   claim.chunk = at.block->chunk;
@@ -128,7 +128,7 @@ void Allocator::cancel(Claim& claim) noexcept {
   Located at = locate(address, true);
   if (!at.in_chunk) return {};
   if (!can_free(at.block, at.arena, address, Side::device)) return {Found::invalid, nullptr, {}};
-  if (!at.arena->prepare_lane(stream)) return {Found::pooled, nullptr, {}};
+  if (!at.arena->prepare_stream(stream)) return {Found::pooled, nullptr, {}};
 
   if (journal_ != nullptr) [[unlikely]] {
     journal_->freed(address, stream);
@@ -139,7 +139,7 @@ void Allocator::cancel(Claim& claim) noexcept {
   // One event each time the pending bytes double lets other streams have them soon, and costs a
   // loop that reuses them nothing.
   constexpr Bytes least_worth_an_event = 32_MiB;
-  Lane& lane = *at.arena->lane(stream);
+  PendingFrees& lane = *at.arena->pending_on(stream);
   const Bytes pending = lane.bytes + (at.arena->recent() != nullptr ? freed.record.requested : 0);
   const bool much_pending = pending >= std::max(lane.next_mark, least_worth_an_event);
   if (much_pending) lane.next_mark = 2 * pending;
@@ -152,7 +152,7 @@ void Allocator::cancel(Claim& claim) noexcept {
 
 bool Allocator::follow_work(Address address, StreamId stream) noexcept {
   const Located at = locate(address, false);
-  if (at.block == nullptr || !at.arena->prepare_lane(stream)) return false;
+  if (at.block == nullptr || !at.arena->prepare_stream(stream)) return false;
   at.block->stream = stream;
   at.block->epoch = timeline_.note(stream);
   return true;

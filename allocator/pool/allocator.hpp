@@ -45,7 +45,7 @@ struct Claim {
   Pool* pool = nullptr;
   Record record;
   bool exported = false;
-  bool plain_guest = false;
+  bool free_must_wait = false;
   StreamId stream = StreamId::none;  // for the journal, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
@@ -114,14 +114,14 @@ class Allocator {
   Claim claim_forwarded(Address address) noexcept;
   void forget_forwarded(Address begin, Bytes bytes) noexcept;
   void drop_forwarded(Pool& pool) noexcept;
-  Pool& add_pool(Device& device, Kind kind, Memory* memory, StreamId context);
+  Pool& add_pool(Device& device, Kind kind, Backing* memory, StreamId context);
 
   const Options options_;
   Listener* const listener_;
   Journal* journal_ = nullptr;
   std::atomic<Pool*> first_pool_{nullptr};
   std::atomic<std::int64_t> now_ms_{0};
-  std::atomic<unsigned> seats_{0};
+  std::atomic<unsigned> choices_{0};
   Budget host_budget_;
   Timeline timeline_;
   ChunkMap chunks_;

@@ -35,7 +35,7 @@ Device::Device(Allocator& allocator, Card& card, int ordinal, Usage usage)
   budget_.observe(usage.free);
 }
 
-Pool& Device::add_pool(Kind kind, Memory* memory, StreamId context) {
+Pool& Device::add_pool(Kind kind, Backing* memory, StreamId context) {
   return allocator_.add_pool(*this, kind, memory, context);
 }
 

@@ -16,7 +16,7 @@ class Device {
   [[nodiscard]] Account& account(Kind kind) { return accounts_[static_cast<std::size_t>(kind)]; }
 
   // With no `memory`, or if the options say so, the pool only counts.
-  Pool& add_pool(Kind kind, Memory* memory, StreamId context = StreamId::none);
+  Pool& add_pool(Kind kind, Backing* memory, StreamId context = StreamId::none);
 
   // For a call that has just run out of memory: gives back idle memory and calls again, until it
   // succeeds or nothing is left to give.

@@ -4,7 +4,9 @@
 #include <string>
 
 #include "allocator/streams/journal.hpp"
-#include "allocator/upstream/memory.hpp"
+#include "allocator/upstream/backing.hpp"
+#include "allocator/upstream/card.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 

@@ -3,7 +3,7 @@
 
 namespace cudapool {
 
-Pool::Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uint32_t number)
+Pool::Pool(Device& device, Kind kind, Backing* memory, StreamId context, std::uint32_t number)
     : device_{device},
       allocator_{device.allocator()},
       budget_{kind == Kind::pinned ? allocator_.host_budget() : device.budget()},
@@ -32,29 +32,29 @@ Shape Pool::shape_of(Bytes bytes) const {
 
 // A thread moves only when it collides with another that allocates, so a calm program keeps all
 // its memory in one arena.
-void Pool::change_seat(Seat& seat) noexcept {
+void Pool::change_seat(ArenaChoice& choice) noexcept {
   constexpr int most_moves = 8;
-  if (seat.moves == most_moves) return;
-  ++seat.moves;
-  seat.arena = (allocator_.seats_.fetch_add(1, std::memory_order_relaxed) + 1) % arenas_.size();
+  if (choice.moves == most_moves) return;
+  ++choice.moves;
+  choice.arena = (allocator_.choices_.fetch_add(1, std::memory_order_relaxed) + 1) % arenas_.size();
 }
 
-PoolArena& Pool::lock_home(Seat& seat) noexcept {
+PoolArena& Pool::lock_home(ArenaChoice& choice) noexcept {
   // The reserve is one chunk, so all threads meet in its arena.
   if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
     arenas_[0].lock.lock();
     return arenas_[0];
   }
-  PoolArena* arena = &arenas_[seat.arena];
+  PoolArena* arena = &arenas_[choice.arena];
   if (!arena->lock.try_lock()) [[unlikely]] {
-    if (arena->last_seat.load(std::memory_order_relaxed) != &seat) change_seat(seat);
-    arena = &arenas_[seat.arena];
+    if (arena->last_seat.load(std::memory_order_relaxed) != &choice) change_seat(choice);
+    arena = &arenas_[choice.arena];
     arena->lock.lock();
   }
-  if (seat.arena >= arenas_used()) [[unlikely]] {
-    raise_to<std::size_t>(used_, seat.arena + 1);
+  if (choice.arena >= arenas_used()) [[unlikely]] {
+    raise_to<std::size_t>(used_, choice.arena + 1);
   }
-  arena->last_seat.store(&seat, std::memory_order_relaxed);
+  arena->last_seat.store(&choice, std::memory_order_relaxed);
   return *arena;
 }
 
@@ -69,7 +69,7 @@ template <typename Admit>
 Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit) {
   Block* best = arena.best_fit(shape, shape.band, stream, admit);
   const auto pins_nothing = [this](const Block& free) {
-    return free.chunk->tenants != 0 || pins_->cost_of(*free.chunk) == 0;
+    return free.chunk->blocks_in_use != 0 || pins_->cost_of(*free.chunk) == 0;
   };
   if (best == nullptr || !pins_ || pins_->stranded() <= most_pinned_idle() / 2 ||
       pins_nothing(*best)) {
@@ -107,7 +107,7 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
   return fit_in_band(arena, shape, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
     if (chunk.unwanted || chunk.size() > largest) return false;
-    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
+    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.strandable);
     return added == 0 || added <= budget_.exposure_on_offer();
   });
 }
@@ -126,7 +126,7 @@ void Pool::leave(PoolArena& arena, Bytes bytes) noexcept {
 }
 
 Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
-  arena.tally.page_hits += bytes > largest_small_block || block.chunk->tenants == 1 ? 1 : 0;
+  arena.tally.page_hits += bytes > largest_small_block || block.chunk->blocks_in_use == 1 ? 1 : 0;
   block.record = enter(arena, bytes);
   return block.address();
 }
@@ -142,11 +142,11 @@ Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes byt
     if (sliver <= std::min(shape.size / sliver_share, largest_small_block) &&
         padding(free, shape) == 0)
       cut.size = free.size;
-    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.exposure);
+    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.strandable);
     if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
-    chunk.exposure += added;
+    chunk.strandable += added;
   }
-  if (pins_ && chunk.tenants == 0) pins_->pin(chunk);
+  if (pins_ && chunk.blocks_in_use == 0) pins_->pin(chunk);
   return hand_out(arena, arena.carve(free, cut), bytes);
 }
 
@@ -169,9 +169,9 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   return free != nullptr ? place(arena, *free, shape, request.bytes, placement) : Address{};
 }
 
-[[gnu::flatten]] Address Pool::try_allocate(const Request& request, Seat& seat) noexcept {
+[[gnu::flatten]] Address Pool::try_allocate(const Request& request, ArenaChoice& choice) noexcept {
   if (request.bytes == 0 || request.bytes > budget_.total() || !pooled()) return {};
-  PoolArena& arena = lock_home(seat);
+  PoolArena& arena = lock_home(choice);
   const std::lock_guard guard{arena.lock, std::adopt_lock};
   return take(arena, request, Placement::careful);
 }
@@ -179,8 +179,8 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
 [[gnu::noinline, gnu::flatten]] void Pool::release_recent(PoolArena& arena) noexcept {
   Chunk& chunk = *arena.recent()->chunk;
   arena.release_recent();
-  if (chunk.tenants != 0) return;
-  if (chunk.exposure != 0) budget_.unexpose(std::exchange(chunk.exposure, 0));
+  if (chunk.blocks_in_use != 0) return;
+  if (chunk.strandable != 0) budget_.unexpose(std::exchange(chunk.strandable, 0));
   if (pins_) pins_->unpin(chunk, most_pinned_idle());
 }
 
@@ -192,11 +192,11 @@ bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch)
   // The block stays recent only if nothing would be given back because of it.
   const bool overdue = overdue_before_ms_.load(std::memory_order_relaxed) >= 0;
   if (!overdue && !block.exported &&
-      (chunk.tenants > 1 || (!chunk.unwanted && !may_be_over_allowance()))) {
+      (chunk.blocks_in_use > 1 || (!chunk.unwanted && !may_be_over_allowance()))) {
     return false;
   }
   release_recent(arena);
-  return overdue || (chunk.tenants == 0 && (chunk.unwanted || over_allowance()));
+  return overdue || (chunk.blocks_in_use == 0 && (chunk.unwanted || over_allowance()));
 }
 
 Bytes Pool::cached_bytes() const {

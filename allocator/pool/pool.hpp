@@ -10,7 +10,9 @@
 #include "allocator/ledger/budget.hpp"
 #include "allocator/pool/page_pins.hpp"
 #include "allocator/pool/question_ration.hpp"
-#include "allocator/upstream/memory.hpp"
+#include "allocator/upstream/backing.hpp"
+#include "allocator/upstream/card.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 
@@ -20,7 +22,7 @@ class Pool;
 class PoolMap;
 
 // A thread's place among the arenas. Each thread keeps its own.
-struct Seat {
+struct ArenaChoice {
   std::uint8_t arena = 0;
   std::uint8_t moves = 0;
 };
@@ -38,7 +40,7 @@ using Direct = std::function<Grant()>;
 struct alignas(64) PoolArena : Arena {
   Pool* pool = nullptr;
   Tally tally;
-  std::atomic<const Seat*> last_seat{nullptr};
+  std::atomic<const ArenaChoice*> last_seat{nullptr};
   std::uint64_t serial_base = 0;
   std::uint64_t allocations_at_visit = 0;
   QuestionRation ration;
@@ -51,7 +53,7 @@ class Pool {
   static constexpr Bytes small_chunk = 2_MiB;
 
   // `context` is the one that a release waits for; none for async memory.
-  Pool(Device& device, Kind kind, Memory* memory, StreamId context, std::uint32_t number);
+  Pool(Device& device, Kind kind, Backing* memory, StreamId context, std::uint32_t number);
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -59,14 +61,14 @@ class Pool {
   [[nodiscard]] StreamId context() const { return context_.load(); }
   [[nodiscard]] Budget& budget() const { return budget_; }
   [[nodiscard]] Account& account() const { return account_; }
-  [[nodiscard]] Memory* memory() const { return memory_; }
+  [[nodiscard]] Backing* memory() const { return memory_; }
   [[nodiscard]] bool pooled() const { return memory_ != nullptr; }
   [[nodiscard]] Pool* next() const { return next_.load(std::memory_order_acquire); }
 
   // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
-  Address try_allocate(const Request& request, Seat& seat) noexcept;
+  Address try_allocate(const Request& request, ArenaChoice& choice) noexcept;
   // Grows, trims and retries as needed. `direct` has the last word, and gives every error.
-  Grant allocate(const Request& request, Seat& seat, const Direct& direct) noexcept;
+  Grant allocate(const Request& request, ArenaChoice& choice, const Direct& direct) noexcept;
   // Counts an allocation that the driver serves. With `retry`, makes room for it if it must.
   Grant forward(const Request& request, const Direct& direct, bool retry = true) noexcept;
   // The same, with no retry, and without counting a failure.
@@ -117,8 +119,8 @@ class Pool {
   [[nodiscard]] Bytes largest_harmless() const { return budget_.capacity() / 2000; }
   // Small chunks that serve to keep streams apart. Exposure doesn't count what they strand.
   [[nodiscard]] Bytes most_small_for_streams() const { return budget_.capacity() / 200; }
-  PoolArena& lock_home(Seat& seat) noexcept;
-  void change_seat(Seat& seat) noexcept;
+  PoolArena& lock_home(ArenaChoice& choice) noexcept;
+  void change_seat(ArenaChoice& choice) noexcept;
   [[nodiscard]] Bytes most_pinned_idle() const;
   template <typename Admit>
   Block* fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit);
@@ -138,14 +140,14 @@ class Pool {
   // The arena is locked. True if a trim is due.
   bool release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept;
 
-  Address reuse(const Request& request, Seat& seat) noexcept;
+  Address reuse(const Request& request, ArenaChoice& choice) noexcept;
   Address settle_and_take(PoolArena& arena, const Request& request, Inquiry& inquiry) noexcept;
   Address borrow_from(PoolArena& donor, PoolArena& home, const Request& request,
                       Inquiry& inquiry) noexcept;
   [[nodiscard]] bool can_grow_instead(const Shape& shape) noexcept;
   Address take_anywhere(const Request& request) noexcept;
   bool settle(PoolArena& arena, StreamId stream) noexcept;
-  Grant grow(const Request& request, Seat& seat) noexcept;
+  Grant grow(const Request& request, ArenaChoice& choice) noexcept;
   Status acquire(Bytes size, Band band, StreamId stream, Chunk*& chunk) noexcept;
   Grant add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept;
   void note_growth(Chunk& chunk) noexcept;
@@ -177,7 +179,7 @@ class Pool {
   Allocator& allocator_;
   Budget& budget_;
   Account& account_;
-  Memory* const memory_;
+  Backing* const memory_;
   const Kind kind_;
   const std::uint32_t number_;
   const Bytes alignment_;

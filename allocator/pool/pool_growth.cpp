@@ -110,7 +110,7 @@ void Pool::note_growth(Chunk& chunk) noexcept {
 // With no address and no error, the host is out of memory.
 Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept {
   std::unique_lock guard{arena.lock};
-  if (!arena.prepare_nodes() || !arena.prepare_lane(request.stream)) return {};
+  if (!arena.prepare_nodes() || !arena.prepare_stream(request.stream)) return {};
   arena.set_nodes_aside(Arena::nodes_per_call);
   guard.unlock();
 
@@ -129,9 +129,9 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
           place(arena, whole, shape_of(request.bytes), request.bytes, Placement::anywhere)};
 }
 
-Grant Pool::grow(const Request& request, Seat& seat) noexcept {
+Grant Pool::grow(const Request& request, ArenaChoice& choice) noexcept {
   const Shape shape = shape_of(request.bytes);
-  PoolArena& home = lock_home(seat);
+  PoolArena& home = lock_home(choice);
   home.lock.unlock();
   return add_chunk(home, chunk_for(shape), shape.band, request);
 }
@@ -172,29 +172,30 @@ Address Pool::take_from_other_reserve(const Request& request) noexcept {
     });
     const Shape shape = other.shape_of(request.bytes);
     const std::lock_guard guard{arena.lock};
-    Block* free = arena.best_fit(shape, Band::reserve, request.stream,
-                                 [](const Block& block) { return block.chunk->tenants != 0; });
+    Block* free = arena.best_fit(shape, Band::reserve, request.stream, [](const Block& block) {
+      return block.chunk->blocks_in_use != 0;
+    });
     if (free == nullptr || !arena.prepare_nodes()) return;
     Chunk& chunk = *free->chunk;
     address = other.place(arena, *free, shape, request.bytes, Placement::anywhere);
-    arena.block_at(chunk, address).plain_guest = kind_ == Kind::device;
+    arena.block_at(chunk, address).free_must_wait = kind_ == Kind::device;
   });
   return address;
 }
 
-Grant Pool::allocate(const Request& request, Seat& seat, const Direct& direct) noexcept {
+Grant Pool::allocate(const Request& request, ArenaChoice& choice, const Direct& direct) noexcept {
   if (request.bytes == 0 || request.bytes > budget_.total() || !pooled()) {
     return forward(request, direct);
   }
   if (kind_ != Kind::pinned) device_.reserve_once(*this, request.stream);
   Grant grant;
   const auto attempt = [&] {
-    grant = {Status::ok, reuse(request, seat)};
+    grant = {Status::ok, reuse(request, choice)};
     if (grant.address != Address{}) return Status::ok;
     // With no address and no error, the request goes on to the driver.
     if (kind_ == Kind::async && request.bytes <= largest_small_block && too_many_busy_streams())
       return Status::ok;
-    grant = grow(request, seat);
+    grant = grow(request, choice);
     if (grant.status != Status::out_of_memory) return grant.status;
     grant.address = take_from_other_reserve(request);
     if (grant.address != Address{}) grant.status = Status::ok;

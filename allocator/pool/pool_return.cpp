@@ -229,7 +229,7 @@ void Pool::decay(std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexce
 void Pool::wait_for_streams(PoolArena& arena) noexcept {
   std::unique_lock guard{arena.lock};
   for (std::size_t index = 1; index < arena.lane_count(); ++index) {
-    if (arena.lane(static_cast<StreamId>(index)) == nullptr) continue;
+    if (arena.pending_on(static_cast<StreamId>(index)) == nullptr) continue;
     guard.unlock();
     allocator_.timeline_.wait(static_cast<StreamId>(index));
     guard.lock();
@@ -284,7 +284,7 @@ void Pool::drop() noexcept {
           const bool in_use = block.state == State::live || block.state == State::claimed;
           if (in_use) account_.dropped(block.record.requested);
         }
-        budget_.unexpose(chunk.exposure);
+        budget_.unexpose(chunk.strandable);
         arena.evict(chunk);
         allocator_.chunks_.hide(chunk);
         forget(chunk, false);

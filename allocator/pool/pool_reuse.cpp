@@ -66,7 +66,7 @@ Address Pool::borrow_from(PoolArena& donor, PoolArena& home, const Request& requ
     Chunk& chunk = *free->chunk;
     const StreamId stream = free->stream;
     const Epoch epoch = free->epoch;
-    if (free->size != chunk.size() || chunk.band == Band::reserve || !home.prepare_lane(stream)) {
+    if (free->size != chunk.size() || chunk.band == Band::reserve || !home.prepare_stream(stream)) {
       return place(donor, *free, shape, request.bytes, Placement::careful);
     }
     donor.evict(chunk);
@@ -88,8 +88,8 @@ bool Pool::can_grow_instead(const Shape& shape) noexcept {
           (small_bytes_.load() + size <= most_small_for_streams() && !too_many_busy_streams()));
 }
 
-Address Pool::reuse(const Request& request, Seat& seat) noexcept {
-  PoolArena& home = lock_home(seat);
+Address Pool::reuse(const Request& request, ArenaChoice& choice) noexcept {
+  PoolArena& home = lock_home(choice);
   Address address = take(home, request, Placement::careful);
   const bool asks_often = home.ration.used_up(home.tally.allocations);
   if (asks_often) home.keep_streams_apart();

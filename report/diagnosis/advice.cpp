@@ -62,9 +62,7 @@ void advise_on_driver_time(const Report& report, const Options& options,
   if (!circumstances.can_pool || share.empty() || figures.driver_frees < least_returns ||
       figures.kind == Kind::managed)
     return;
-  const bool pooled = figures.kind == Kind::device  ? options.pools.device
-                      : figures.kind == Kind::async ? options.pools.async
-                                                    : options.pools.pinned;
+  const bool pooled = traits_of(figures.kind).is_pooled(options.pools);
   const std::string why = ": " + share + " was spent in the driver's allocator.";
   const Bytes needed = round_up(figures.peak_live_bytes + figures.peak_live_bytes / 8, 64_MiB);
   if (!pooled) {

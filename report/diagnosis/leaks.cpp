@@ -18,7 +18,7 @@ void sort_largest_first(std::vector<Leak>& leaks) {
 }
 
 bool shares_memory(Where a, Where b) {
-  const auto on_card = [](Kind kind) { return kind == Kind::device || kind == Kind::async; };
+  const auto on_card = [](Kind kind) { return traits_of(kind).on_card(); };
   return on_card(a.kind) ? on_card(b.kind) && a.device == b.device : a.kind == b.kind;
 }
 

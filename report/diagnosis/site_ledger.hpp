@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "allocator/heap/block.hpp"
+#include "allocator/upstream/kind.hpp"
 #include "report/diagnosis/climb.hpp"
 
 namespace cudapool {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "allocator/heap/block.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 

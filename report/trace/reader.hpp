@@ -7,7 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "allocator/upstream/memory.hpp"
+#include "allocator/upstream/backing.hpp"
+#include "allocator/upstream/card.hpp"
+#include "allocator/upstream/kind.hpp"
 #include "report/report.hpp"
 #include "report/trace/event.hpp"
 

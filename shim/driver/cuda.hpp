@@ -5,7 +5,9 @@
 #define __CUDA_API_VERSION_INTERNAL_ODR
 #include <cuda.h>
 
-#include "allocator/upstream/memory.hpp"
+#include "allocator/upstream/backing.hpp"
+#include "allocator/upstream/card.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 

@@ -1,7 +1,7 @@
 shim_sources += files(
+  'backings.cpp',
   'context_handle.cpp',
   'driver.cpp',
   'newer_calls.cpp',
-  'sources.cpp',
   'stream_progress.cpp',
 )

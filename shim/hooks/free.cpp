@@ -102,7 +102,7 @@ CUresult wait_for_gpu(Process& process, const Device& device) {
 }
 
 CUresult await(Process& process, const Claim& claim) {
-  if (claim.plain_guest) return wait_for_gpu(process, claim.pool->device());
+  if (claim.free_must_wait) return wait_for_gpu(process, claim.pool->device());
   return claim.pool->kind() == Kind::async ? verdict_on_async(process)
                                            : wait_for_users(process, claim);
 }

@@ -58,7 +58,7 @@ Grant serve(Process& process, Pool& pool, const Request& request, const Direct& 
   if (process.timeline().capturing()) grant = pool.forward_once(request, direct);
   if (grant.status == Status::out_of_memory) {
     grant = request.unpooled ? pool.forward(request, direct)
-                             : pool.allocate(request, own_seat(), direct);
+                             : pool.allocate(request, own_arena_choice(), direct);
   }
   stopwatch.reset();
   // From here on the process leaves a report, however soon it is killed. The block has no site yet,

@@ -7,9 +7,9 @@
 
 namespace cudapool {
 
-inline Seat& own_seat() noexcept {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local Seat seat;
-  return seat;
+inline ArenaChoice& own_arena_choice() noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local ArenaChoice choice;
+  return choice;
 }
 
 // Applies CUDAPOOL_FILL to a new block.
@@ -35,7 +35,8 @@ inline Process* open_process() noexcept {
 
 // Serves from the cache, or changes nothing and gives address 0.
 inline Address try_serve(Process& process, Pool* pool, const Request& request) noexcept {
-  const Address address = pool != nullptr ? pool->try_allocate(request, own_seat()) : Address{};
+  const Address address =
+      pool != nullptr ? pool->try_allocate(request, own_arena_choice()) : Address{};
   if (address != Address{}) allocated(process, *pool, *pool, request, address);
   return address;
 }

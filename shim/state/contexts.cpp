@@ -40,7 +40,7 @@ Pool* Context::pool(Slot slot) noexcept try {
   Kind kind = Kind::pinned;
   if (slot == Slot::device) kind = Kind::device;
   if (slot == Slot::managed) kind = Kind::managed;
-  Memory* memory = nullptr;
+  Backing* memory = nullptr;
   if (slot == Slot::device) memory = &memories_[index].emplace(*this, kind, 0);
   if (slot >= Slot::pinned) {
     memory = &memories_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));

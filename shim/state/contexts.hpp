@@ -21,7 +21,7 @@ class Context : public ContextHandle {
 
   // The context that `pool`, a pooled plain or pinned one, belongs to.
   static Context& of(const Pool& pool) {
-    return static_cast<Context&>(static_cast<ContextMemory*>(pool.memory())->context());
+    return static_cast<Context&>(static_cast<ContextBacking*>(pool.memory())->context());
   }
 
   [[nodiscard]] Gpu& gpu() const { return gpu_; }
@@ -64,7 +64,7 @@ class Context : public ContextHandle {
   std::atomic<Context*> next_{nullptr};
 
   std::mutex mutex_;
-  std::array<std::optional<ContextMemory>, slot_count> memories_;
+  std::array<std::optional<ContextBacking>, slot_count> memories_;
   // Past 64 contexts the bits are shared, which only makes a free wait for more than it must.
   std::uint64_t bit_ = 0;
   std::atomic<std::uint64_t> peers_{0};

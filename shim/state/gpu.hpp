@@ -4,7 +4,7 @@
 #include <string>
 
 #include "allocator/pool/allocator.hpp"
-#include "shim/driver/sources.hpp"
+#include "shim/driver/backings.hpp"
 
 namespace cudapool {
 
@@ -53,7 +53,7 @@ class Gpu final : public Card {
   Device* device_ = nullptr;
 
   std::mutex mutex_;
-  std::optional<DefaultPoolMemory> async_memory_;
+  std::optional<DefaultPoolBacking> async_memory_;
   CUmemoryPool default_pool_ = nullptr;
   std::atomic<Pool*> async_{nullptr};
   std::atomic<bool> default_is_current_{false};

@@ -30,9 +30,9 @@ Options with(void (*change)(Options&)) {
 class GeneratedProgram {
  public:
   explicit GeneratedProgram(const Scenario& scenario)
-      : scenario_{scenario}, machine_{scenario.card, scenario.options}, seats_(scenario.arenas) {
+      : scenario_{scenario}, machine_{scenario.card, scenario.options}, choices_(scenario.arenas) {
     while (streams_.size() < scenario.streams) streams_.push_back(&machine_.add_stream());
-    for (std::uint8_t arena = 0; arena < scenario.arenas; ++arena) seats_[arena].arena = arena;
+    for (std::uint8_t arena = 0; arena < scenario.arenas; ++arena) choices_[arena].arena = arena;
   }
 
   // Twenty seconds on the allocator's clock.
@@ -61,9 +61,9 @@ class GeneratedProgram {
   void allocate(const FakeMachine::Stream* stream) {
     const Bytes octave = Bytes{256} << below(std::bit_width(scenario_.largest / 512));
     const Bytes size = octave + below(octave);
-    auto& seat = seats_[below(seats_.size())];
-    const Address address =
-        stream != nullptr ? machine_.malloc_on(size, *stream, seat) : machine_.malloc(size, seat);
+    auto& choice = choices_[below(choices_.size())];
+    const Address address = stream != nullptr ? machine_.malloc_on(size, *stream, choice)
+                                              : machine_.malloc(size, choice);
     note(raw(address));
     if (address != Address{}) live_.push_back(address);
   }
@@ -84,15 +84,15 @@ class GeneratedProgram {
     std::ostringstream line;
     line << scenario_.name << ": " << plain.driver_allocations + async.driver_allocations
          << " driver allocations, " << plain.failures + async.failures << " failures, "
-         << machine_.model.peak_bytes() / 1_MiB << " MiB, " << machine_.stream_questions
-         << " polls, " << machine_.events << " events, " << machine_.waits << " waits, digest "
-         << std::hex << digest_ << '\n';
+         << machine_.model.peak_bytes() / 1_MiB << " MiB, " << machine_.polls << " polls, "
+         << machine_.events << " events, " << machine_.waits << " waits, digest " << std::hex
+         << digest_ << '\n';
     return line.str();
   }
 
   const Scenario& scenario_;
   FakeMachine machine_;
-  std::vector<Seat> seats_;
+  std::vector<ArenaChoice> choices_;
   std::vector<FakeMachine::Stream*> streams_;
   std::vector<Address> live_;
   std::mt19937_64 random_{11};

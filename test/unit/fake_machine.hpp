@@ -11,7 +11,7 @@
 
 namespace cudapool::test {
 
-class FakeMachine final : public Card, public Memory, public Progress {
+class FakeMachine final : public Card, public Backing, public Progress {
  public:
   // Work is numbered. An event is the number of the last work before it.
   struct Stream {
@@ -38,12 +38,12 @@ class FakeMachine final : public Card, public Memory, public Progress {
   }
 
   // Address 0 if the card is full.
-  Address malloc(Bytes bytes, Seat& own) { return serve(plain, {bytes}, own); }
-  Address malloc(Bytes bytes) { return malloc(bytes, seat); }
-  Address malloc_on(Bytes bytes, const Stream& stream, Seat& own) {
+  Address malloc(Bytes bytes, ArenaChoice& own) { return serve(plain, {bytes}, own); }
+  Address malloc(Bytes bytes) { return malloc(bytes, choice); }
+  Address malloc_on(Bytes bytes, const Stream& stream, ArenaChoice& own) {
     return serve(async, {bytes, stream.id}, own);
   }
-  Address malloc_on(Bytes bytes, const Stream& stream) { return malloc_on(bytes, stream, seat); }
+  Address malloc_on(Bytes bytes, const Stream& stream) { return malloc_on(bytes, stream, choice); }
 
   bool free(Address address) {
     Claim claim = allocator->claim(address, Side::device);
@@ -73,7 +73,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   }
 
   Usage usage() override {
-    ++usage_questions;
+    ++usage_readings;
     const std::lock_guard guard{mutex_};
     return {model.free_bytes(), model.capacity()};
   }
@@ -83,7 +83,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   std::chrono::nanoseconds now() override { return std::chrono::milliseconds{++readings_}; }
 
   bool idle(const NativeStream& native) override {
-    ++stream_questions;
+    ++polls;
     if (native.handle != nullptr) return own(native).done == own(native).queued;
     return std::all_of(streams_.begin(), streams_.end(),
                        [](const Stream& stream) { return stream.done == stream.queued; });
@@ -96,7 +96,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
     return true;
   }
   bool reached(const NativeStream& native, Marker marker) override {
-    ++stream_questions;
+    ++polls;
     return own(native).done + 1 >= reinterpret_cast<std::uint64_t>(marker);
   }
   void discard(const NativeStream& /*native*/, Marker /*marker*/) override {}
@@ -112,7 +112,7 @@ class FakeMachine final : public Card, public Memory, public Progress {
   StreamId context;
   Pool& plain;
   Pool& async;
-  Seat seat;
+  ArenaChoice choice;
 
   Bytes misalignment = 0;
   bool refuses_release = false;
@@ -121,10 +121,10 @@ class FakeMachine final : public Card, public Memory, public Progress {
   std::atomic<Bytes> spare{0};
   std::atomic<int> events{0};
   std::atomic<int> waits{0};
-  std::atomic<int> stream_questions{0};
-  std::atomic<int> usage_questions{0};
+  std::atomic<int> polls{0};
+  std::atomic<int> usage_readings{0};
 
-  Address serve(Pool& pool, const Request& request, Seat& own) {
+  Address serve(Pool& pool, const Request& request, ArenaChoice& own) {
     if (const Address address = pool.try_allocate(request, own); address != Address{})
       return address;
     return pool.allocate(request, own, [&] { return acquire(request.bytes, nullptr); }).address;

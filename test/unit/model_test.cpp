@@ -190,11 +190,11 @@ TEST_CASE("threads that free each other's blocks keep the books, and the peak wi
 
   const auto work = [&](std::size_t number) {
     std::mt19937_64 random{number};
-    Seat seat{.arena = static_cast<std::uint8_t>(number / 2)};
+    ArenaChoice choice{.arena = static_cast<std::uint8_t>(number / 2)};
     for (int round = 0; round < 10; ++round) {
       while (blocks[number].size() < blocks_each) {
         const Bytes size = random_size(random, 16_MiB);
-        blocks[number].emplace_back(machine.malloc(size, seat), size);
+        blocks[number].emplace_back(machine.malloc(size, choice), size);
       }
       meet.arrive_and_wait();
       auto& others = blocks[(number + 1) % thread_count];

@@ -145,7 +145,7 @@ TEST_CASE("a reserve in use serves the other kind of memory rather than let it r
   const Address guest = plain_first ? machine.malloc_on(500_MiB, stream) : machine.malloc(500_MiB);
   Claim claim = machine.allocator->claim(guest, Side::device);
   REQUIRE(claim.found == Found::pooled);
-  CHECK(claim.plain_guest == !plain_first);
+  CHECK(claim.free_must_wait == !plain_first);
 }
 
 TEST_CASE("a thread that comes while the reserve is being made waits for it") {
@@ -154,7 +154,7 @@ TEST_CASE("a thread that comes while the reserve is being made waits for it") {
   machine.on_acquire = [&] {
     machine.on_acquire = nullptr;
     second = std::async(std::launch::async, [&] {
-      Seat own;
+      ArenaChoice own;
       return machine.malloc(16_MiB, own);
     });
     second.wait_for(milliseconds{50});
@@ -294,7 +294,7 @@ TEST_CASE("it stays usable when the host has no memory either") {
   // Meanwhile another thread uses up the spare nodes.
   machine.on_release = [&] {
     host_is_full = true;
-    while (machine.plain.try_allocate({512}, machine.seat) != Address{}) continue;
+    while (machine.plain.try_allocate({512}, machine.choice) != Address{}) continue;
   };
   machine.plain.drain(Pool::Drain::settled);
   host_is_full = false;

@@ -181,18 +181,18 @@ TEST_CASE(
   std::mt19937_64 random{1};
   struct Worker {
     FakeMachine::Stream* stream = nullptr;
-    Seat seat;
+    ArenaChoice choice;
     std::array<Address, 125> blocks{};
   };
   std::array<Worker, streams> workers;
   const auto allocate = [&](Worker& worker) {
     const Bytes octave = Bytes{256} << random() % 18;
     const Request request{octave + random() % octave, worker.stream->id};
-    return machine.serve(machine.async, request, worker.seat);
+    return machine.serve(machine.async, request, worker.choice);
   };
   for (std::uint8_t arena = 0; Worker & worker : workers) {
     worker.stream = &machine.add_stream();
-    worker.seat.arena = arena++;
+    worker.choice.arena = arena++;
     for (Address& block : worker.blocks) block = allocate(worker);
   }
   const auto misses_after_churn = [&] {
@@ -249,11 +249,11 @@ TEST_CASE("a tick asks once what the card has free, so that a trace can hold the
   FakeMachine machine{16_GiB};
   machine.free(machine.malloc(8_MiB));
   freed_behind_work(machine, machine.add_stream());
-  machine.usage_questions = 0;
+  machine.usage_readings = 0;
   machine.allocator->tick(std::chrono::seconds{1});
-  CHECK(machine.usage_questions == 1);
+  CHECK(machine.usage_readings == 1);
   machine.allocator->tick(std::chrono::seconds{2});
-  CHECK(machine.usage_questions == 2);
+  CHECK(machine.usage_readings == 2);
 }
 
 TEST_CASE("under a limit the driver's pool keeps no spare") {

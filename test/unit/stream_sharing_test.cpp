@@ -15,16 +15,16 @@ class Turns {
     while (streams_.size() < streams) streams_.push_back(&machine.add_stream());
   }
 
-  double questions_for_each_allocation() {
+  double polls_for_each_allocation() {
     constexpr std::size_t turns = 8192;
-    const int before = machine_.stream_questions;
+    const int before = machine_.polls;
     for (std::size_t turn = 0; turn < turns; ++turn) {
       Address& block = held_[turn % held_.size()];
       if (block != Address{}) machine_.free_on(block, *streams_[turn % held_.size()]);
       block = machine_.malloc_on(sizes_(random_), *streams_[turn % held_.size()]);
       if (block == Address{}) FAIL("out of memory");
     }
-    return static_cast<double>(machine_.stream_questions - before) / turns;
+    return static_cast<double>(machine_.polls - before) / turns;
   }
 
  private:
@@ -41,9 +41,9 @@ TEST_CASE("streams that take turns soon stop asking the driver about each other"
   CAPTURE(streams, largest);
   FakeMachine machine{80_GiB};
   Turns turns{machine, streams, largest / 8, largest};
-  turns.questions_for_each_allocation();
+  turns.polls_for_each_allocation();
   const auto calls = machine.figures(Kind::async).driver_allocations;
-  CHECK(turns.questions_for_each_allocation() < 1.0 / 12);
+  CHECK(turns.polls_for_each_allocation() < 1.0 / 12);
   CHECK(machine.figures(Kind::async).driver_allocations - calls < 30);
   CHECK(machine.async.chunk_bytes() < 3 * streams * largest + 32_MiB);
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "allocator/base/address.hpp"
+#include "allocator/upstream/kind.hpp"
 
 namespace cudapool {
 
@@ -16,7 +17,7 @@ struct Space {
 };
 
 inline Space space_of(int device, Kind kind) {
-  if (kind == Kind::device || kind == Kind::async) return {Kind::device, device};
+  if (traits_of(kind).on_card()) return {Kind::device, device};
   return {kind, 0};
 }
 

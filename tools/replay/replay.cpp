@@ -66,7 +66,7 @@ class Player {
   Allocator allocator_;
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
-  Seat seat_;
+  ArenaChoice choice_;
   bool was_reset_ = false;
   std::vector<Placed> blocks_;
   std::int64_t time_us_ = 0;
@@ -115,13 +115,14 @@ Player::Placed Player::serve(const Event& event) {
   const bool capturing = timeline().capturing();
   // After a reset the library knows no stream or context, and its slow path may reserve anew.
   const bool afresh = is_on_card(event.kind) && std::exchange(was_reset_, false);
-  Address address = pooled && !capturing && !afresh ? pool.try_allocate(request, seat_) : Address{};
+  Address address =
+      pooled && !capturing && !afresh ? pool.try_allocate(request, choice_) : Address{};
   if (address == Address{}) {
     const Direct direct = [&] { return source.forward(event.bytes); };
     if (capturing) address = pool.forward_once(request, direct).address;
     if (address == Address{}) {
-      address =
-          (pooled ? pool.allocate(request, seat_, direct) : pool.forward(request, direct)).address;
+      address = (pooled ? pool.allocate(request, choice_, direct) : pool.forward(request, direct))
+                    .address;
     }
   }
   if (event.kind == Kind::async) streams().add_work(event, timeline());

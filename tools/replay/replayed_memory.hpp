@@ -57,7 +57,7 @@ class ReplayedCard final : public Card {
 };
 
 // One pool with its source of chunks, which also serves the calls that the pool forwards.
-class ReplayedPool final : public Memory {
+class ReplayedPool final : public Backing {
  public:
   ReplayedPool(ReplayedDriver& driver, ReplayedCard& card, Kind kind, StreamId context);
 

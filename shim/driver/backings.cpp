@@ -1,10 +1,10 @@
-#include "shim/driver/sources.hpp"
+#include "shim/driver/backings.hpp"
 
 #include "shim/driver/stream_progress.hpp"
 
 namespace cudapool {
 
-Grant ContextMemory::acquire(Bytes bytes, const NativeStream* /*stream*/) {
+Grant ContextBacking::acquire(Bytes bytes, const NativeStream* /*stream*/) {
   const InContext scope{context_.get()};
   const RelaxedCapture relaxed;
   if (!scope) return {to_status(scope.result()), {}};
@@ -19,7 +19,7 @@ Grant ContextMemory::acquire(Bytes bytes, const NativeStream* /*stream*/) {
 }
 
 // Unlike cuMemFree, this neither waits for the program's kernels nor holds up its launches.
-bool ContextMemory::release_aside(Address address) {
+bool ContextBacking::release_aside(Address address) {
   CUstream side = context_.side_stream();
   if (side == nullptr) return false;
   // After a fenced free the GPU may still be using the chunk.
@@ -31,7 +31,7 @@ bool ContextMemory::release_aside(Address address) {
   return true;
 }
 
-bool ContextMemory::release(Address address, const NativeStream* /*stream*/, bool may_wait) {
+bool ContextBacking::release(Address address, const NativeStream* /*stream*/, bool may_wait) {
   const InContext scope{context_.get()};
   const RelaxedCapture relaxed;
   if (!scope) return false;
@@ -45,7 +45,7 @@ bool ContextMemory::release(Address address, const NativeStream* /*stream*/, boo
          issued_work.if_dormant(waiting_free);
 }
 
-Grant DefaultPoolMemory::acquire(Bytes bytes, const NativeStream* stream) {
+Grant DefaultPoolBacking::acquire(Bytes bytes, const NativeStream* stream) {
   const InContext scope{context_of(*stream)};
   const RelaxedCapture relaxed;
   if (!scope) return {to_status(scope.result()), {}};
@@ -57,7 +57,7 @@ Grant DefaultPoolMemory::acquire(Bytes bytes, const NativeStream* stream) {
   return {to_status(result), Address{pointer}};
 }
 
-bool DefaultPoolMemory::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
+bool DefaultPoolBacking::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
   const RelaxedCapture relaxed;
   // This free needs no current context, and doesn't wait.
   if (stream == nullptr) return driver().cuMemFree_v2(raw(address)) == CUDA_SUCCESS;

@@ -6,9 +6,9 @@
 namespace cudapool {
 
 // Plain or pinned memory of one context.
-class ContextMemory final : public Memory {
+class ContextBacking final : public Backing {
  public:
-  ContextMemory(ContextHandle& context, Kind kind, unsigned flags)
+  ContextBacking(ContextHandle& context, Kind kind, unsigned flags)
       : context_{context}, kind_{kind}, flags_{flags} {}
 
   [[nodiscard]] ContextHandle& context() const { return context_; }
@@ -24,9 +24,9 @@ class ContextMemory final : public Memory {
 };
 
 // Memory of a device's default pool, which belongs to no context.
-class DefaultPoolMemory final : public Memory {
+class DefaultPoolBacking final : public Backing {
  public:
-  explicit DefaultPoolMemory(CUmemoryPool pool) : pool_{pool} {}
+  explicit DefaultPoolBacking(CUmemoryPool pool) : pool_{pool} {}
 
   Grant acquire(Bytes bytes, const NativeStream* stream) override;
   bool release(Address address, const NativeStream* stream, bool may_wait) override;
