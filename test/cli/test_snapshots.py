@@ -57,7 +57,7 @@ class Snapshots(TraceCase):
             (plumbing + operators + module + own, "block (net.py:7) < train (job.py:30)"),
             (plumbing + operators + module, "forward (conv.py:553)"),
             (plumbing + operators, "at::native::relu < apply (Functions.cpp)"),
-            (plumbing, "torch::unwind::unwind < torch::CapturedTraceback::gather"),
+            (plumbing[:2], "torch::unwind::unwind < torch::CapturedTraceback::gather"),
         ]:
             snapshot = Snapshot()
             records = [{"name": name, "filename": file, "line": n} for name, file, n in stack]
