@@ -11,6 +11,7 @@ subdir('options')
 subdir('heap')
 subdir('streams')
 subdir('ledger')
+subdir('policy')
 subdir('pool')
 
 allocator = declare_dependency(

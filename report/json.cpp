@@ -32,9 +32,9 @@ class JsonReader {
   void read(Kind& kind) const {
     std::string name;
     read(name);
-    const auto* const found = std::find(kind_names.begin(), kind_names.end(), name);
-    expect(found != kind_names.end(), "device, async, pinned or managed");
-    kind = static_cast<Kind>(found - kind_names.begin());
+    const auto* const found = std::ranges::find(all_kinds, name, name_of);
+    expect(found != all_kinds.end(), "device, async, pinned or managed");
+    kind = *found;
   }
 
   template <class Value>

@@ -8,9 +8,7 @@
 
 namespace cudapool {
 
-inline constexpr std::array<std::string_view, kind_count> kind_names{"device", "async", "pinned",
-                                                                     "managed"};
-constexpr std::string_view name_of(Kind kind) { return kind_names[static_cast<std::size_t>(kind)]; }
+constexpr std::string_view name_of(Kind kind) { return traits_of(kind).name; }
 
 // Adds counters and byte figures. A sum of peaks is an upper bound: they need not coincide.
 void add_figures(Figures& sum, const Figures& more);

@@ -77,7 +77,7 @@ def main() -> int:
     def passes(unit: Unit) -> bool:
         command = ["clang-tidy", "--quiet", f"--config-file={config}", str(unit.file), "--"]
         result = subprocess.run(
-            [*command, "-w", *unit.flags, *libraries],
+            [*command, "-Wno-everything", "-Wthread-safety", *unit.flags, *libraries],
             cwd=build,
             capture_output=True,
             text=True,

@@ -5,23 +5,24 @@
 #include <thread>
 
 #include "allocator/base/held_lock.hpp"
+#include "allocator/base/locking.hpp"
 
 namespace cudapool {
 
 // For sections of tens of nanoseconds, where a mutex's second atomic operation would show.
-class SpinLock {
+class CUDAPOOL_ANALYSIS(capability("mutex")) SpinLock {
  public:
-  bool try_lock() noexcept {
+  bool try_lock() noexcept CUDAPOOL_ANALYSIS(try_acquire_capability(true)) LOCKS_UNCHECKED {
     HeldLock::taking();
     if (!held_.exchange(true, std::memory_order_acquire)) return true;
     HeldLock::released();
     return false;
   }
-  void unlock() noexcept {
+  void unlock() noexcept CUDAPOOL_ANALYSIS(release_capability()) LOCKS_UNCHECKED {
     held_.store(false, std::memory_order_release);
     HeldLock::released();
   }
-  void lock() noexcept {
+  void lock() noexcept CUDAPOOL_ANALYSIS(acquire_capability()) LOCKS_UNCHECKED {
     if (!try_lock()) lock_contended();
   }
 
@@ -30,7 +31,7 @@ class SpinLock {
   static constexpr int yields = 50;
 
   // Sleeping in the end lets a holder of lower priority run.
-  [[gnu::noinline]] void lock_contended() noexcept {
+  [[gnu::noinline]] void lock_contended() noexcept LOCKS_UNCHECKED {
     for (long round = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++round) {
       if (round < spins) {
         relax();

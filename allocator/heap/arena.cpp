@@ -149,7 +149,7 @@ bool Arena::settle(StreamId stream, Epoch passed) noexcept {
     block.stream = StreamId::none;
     block.epoch = 0;
     merge_and_file(block);
-    own->next_mark = 0;
+    own->bytes_at_last_event = 0;
     any = true;
   }
   return any;
@@ -175,7 +175,7 @@ Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
 
 void Arena::evict(Chunk& chunk) noexcept {
   chunk.arena.store(nullptr, std::memory_order_release);
-  chunk.blocks.clear_and_dispose([this](Block* block) {
+  chunk.blocks.clear_and_dispose([this](Block* block) HOLDING(lock) {
     if (is_free(*block)) unfile(*block);
     if (is_free(*block) || block->state == State::retired) idle_bytes_ -= block->size;
     nodes_.put(*block);
@@ -198,6 +198,13 @@ inline void Arena::remove_idle(Chunk& chunk) noexcept {
   cached_.store(cached_bytes() - chunk.footprint, std::memory_order_relaxed);
 }
 
+StreamId Arena::next_known(StreamId after) const {
+  for (auto index = static_cast<std::size_t>(after) + 1; index < pending_.size(); ++index) {
+    if (pending_[index]) return static_cast<StreamId>(index);
+  }
+  return StreamId::none;
+}
+
 StreamId Arena::next_pending(StreamId after) const {
   for (auto index = static_cast<std::size_t>(after) + 1; index < pending_.size(); ++index) {
     if (pending_[index] && pending_[index]->bytes != 0) return static_cast<StreamId>(index);
@@ -216,7 +223,7 @@ IdleMemory Arena::idle_memory() const {
   const Chunk& chunk = *recent_->chunk;
   Bytes merged = recent_->size;
   ++idle.blocks;
-  const auto take_in = [&](auto neighbour, const auto& end) {
+  const auto take_in = [&](auto neighbour, const auto& end) HOLDING(lock) {
     for (; neighbour != end && can_absorb(*recent_, *neighbour); ++neighbour) {
       merged += neighbour->size;
       --idle.blocks;

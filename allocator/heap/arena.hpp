@@ -1,4 +1,4 @@
-// Whole chunks, and the trees over their blocks. The caller holds `lock` for every call.
+// Whole chunks, and the trees over their blocks.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ namespace cudapool {
 struct PendingFrees {
   List<Block, &Block::by_age> oldest_first;
   Bytes bytes = 0;
-  Bytes next_mark = 0;  // pending bytes at which an event is worth its cost
+  Bytes bytes_at_last_event = 0;  // 0 once the stream has passed a free
   Holes holes;
 };
 
@@ -35,14 +35,17 @@ class Arena {
   SpinLock lock;
 
   // These two get the host memory that the calls below may need. False if there is none.
-  [[nodiscard]] bool prepare_nodes() noexcept { return nodes_.reserve(nodes_per_call); }
-  [[nodiscard]] bool prepare_stream(StreamId stream) noexcept {
+  [[nodiscard]] bool prepare_nodes() noexcept HOLDING(lock) {
+    return nodes_.reserve(nodes_per_call);
+  }
+  [[nodiscard]] bool prepare_stream(StreamId stream) noexcept HOLDING(lock) {
     return stream == StreamId::none || pending_on(stream) != nullptr || add_stream(stream);
   }
 
   // The best fit among the holes and the blocks pending on `stream`.
   template <typename Admit>
-  Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit) {
+  Block* best_fit(const Shape& shape, Band band, StreamId stream, const Admit& admit)
+      HOLDING(lock) {
     PendingFrees* own = pending_on(stream);
     Block* pending = own != nullptr ? own->holes.best_fit(shape, band, admit) : nullptr;
     const bool own_first = keeps_streams_apart_ && band != Band::reserve;
@@ -51,96 +54,101 @@ class Arena {
     return hole != nullptr && (pending == nullptr || hole->size < pending->size) ? hole : pending;
   }
 
-  // From now on a stream's own block beats a hole that fits better. A stream that took every such
+  // While set, a stream's own block beats a hole that fits better. A stream that took every such
   // hole would gather more than it needs, and split chunks with other streams.
-  void keep_streams_apart() { keeps_streams_apart_ = true; }
+  void keep_streams_apart(bool apart) HOLDING(lock) { keeps_streams_apart_ = apart; }
 
   // The block, of any state, that covers an address in one of this arena's chunks.
-  [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const {
+  [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const HOLDING(lock) {
     return hints_.block_at(chunk, address);
   }
 
   // Cuts a live block out of a free one.
-  Block& carve(Block& free, const Shape& shape) noexcept;
+  Block& carve(Block& free, const Shape& shape) noexcept HOLDING(lock);
   // Makes a live or claimed block a hole or, with a stream, pending on it.
-  void release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept;
+  void release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept
+      HOLDING(lock);
   // Holds a freed block as it is, for the likely case that the next request is just like it.
-  void keep_recent(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
+  void keep_recent(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept
+      HOLDING(lock) {
     block.state = State::recent;
     block.stream = stream;
     block.epoch = epoch;
     recent_ = &block;
     recent_ms_ = now_ms;
   }
-  [[nodiscard]] Block* recent() const { return recent_; }
-  Block& revive_recent() noexcept {
+  [[nodiscard]] Block* recent() const HOLDING(lock) { return recent_; }
+  Block& revive_recent() noexcept HOLDING(lock) {
     recent_->state = State::live;
     recent_->sync_memops = false;
     recent_->free_must_wait = false;
     return *std::exchange(recent_, nullptr);
   }
-  void release_recent() noexcept {
+  void release_recent() noexcept HOLDING(lock) {
     Block& block = *std::exchange(recent_, nullptr);
     release(block, block.stream, block.epoch, recent_ms_);
   }
 
   // Makes holes of the blocks that `stream` has passed. True if there were any.
-  bool settle(StreamId stream, Epoch passed) noexcept;
+  bool settle(StreamId stream, Epoch passed) noexcept HOLDING(lock);
 
   // Takes in a chunk as one free block.
-  Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept;
+  Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept HOLDING(lock);
   // Gives up a chunk with all its blocks.
-  void evict(Chunk& chunk) noexcept;
+  void evict(Chunk& chunk) noexcept HOLDING(lock);
   // Between these two the lock may be dropped, and no host memory is then needed to adopt a chunk
   // and carve it. The first follows prepare_nodes or, for adopting alone, evict.
-  void set_nodes_aside(std::size_t count) noexcept { nodes_.set_aside(count); }
-  void put_nodes_back(std::size_t count) noexcept { nodes_.put_back(count); }
+  void set_nodes_aside(std::size_t count) noexcept HOLDING(lock) { nodes_.set_aside(count); }
+  void put_nodes_back(std::size_t count) noexcept HOLDING(lock) { nodes_.put_back(count); }
 
-  [[nodiscard]] PendingFrees* pending_on(StreamId stream) const {
+  [[nodiscard]] PendingFrees* pending_on(StreamId stream) const HOLDING(lock) {
     const auto index = static_cast<std::size_t>(stream);
     return index < pending_.size() ? pending_[index].get() : nullptr;
   }
-  [[nodiscard]] std::size_t lane_count() const { return pending_.size(); }
+  // The first stream after `after` that has been prepared, or none.
+  [[nodiscard]] StreamId next_known(StreamId after) const HOLDING(lock);
   // The first stream after `after` with pending blocks, or none.
-  [[nodiscard]] StreamId next_pending(StreamId after) const;
+  [[nodiscard]] StreamId next_pending(StreamId after) const HOLDING(lock);
 
-  Chunks& busy_chunks() { return busy_; }
+  Chunks& busy_chunks() HOLDING(lock) { return busy_; }
   // Those with no block in use: first the unwanted ones, then the longest idle.
-  Chunks& idle_chunks() { return idle_; }
+  Chunks& idle_chunks() HOLDING(lock) { return idle_; }
 
   // Bytes of idle chunks, less the reserve. May be read without the lock.
   [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
-  [[nodiscard]] Bytes idle_bytes() const { return idle_bytes_; }
-  [[nodiscard]] Bytes largest_in_reserve() const { return holes_.largest_in_reserve(); }
+  [[nodiscard]] Bytes idle_bytes() const HOLDING(lock) { return idle_bytes_; }
+  [[nodiscard]] Bytes largest_in_reserve() const HOLDING(lock) {
+    return holes_.largest_in_reserve();
+  }
   // As if the recent block were released. Reading changes nothing, so it can't change a decision.
-  [[nodiscard]] IdleMemory idle_memory() const;
+  [[nodiscard]] IdleMemory idle_memory() const HOLDING(lock);
 
-  [[nodiscard]] bool invariant() const;
+  [[nodiscard]] bool invariant() const HOLDING(lock);
 
  private:
-  bool add_stream(StreamId stream) noexcept;
-  void file(Block& block) noexcept;
-  void unfile(Block& block) noexcept;
-  void merge_and_file(Block& block) noexcept;
-  void absorb(Block& block, Block& neighbour) noexcept;
-  Block& cut(Block& free, Bytes bytes, bool from_front) noexcept;
-  void add_idle(Chunk& chunk) noexcept;
-  void remove_idle(Chunk& chunk) noexcept;
-  [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const;
+  bool add_stream(StreamId stream) noexcept HOLDING(lock);
+  void file(Block& block) noexcept HOLDING(lock);
+  void unfile(Block& block) noexcept HOLDING(lock);
+  void merge_and_file(Block& block) noexcept HOLDING(lock);
+  void absorb(Block& block, Block& neighbour) noexcept HOLDING(lock);
+  Block& cut(Block& free, Bytes bytes, bool from_front) noexcept HOLDING(lock);
+  void add_idle(Chunk& chunk) noexcept HOLDING(lock);
+  void remove_idle(Chunk& chunk) noexcept HOLDING(lock);
+  [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const HOLDING(lock);
 
-  Block* recent_ = nullptr;
-  std::int64_t recent_ms_ = 0;
-  bool keeps_streams_apart_ = false;
-  Slab<Block, 128> nodes_;
-  std::vector<std::unique_ptr<PendingFrees>> pending_;
-  Chunks busy_;
-  Chunks idle_;
-  Bytes idle_bytes_ = 0;
-  Bytes idle_chunk_bytes_ = 0;
-  std::uint64_t free_blocks_ = 0;
+  Block* recent_ GUARDED_BY(lock) = nullptr;
+  std::int64_t recent_ms_ GUARDED_BY(lock) = 0;
+  bool keeps_streams_apart_ GUARDED_BY(lock) = false;
+  Slab<Block, 128> nodes_ GUARDED_BY(lock);
+  std::vector<std::unique_ptr<PendingFrees>> pending_ GUARDED_BY(lock);
+  Chunks busy_ GUARDED_BY(lock);
+  Chunks idle_ GUARDED_BY(lock);
+  Bytes idle_bytes_ GUARDED_BY(lock) = 0;
+  Bytes idle_chunk_bytes_ GUARDED_BY(lock) = 0;
+  std::uint64_t free_blocks_ GUARDED_BY(lock) = 0;
   std::atomic<Bytes> cached_{0};
-  Holes holes_;
-  BlockHints hints_;
+  Holes holes_ GUARDED_BY(lock);
+  BlockHints hints_ GUARDED_BY(lock);
 };
 
 }  // namespace cudapool

@@ -21,7 +21,7 @@ void ChunkMap::for_each_slot(const Chunk& chunk, const Visit& visit) noexcept {
 Chunk* ChunkMap::add(Address begin, Bytes size) noexcept {
   const Bytes last = raw(begin + (size - 1)) >> page_bits;
   if (last >= page_count) return nullptr;
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   for (Bytes index = raw(begin) >> page_bits >> leaf_bits; index <= last >> leaf_bits; ++index) {
     if (leaves_[index].load(std::memory_order_relaxed) != nullptr) continue;
     // calloc leaves the untouched part of a leaf unbacked.
@@ -51,7 +51,7 @@ void ChunkMap::hide(Chunk& chunk) noexcept {
 }
 
 void ChunkMap::recycle(Chunk& hidden) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   chunks_.put(hidden);
 }
 

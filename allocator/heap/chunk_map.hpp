@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
+#include "allocator/base/locking.hpp"
 #include "allocator/base/slab.hpp"
 #include "allocator/heap/block.hpp"
 
@@ -52,9 +52,9 @@ class ChunkMap {
   void for_each_slot(const Chunk& chunk, const Visit& visit) noexcept;
 
   std::array<std::atomic<Leaf*>, page_count / leaf_pages> leaves_{};
-  std::mutex mutex_;
-  Slab<Chunk, 64> chunks_;
-  std::uint64_t next_number_ = 1;
+  Mutex mutex_;
+  Slab<Chunk, 64> chunks_ GUARDED_BY(mutex_);
+  std::uint64_t next_number_ GUARDED_BY(mutex_) = 1;
 };
 
 }  // namespace cudapool

@@ -23,7 +23,7 @@ bool Account::map_is_due() noexcept {
 }
 
 void Account::record_peak(Fragmentation shape) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   recorded_.store(peak_.load(relaxed), relaxed);
   if (shape.map.empty()) shape.map = std::move(at_peak_.map);
   at_peak_ = std::move(shape);
@@ -43,6 +43,17 @@ Bytes Account::high_water() const noexcept {
 void Account::set_aside(std::int64_t change) noexcept {
   aside_.fetch_add(change, relaxed);
   high_water_.fetch_add(change, relaxed);
+}
+
+void Account::forwarded(Bytes bytes) noexcept {
+  Tally alone;
+  forwarded_.fetch_add(1, relaxed);
+  post(alone, static_cast<std::int64_t>(bytes), false);
+}
+
+void Account::forwarded_freed(Bytes bytes) noexcept {
+  forwarded_frees_.fetch_add(1, relaxed);
+  live_.fetch_sub(static_cast<std::int64_t>(bytes), relaxed);
 }
 
 void Account::acquired(Bytes bytes) noexcept {
@@ -69,15 +80,15 @@ void Account::dropped(Bytes bytes) noexcept {
 
 Figures Account::figures(const Tally& sum) const {
   Figures result;
-  result.allocations = sum.allocations;
-  result.frees = sum.frees;
+  result.allocations = sum.allocations + forwarded_.load(relaxed);
+  result.frees = sum.frees + forwarded_frees_.load(relaxed);
   result.failures = failures_.load(relaxed);
   result.driver_allocations = driver_allocations_.load(relaxed);
   result.driver_frees = driver_frees_.load(relaxed);
   result.dropped_bytes = dropped_bytes_.load(relaxed);
   result.dropped_blocks = dropped_blocks_.load(relaxed);
   result.live_bytes = std::max<std::int64_t>(posted() + sum.unposted, 0);
-  result.live_blocks = minus_or_zero(sum.allocations, sum.frees + result.dropped_blocks);
+  result.live_blocks = minus_or_zero(result.allocations, result.frees + result.dropped_blocks);
   result.peak_live_bytes = std::max(peak(), result.live_bytes);
   result.reserved_bytes = reserved();
   result.peak_reserved_bytes = peak_reserved_.load(relaxed);
@@ -85,7 +96,7 @@ Figures Account::figures(const Tally& sum) const {
   result.avoided_seconds =
       static_cast<double>(minus_or_zero(sum.page_hits, result.driver_allocations)) *
       static_cast<double>(cheapest_chunk_nanoseconds_.load(relaxed)) * 1e-9;
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   result.at_peak = at_peak_;
   return result;
 }

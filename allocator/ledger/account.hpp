@@ -2,8 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
+#include "allocator/base/atomic_max.hpp"
+#include "allocator/base/locking.hpp"
 #include "allocator/ledger/figures.hpp"
 
 namespace cudapool {
@@ -15,13 +16,6 @@ struct Tally {
   std::uint64_t page_hits = 0;  // allocations for which the driver would have needed new pages
   std::int64_t unposted = 0;    // live bytes that the account doesn't know of yet
 };
-
-template <typename Number>
-void raise_to(std::atomic<Number>& value, Number to) noexcept {
-  Number seen = value.load(std::memory_order_relaxed);
-  while (seen < to && !value.compare_exchange_weak(seen, to, std::memory_order_relaxed)) {
-  }
-}
 
 class Account {
  public:
@@ -61,6 +55,10 @@ class Account {
   void set_aside(std::int64_t change) noexcept;
   [[nodiscard]] Bytes aside() const noexcept { return aside_.load(relaxed); }
 
+  // For a block that the driver serves, and no arena's tally counts.
+  void forwarded(Bytes bytes) noexcept;
+  void forwarded_freed(Bytes bytes) noexcept;
+
   void acquired(Bytes bytes) noexcept;
   void priced_chunk(std::int64_t nanoseconds) noexcept;
   void returned(Bytes bytes, bool by_call) noexcept;
@@ -90,13 +88,15 @@ class Account {
   std::atomic<Bytes> peak_reserved_{0};
   std::atomic<Bytes> dropped_bytes_{0};
   std::atomic<std::uint64_t> dropped_blocks_{0};
+  std::atomic<std::uint64_t> forwarded_{0};
+  std::atomic<std::uint64_t> forwarded_frees_{0};
   std::atomic<std::uint64_t> failures_{0};
   std::atomic<std::uint64_t> driver_allocations_{0};
   std::atomic<std::uint64_t> driver_frees_{0};
   std::atomic<std::int64_t> driver_nanoseconds_{0};
   std::atomic<std::int64_t> cheapest_chunk_nanoseconds_{0};
-  mutable std::mutex mutex_;
-  Fragmentation at_peak_;
+  mutable Mutex mutex_;
+  Fragmentation at_peak_ GUARDED_BY(mutex_);
 };
 
 }  // namespace cudapool

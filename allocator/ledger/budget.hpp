@@ -1,4 +1,4 @@
-// What the pools that share one memory, a card or the host's RAM, may hold, cache and strand.
+// What the pools that share one memory, a card or the host's RAM, hold, and the most that they may.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +14,7 @@ class Budget {
  public:
   static constexpr Bytes unlimited = std::numeric_limits<Bytes>::max();
 
+  // With no `cache`, its size is automatic.
   Budget(Bytes total, Bytes limit, std::optional<Bytes> cache)
       : total_{std::min(total, limit)}, limit_{limit}, cache_{cache}, capacity_{total_} {}
 
@@ -22,6 +23,7 @@ class Budget {
   [[nodiscard]] Bytes held() const { return held_.load(relaxed); }
   // What the pools could hold if nothing else on the card changed.
   [[nodiscard]] Bytes capacity() const { return capacity_.load(relaxed); }
+  [[nodiscard]] Bytes room() const { return minus_or_zero(capacity(), held()); }
   void observe(Bytes driver_free) {
     capacity_.store(std::min(total_, driver_free + held()), relaxed);
   }
@@ -30,21 +32,12 @@ class Budget {
   void refund(Bytes bytes) { held_.fetch_sub(bytes, relaxed); }
 
   [[nodiscard]] bool cache_is_automatic() const { return !cache_; }
-  [[nodiscard]] Bytes cache_allowance() const {
-    return cache_ ? *cache_ : minus_or_zero(capacity(), held());
-  }
+  [[nodiscard]] Bytes cache_allowance() const { return cache_ ? *cache_ : room(); }
 
-  // 2.5% here leaves the rest of the promised 3% to small chunks and rounding.
-  [[nodiscard]] Bytes most_exposure() const { return capacity() / 40; }
-  // No one block takes more than half of what is left, so near fits always find room.
-  [[nodiscard]] Bytes exposure_on_offer() const {
-    return minus_or_zero(most_exposure(), exposure()) / 2;
-  }
-  [[nodiscard]] Bytes exposure() const { return exposure_.load(relaxed); }
-  bool expose(Bytes bytes, bool regardless) {
-    return add_within(exposure_, bytes, regardless ? unlimited : most_exposure());
-  }
-  void unexpose(Bytes bytes) { exposure_.fetch_sub(bytes, relaxed); }
+  // The most that the large chunks in use could hold idle.
+  [[nodiscard]] Bytes strandable_bytes() const { return strandable_.load(relaxed); }
+  bool add_strandable(Bytes bytes, Bytes most) { return add_within(strandable_, bytes, most); }
+  void remove_strandable(Bytes bytes) { strandable_.fetch_sub(bytes, relaxed); }
 
   std::atomic<bool> has_pooled{false};
   // Chunks on their way to the driver, and how many have arrived.
@@ -67,7 +60,7 @@ class Budget {
   const std::optional<Bytes> cache_;
   std::atomic<Bytes> capacity_;
   std::atomic<Bytes> held_{0};
-  alignas(64) std::atomic<Bytes> exposure_{0};
+  alignas(64) std::atomic<Bytes> strandable_{0};
 };
 
 }  // namespace cudapool

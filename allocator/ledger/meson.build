@@ -1,4 +1,5 @@
 allocator_sources += files(
   'account.cpp',
+  'holdings.cpp',
   'pool_map.cpp',
 )

@@ -1,224 +1,283 @@
 #include "allocator/pool/allocator.hpp"
 
+#include "allocator/pool/idle_search.hpp"
+
 namespace cudapool {
 namespace {
 
 Bytes pinned_cache(const Options& options, Bytes host_bytes) {
   return options.pinned_cache ? options.pinned_cache->resolve(host_bytes, host_bytes)
-                              : host_bytes / 16;
+                              : automatic_pinned_cache(host_bytes);
 }
 
-bool is_pooled(const PooledKinds& pools, Kind kind) {
-  return (kind == Kind::device && pools.device) || (kind == Kind::async && pools.async) ||
-         (kind == Kind::pinned && pools.pinned);
+bool is_for_pool(const Source& source, const Request& request) {
+  return source.pool != nullptr && !request.unpooled && request.bytes != 0 &&
+         request.bytes <= source.budget.total();
 }
 
-bool can_free(const Block* block, const PoolArena* arena, Address address, Side side) {
-  return block != nullptr && block->state == State::live && block->address() == address &&
-         (arena->pool->kind() == Kind::pinned) == (side == Side::host);
+bool can_free(const Block& block, const Source& source, Address address, Side side) {
+  return block.state == State::live && block.address() == address &&
+         source.traits().on_host() == (side == Side::host);
 }
 
-// False if the block's context ended while its free was waiting. The arena is locked.
-bool still_there(const Claim& claim) {
+// False if the block's context ended while its free was waiting.
+bool is_still_there(const Claim& claim) HOLDING(claim.arena->lock) {
   return claim.chunk->arena.load(std::memory_order_relaxed) == claim.arena &&
          claim.chunk->number == claim.chunk_number;
 }
 
 }  // namespace
 
-Allocator::Allocator(Options options, Progress& progress, Bytes host_bytes, Listener* listener)
-    : options_{std::move(options)},
-      listener_{listener},
-      host_budget_{host_bytes, Budget::unlimited, pinned_cache(options_, host_bytes)},
-      timeline_{progress} {}
-
-Allocator::~Allocator() = default;
+Allocator::Allocator(Options options, Progress& progress, Bytes host_bytes, Observer& observer)
+    : services_{std::move(options), progress, observer},
+      host_budget_{host_bytes, Budget::unlimited, pinned_cache(services_.options, host_bytes)} {}
 
 Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
-  auto device = std::make_unique<Device>(*this, card, ordinal, usage);
-  const std::lock_guard guard{mutex_};
-  return *devices_.emplace_back(std::move(device));
+  Device& device = devices_.add(services_, card, ordinal, usage);
+  services_.observer.added(device, usage);
+  return device;
 }
 
-std::vector<Device*> Allocator::devices() {
-  const std::lock_guard guard{mutex_};
-  std::vector<Device*> all;
-  all.reserve(devices_.size());
-  for (const auto& device : devices_) all.push_back(device.get());
-  return all;
+Source& Allocator::add_source(Device& device, Kind kind, Backing* backing, StreamId context) {
+  const KindTraits& traits = traits_of(kind);
+  Budget& budget = traits.on_host() ? host_budget_ : device.budget();
+  Source& source =
+      sources_.add(device, kind, source_count_++, device.account(kind), budget, context);
+  if (backing != nullptr && traits.is_pooled(options().pools)) {
+    source.pool = &pools_.add(source, *backing, services_, pools_);
+  }
+  return source;
 }
 
-Pool& Allocator::add_pool(Device& device, Kind kind, Backing* memory, StreamId context) {
-  const std::lock_guard guard{mutex_};
-  auto& link = pools_.empty() ? first_pool_ : pools_.back()->next_;
-  Backing* source = is_pooled(options_.pools, kind) ? memory : nullptr;
-  Pool& pool =
-      *pools_.emplace_back(std::make_unique<Pool>(device, kind, source, context, pools_.size()));
-  link.store(&pool, std::memory_order_release);
-  return pool;
+void Allocator::drop(Source& source) noexcept {
+  survey_.before_peak_ends(source);
+  services_.observer.dropping(source);
+  source.context.store(StreamId::none);
+  if (source.pool != nullptr) {
+    if (source.pool->reserve_bytes() != 0) source.device.forget_reserve();
+    source.pool->drop();
+  }
+  forwarder_.drop(source);
+}
+
+[[gnu::flatten]] Address Allocator::try_allocate(Source& source, const Request& request,
+                                                 ArenaChoice& choice) noexcept {
+  if (!is_for_pool(source, request)) return {};
+  return source.pool->with_home(choice, [&](PoolArena& arena) HOLDING(arena.lock) {
+    return source.pool->take(arena, request, Placement::careful);
+  });
+}
+
+Grant Allocator::allocate(Source& source, const Request& request, ArenaChoice& choice,
+                          const Direct& direct) noexcept {
+  Grant grant{Status::out_of_memory, {}};
+  const auto ask_driver = [&] {
+    return (grant = forwarder_.forward(source, request, direct)).status;
+  };
+  // A capture may forbid the call. Only running out shows that it is allowed, and yet needs the
+  // pool.
+  if (timeline().capturing() && ask_driver() != Status::out_of_memory) return grant;
+
+  bool may_find_room =
+      request.bytes <= source.budget.total() || source.traits().residence == Residence::either;
+  if (is_for_pool(source, request)) {
+    reserve_once(source, request.stream);
+    grant = {Status::ok, try_allocate(source, request, choice)};
+    if (grant.address == Address{}) grant = after_miss(*source.pool, request, choice);
+    if (grant.address != Address{}) return grant;
+    may_find_room = grant.status != Status::out_of_memory;
+  }
+  // The driver may have room for a small block where it has none for a chunk.
+  const Status status = may_find_room ? with_room(source, ask_driver) : ask_driver();
+  if (status == Status::out_of_memory) source.account.failed();
+  return grant;
+}
+
+template <typename Attempt>
+Status Allocator::with_room(Source& source, const Attempt& attempt) noexcept {
+  const Status status = attempt();
+  if (status != Status::out_of_memory) return status;
+  return reclaimer_.retry(source.device, source.budget, std::cref(attempt));
+}
+
+// With no address and no error, the request is better left to the driver.
+Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
+  IdleSearch search{pool, timeline(), request};
+  Grant grant;
+  const auto attempt = [&] {
+    grant = {Status::ok, search.in_pool(choice)};
+    if (grant.address != Address{} || search.is_one_stream_too_many()) return Status::ok;
+    grant = grow(pool, request, choice);
+    for (Pool& other : pools_) {
+      if (grant.status != Status::out_of_memory) break;
+      grant.address = search.in_reserve_of(other);
+      if (grant.address != Address{}) grant.status = Status::ok;
+    }
+    return grant.status;
+  };
+  if (with_room(pool.source(), attempt) != Status::out_of_memory) return grant;
+  const Address address = search.anywhere();
+  return {address != Address{} ? Status::ok : Status::out_of_memory, address};
+}
+
+Grant Allocator::grow(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
+  const Shape shape = pool.shape_of(request.bytes);
+  PoolArena& home = pool.with_home(choice, [](PoolArena& arena) -> PoolArena& { return arena; });
+  const Grant grant = pool.add_chunk(home, chunk_size_for(shape), shape.band, request);
+  if (grant.address != Address{}) forwarder_.forget_all_in(grant.address, chunk_size_for(shape));
+  return grant;
+}
+
+void Allocator::reserve_once(Source& source, StreamId stream) noexcept {
+  const Amount& amount = options().size;
+  const bool is_exact = amount.basis == Amount::Basis::bytes;
+  if (!source.traits().on_card() || (is_exact && amount.bytes == 0)) return;
+  source.device.reserve_once([&] {
+    source.device.observe();
+    Bytes bytes = amount.resolve(source.budget.total(), source.budget.room());
+    if (!is_exact) bytes = round_down(bytes, small_chunk);
+    if (bytes != 0 && !reserve(source, bytes, stream)) {
+      services_.observer.reserve_failed(source.device, bytes);
+    }
+  });
+}
+
+bool Allocator::reserve(Source& source, Bytes bytes, StreamId stream) noexcept {
+  if (!is_for_pool(source, {bytes})) return false;
+  Pool& pool = *source.pool;
+  const Bytes size = round_up(bytes, small_chunk);
+  const Address base = pool.add_chunk(pool.arenas()[0], size, Band::reserve, {0, stream}).address;
+  if (base == Address{}) return false;
+  forwarder_.forget_all_in(base, size);
+  if (stream != StreamId::none && !timeline().capturing()) timeline().mark(stream);
+  return true;
 }
 
 [[gnu::flatten]] Claim Allocator::claim(Address address, Side side) noexcept {
-  const Located at = locate(address, true);
-  if (!at.in_chunk) return claim_forwarded(address);
   Claim claim;
-  claim.found = Found::invalid;
-  if (!can_free(at.block, at.arena, address, side)) return claim;
-  at.block->state = State::claimed;
-  claim.found = Found::pooled;
-  claim.pool = at.arena->pool;
-  claim.record = at.block->record;
-  claim.exported = at.block->exported;
-  claim.free_must_wait = at.block->free_must_wait;
-  claim.arena = at.arena;
-  claim.block = at.block;
-  claim.chunk = at.block->chunk;
-  claim.chunk_number = claim.chunk->number;
+  claim.found = with_block(address, true, [&](PoolArena& arena, Block& block) {
+    Source& source = arena.pool->source();
+    if (!can_free(block, source, address, side)) return Found::invalid;
+    block.state = State::claimed;
+    claim.source = &source;
+    claim.record = block.record;
+    claim.exported = block.exported;
+    claim.free_must_wait = block.free_must_wait;
+    claim.arena = &arena;
+    claim.block = &block;
+    claim.chunk = block.chunk;
+    claim.chunk_number = block.chunk->number;
+    return Found::pooled;
+  });
+  if (claim.found == Found::foreign) claim_forwarded(address, claim);
   return claim;
 }
 
-// The record leaves the table first, because the driver may hand the address out again at once.
-[[gnu::noinline]] Claim Allocator::claim_forwarded(Address address) noexcept {
-  Claim claim;
-  const std::lock_guard guard{forwarded_mutex_};
-  claim.forwarded = forwarded_.extract(address);
-  if (claim.forwarded.empty()) return claim;
+// The entry leaves the table first, because the driver may hand the address out again at once.
+[[gnu::noinline]] void Allocator::claim_forwarded(Address address, Claim& claim) noexcept {
+  claim.forwarded = forwarder_.holdings().take(address);
+  if (claim.forwarded.empty()) return;
   claim.found = Found::forwarded;
-  claim.pool = claim.forwarded.mapped().pool;
+  claim.source = claim.forwarded.mapped().source;
   claim.record = claim.forwarded.mapped().record;
-  return claim;
 }
 
 [[gnu::flatten]] void Allocator::finish(Claim& claim) noexcept {
-  Pool& pool = *claim.pool;
-  pool.device().before_peak_ends(pool.kind());
-  if (claim.found == Found::forwarded) {
-    if (journal_ != nullptr) journal_->freed(claim.forwarded.key(), claim.stream);
-    return pool.end_forwarded(claim.record, claim.forwarded.mapped().own_pool, true);
-  }
+  if (claim.found == Found::forwarded) return forwarder_.freed(claim.forwarded, claim.stream);
+  survey_.before_peak_ends(*claim.source);
+  Pool& pool = *claim.source->pool;
   {
-    const std::lock_guard guard{claim.arena->lock};
-    if (!still_there(claim)) return;
-    // Nothing waited for async memory, so what the block inherited may still be running.
+    const Guard guard{claim.arena->lock};
+    if (!is_still_there(claim)) return;
     Block& block = *claim.block;
-    if (journal_ != nullptr) [[unlikely]] {
-      journal_->freed(block.address(), StreamId::none);
+    if (services_.observer.hears_of_frees) [[unlikely]] {
+      services_.observer.freeing(block.address(), StreamId::none);
     }
+    // Nothing waited for async memory, so what the block inherited may still be running.
     const bool passed =
-        block.stream == StreamId::none || block.epoch <= timeline_.passed(block.stream);
-    if (!pool.release(*claim.arena, block, passed ? StreamId::none : block.stream,
-                      passed ? 0 : block.epoch)) {
-      return;
-    }
+        block.stream == StreamId::none || block.epoch <= timeline().passed(block.stream);
+    const StreamId stream = passed ? StreamId::none : block.stream;
+    if (!pool.put(*claim.arena, block, stream, passed ? 0 : block.epoch)) return;
   }
-  pool.trim(StreamId::none);
+  reclaimer_.trim(pool, StreamId::none);
 }
 
 void Allocator::cancel(Claim& claim) noexcept {
   if (claim.found == Found::forwarded) {
-    const std::lock_guard guard{forwarded_mutex_};
-    forwarded_.insert(std::move(claim.forwarded));
-    return;
+    return forwarder_.holdings().put_back(std::move(claim.forwarded));
   }
-  const std::lock_guard guard{claim.arena->lock};
-  if (still_there(claim)) claim.block->state = State::live;
+  const Guard guard{claim.arena->lock};
+  if (is_still_there(claim)) claim.block->state = State::live;
 }
 
 [[gnu::flatten]] Freed Allocator::free_on(Address address, StreamId stream) noexcept {
-  Located at = locate(address, true);
-  if (!at.in_chunk) return {};
-  if (!can_free(at.block, at.arena, address, Side::device)) return {Found::invalid, nullptr, {}};
-  if (!at.arena->prepare_stream(stream)) return {Found::pooled, nullptr, {}};
+  Freed freed;
+  bool needs_trim = false;
+  bool needs_event = false;
+  freed.found = with_block(address, true, [&](PoolArena& arena, Block& block) HOLDING(arena.lock) {
+    Pool& pool = *arena.pool;
+    if (!can_free(block, pool.source(), address, Side::device)) return Found::invalid;
+    if (!arena.prepare_stream(stream)) return Found::pooled;
+    if (services_.observer.hears_of_frees) [[unlikely]] {
+      services_.observer.freeing(address, stream);
+    }
+    freed.source = &pool.source();
+    freed.record = block.record;
+    needs_trim = pool.put(arena, block, stream, timeline().note(stream));
 
-  if (journal_ != nullptr) [[unlikely]] {
-    journal_->freed(address, stream);
-  }
-  Pool& pool = *at.arena->pool;
-  const Freed freed{Found::pooled, &pool, at.block->record};
-  const bool needs_trim = pool.release(*at.arena, *at.block, stream, timeline_.note(stream));
-  // One event each time the pending bytes double lets other streams have them soon, and costs a
-  // loop that reuses them nothing.
-  constexpr Bytes least_worth_an_event = 32_MiB;
-  PendingFrees& lane = *at.arena->pending_on(stream);
-  const Bytes pending = lane.bytes + (at.arena->recent() != nullptr ? freed.record.requested : 0);
-  const bool much_pending = pending >= std::max(lane.next_mark, least_worth_an_event);
-  if (much_pending) lane.next_mark = 2 * pending;
-  at.guard.unlock();
-
-  if (much_pending && !timeline_.capturing()) timeline_.mark(stream);
-  if (needs_trim && pool.kind() == Kind::async && !timeline_.capturing()) pool.trim(stream);
+    PendingFrees& pending = *arena.pending_on(stream);
+    const Bytes bytes = pending.bytes + (arena.recent() != nullptr ? freed.record.requested : 0);
+    needs_event = is_worth_an_event(bytes, pending.bytes_at_last_event);
+    if (needs_event) pending.bytes_at_last_event = bytes;
+    return Found::pooled;
+  });
+  if ((!needs_event && !needs_trim) || timeline().capturing()) return freed;
+  if (needs_event) timeline().mark(stream);
+  // Other memory can't go back until the stream has passed the free.
+  if (needs_trim && freed.source->traits().stream_ordered)
+    reclaimer_.trim(*freed.source->pool, stream);
   return freed;
 }
 
 bool Allocator::follow_work(Address address, StreamId stream) noexcept {
-  const Located at = locate(address, false);
-  if (at.block == nullptr || !at.arena->prepare_stream(stream)) return false;
-  at.block->stream = stream;
-  at.block->epoch = timeline_.note(stream);
-  return true;
+  const auto follow = [&](PoolArena& arena, Block& block) HOLDING(arena.lock) {
+    if (!arena.prepare_stream(stream)) return Found::invalid;
+    block.stream = stream;
+    block.epoch = timeline().note(stream);
+    return Found::pooled;
+  };
+  return with_block(address, false, follow) == Found::pooled;
 }
 
 void Allocator::set_site(Address address, SiteId site) noexcept {
-  if (inspect(address, [&](Block& block, Pool&) { block.record.site = site; }) != Found::foreign) {
-    return;
-  }
-  const std::lock_guard guard{forwarded_mutex_};
-  if (const auto found = forwarded_.find(address); found != forwarded_.end()) {
-    found->second.record.site = site;
-  }
+  const Found found = inspect(address, [&](Block& block, Source&) { block.record.site = site; });
+  if (found == Found::foreign) forwarder_.holdings().set_site(address, site);
 }
 
 void Allocator::for_each_live(
-    const std::function<void(Address, const Record&, const Pool&)>& visit) {
-  for (Pool* pool = first_pool(); pool != nullptr; pool = pool->next()) {
-    pool->for_each_arena([&](PoolArena& arena) {
+    const std::function<void(Address, const Record&, const Source&)>& visit) {
+  for (Pool& pool : pools_) {
+    pool.arenas().for_each([&](PoolArena& arena) HOLDING(arena.lock) {
       for (const Chunk& chunk : arena.busy_chunks()) {
         for (const Block& block : chunk.blocks) {
-          if (block.state == State::live) visit(block.address(), block.record, *pool);
+          if (block.state == State::live) visit(block.address(), block.record, pool.source());
         }
       }
     });
   }
-  const std::lock_guard guard{forwarded_mutex_};
-  for (const auto& entry : forwarded_) visit(entry.first, entry.second.record, *entry.second.pool);
-}
-
-// The driver has just handed out this range, so whatever is on record there has been freed.
-void Allocator::forget_forwarded(Address begin, Bytes bytes) noexcept {
-  for (;;) {
-    std::unique_lock guard{forwarded_mutex_};
-    const auto after = forwarded_.lower_bound(begin + bytes);
-    if (after == forwarded_.begin()) return;
-    const auto [address, stale] = *std::prev(after);
-    if (address + stale.record.requested <= begin) return;
-    forwarded_.erase(address);
-    guard.unlock();
-    stale.pool->device().before_peak_ends(stale.pool->kind());
-    if (journal_ != nullptr) journal_->freed(address, StreamId::none);
-    stale.pool->end_forwarded(stale.record, stale.own_pool, true);
-    if (listener_ != nullptr) listener_->freed_unseen(*stale.pool, stale.record);
-  }
-}
-
-void Allocator::drop_forwarded(Pool& pool) noexcept {
-  const std::lock_guard guard{forwarded_mutex_};
-  std::erase_if(forwarded_, [&](const auto& entry) {
-    if (entry.second.pool != &pool) return false;
-    pool.end_forwarded(entry.second.record, entry.second.own_pool, false);
-    return true;
+  forwarder_.holdings().for_each([&](Address address, const Holdings::Entry& entry) {
+    visit(address, entry.record, *entry.source);
   });
 }
 
 void Allocator::tick(std::chrono::milliseconds since_start) noexcept {
   const std::int64_t last_tick_ms =
-      now_ms_.exchange(since_start.count(), std::memory_order_relaxed);
-  if (timeline_.capturing()) return;
-  // A little early, so that the memory is back by the promised time, however the ticks fall.
+      services_.clock_ms.exchange(since_start.count(), std::memory_order_relaxed);
+  if (timeline().capturing()) return;
+  const auto& decay = options().decay;
   const std::int64_t stale_before_ms =
-      options_.decay ? (since_start - *options_.decay * 7 / 8).count() : -1;
-  for (Pool* pool = first_pool(); pool != nullptr; pool = pool->next()) {
-    if (pool->pooled()) pool->decay(stale_before_ms, last_tick_ms);
-  }
+      decay ? (since_start - idle_time_before_return(*decay)).count() : -1;
+  for (Pool& pool : pools_) reclaimer_.decay(pool, stale_before_ms, last_tick_ms);
 }
 
 }  // namespace cudapool

@@ -1,26 +1,10 @@
-// The allocator of one process: its GPUs, and every call that starts from an address.
+// The allocator of one process. The library, a replay and the tests all make the same calls here.
 #pragma once
 
-#include <map>
-
-#include "allocator/heap/chunk_map.hpp"
-#include "allocator/options/options.hpp"
-#include "allocator/pool/device.hpp"
-#include "allocator/pool/journal.hpp"
-#include "allocator/streams/timeline.hpp"
+#include "allocator/pool/forwarder.hpp"
+#include "allocator/pool/reclaimer.hpp"
 
 namespace cudapool {
-
-// Told of rare events, with no lock held.
-class Listener {
- public:
-  virtual ~Listener() = default;
-  // Live bytes are at a peak, 1% or more above the last one told.
-  virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
-  // The block turns out to have been freed by a call that no hook saw.
-  virtual void freed_unseen(const Pool& /*pool*/, const Record& /*record*/) noexcept {}
-  virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}
-};
 
 enum class Found {
   foreign,    // never seen: the driver's business
@@ -32,60 +16,66 @@ enum class Found {
 // Which call frees a block: cudaFreeHost, or the others.
 enum class Side { device, host };
 
-struct Forwarded {
-  Record record;
-  Pool* pool = nullptr;
-  bool own_pool = false;
-};
-using ForwardedMap = std::map<Address, Forwarded>;
-
 // A free that has begun. Allocator::finish or Allocator::cancel ends a pooled or forwarded one.
 struct Claim {
   Found found = Found::foreign;
-  Pool* pool = nullptr;
+  Source* source = nullptr;
   Record record;
   bool exported = false;
   bool free_must_wait = false;
-  StreamId stream = StreamId::none;  // for the journal, if the driver frees it in a stream's order
+  StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
   Block* block = nullptr;
   Chunk* chunk = nullptr;
   std::uint64_t chunk_number = 0;
-  ForwardedMap::node_type forwarded;
+  Holdings::Taken forwarded;
 };
 
 struct Freed {
   Found found = Found::foreign;
-  Pool* pool = nullptr;  // null unless the block was freed
+  Source* source = nullptr;  // null unless the block was freed
   Record record;
 };
 
 class Allocator {
  public:
   // `host_bytes` is the RAM that the process may use.
-  Allocator(Options options, Progress& progress, Bytes host_bytes, Listener* listener = nullptr);
-  ~Allocator();
+  Allocator(Options options, Progress& progress, Bytes host_bytes, Observer& observer);
 
-  [[nodiscard]] const Options& options() const { return options_; }
-  [[nodiscard]] Timeline& timeline() { return timeline_; }
+  [[nodiscard]] const Options& options() const { return services_.options; }
+  [[nodiscard]] std::int64_t now_ms() const { return services_.now_ms(); }
+  [[nodiscard]] Timeline& timeline() { return services_.timeline; }
   [[nodiscard]] Budget& host_budget() { return host_budget_; }
-  // Before any other call.
-  void keep_journal(Journal& journal) { timeline_.keep_journal(*(journal_ = &journal)); }
-  [[nodiscard]] Journal* journal() const { return journal_; }
+  [[nodiscard]] const GrowingList<Device>& devices() const { return devices_; }
+  [[nodiscard]] const Pools& pools() const { return pools_; }
+  [[nodiscard]] Survey& survey() { return survey_; }
+  [[nodiscard]] Reclaimer& reclaimer() { return reclaimer_; }
+
+  // These two throw std::bad_alloc. A source has a pool if it has a backing and the options allow.
   Device& add_device(Card& card, int ordinal, Usage usage);
-  [[nodiscard]] std::vector<Device*> devices();
-  [[nodiscard]] Pool* first_pool() const { return first_pool_.load(std::memory_order_acquire); }
+  Source& add_source(Device& device, Kind kind, Backing* backing,
+                     StreamId context = StreamId::none);
+  // Forgets the source's memory, for a context that has ended. It can then serve another.
+  void drop(Source& source) noexcept;
+
+  // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
+  static Address try_allocate(Source& source, const Request& request, ArenaChoice& choice) noexcept;
+  // The whole sequence: the cache, a new chunk, the driver. `direct` gives every error.
+  Grant allocate(Source& source, const Request& request, ArenaChoice& choice,
+                 const Direct& direct) noexcept;
+  // Takes memory in one piece, and keeps it unless something else would run out.
+  bool reserve(Source& source, Bytes bytes, StreamId stream) noexcept;
 
   // A free in two steps, with the wait for the GPU, or the driver's own free, between them.
   Claim claim(Address address, Side side) noexcept;
   void finish(Claim& claim) noexcept;
   void cancel(Claim& claim) noexcept;
   // Frees a pooled block in the order of `stream`; a forwarded one reads as foreign.
-  // Pooled with no pool means that the host is out of memory, and the block is still live.
+  // Pooled with no source means that the host is out of memory, and the block is still live.
   Freed free_on(Address address, StreamId stream) noexcept;
 
-  // Calls `visit(block, pool)`, under a lock, if a live pooled block holds the byte at `address`.
+  // Calls `visit(block, source)`, under a lock, if a live pooled block holds the byte at `address`.
   template <typename Visit>
   Found inspect(Address address, const Visit& visit);
   // The library has put work of its own on a live pooled block, which the program may free without
@@ -93,79 +83,59 @@ class Allocator {
   bool follow_work(Address address, StreamId stream) noexcept;
   void set_site(Address address, SiteId site) noexcept;
   // `visit` runs under a lock, so it must not call the allocator.
-  void for_each_live(const std::function<void(Address, const Record&, const Pool&)>& visit);
+  void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
 
   // Moves the allocator's clock, and lets idle memory decay.
   void tick(std::chrono::milliseconds since_start) noexcept;
-  [[nodiscard]] std::int64_t now_ms() const { return now_ms_.load(std::memory_order_relaxed); }
 
  private:
-  friend class Device;
-  friend class Pool;
+  // Calls `visit(arena, block)` with the block, in any state, that covers an address, and its arena
+  // locked. Gives what that does; invalid or foreign if there is no such block.
+  template <typename Visit>
+  Found with_block(Address address, bool to_free, const Visit& visit) noexcept;
+  void reserve_once(Source& source, StreamId stream) noexcept;
+  Grant after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept;
+  Grant grow(Pool& pool, const Request& request, ArenaChoice& choice) noexcept;
+  template <typename Attempt>
+  Status with_room(Source& source, const Attempt& attempt) noexcept;
+  void claim_forwarded(Address address, Claim& claim) noexcept;
 
-  // The block, in any state, that covers an address, with its arena locked.
-  struct Located {
-    std::unique_lock<SpinLock> guard;
-    PoolArena* arena = nullptr;
-    Block* block = nullptr;
-    bool in_chunk = false;
-  };
-  Located locate(Address address, bool to_free) noexcept;
-  Claim claim_forwarded(Address address) noexcept;
-  void forget_forwarded(Address begin, Bytes bytes) noexcept;
-  void drop_forwarded(Pool& pool) noexcept;
-  Pool& add_pool(Device& device, Kind kind, Backing* memory, StreamId context);
-
-  const Options options_;
-  Listener* const listener_;
-  Journal* journal_ = nullptr;
-  std::atomic<Pool*> first_pool_{nullptr};
-  std::atomic<std::int64_t> now_ms_{0};
-  std::atomic<unsigned> choices_{0};
+  Services services_;
   Budget host_budget_;
-  Timeline timeline_;
-  ChunkMap chunks_;
-
-  std::mutex forwarded_mutex_;
-  ForwardedMap forwarded_;
-
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Device>> devices_;
-  std::vector<std::unique_ptr<Pool>> pools_;
+  GrowingList<Device> devices_;
+  GrowingList<Source> sources_;
+  std::atomic<std::uint32_t> source_count_{0};
+  Pools pools_;
+  Survey survey_{pools_, services_.observer};
+  Reclaimer reclaimer_{pools_, services_, survey_};
+  Forwarder forwarder_{services_, survey_};
 };
 
-inline Allocator::Located Allocator::locate(Address address, bool to_free) noexcept {
-  for (;;) {
-    Chunk* chunk = chunks_.find(address);
-    if (chunk == nullptr) return {};
-    auto* arena = static_cast<PoolArena*>(chunk->arena.load(std::memory_order_acquire));
+template <typename Visit>
+Found Allocator::with_block(Address address, bool to_free, const Visit& visit) noexcept {
+  while (Chunk* chunk = services_.chunks.find(address)) {
+    auto* owner = static_cast<PoolArena*>(chunk->arena.load(std::memory_order_acquire));
     // Only a chunk with no live block is ever between arenas.
-    if (arena == nullptr) return {.guard = {}, .in_chunk = true};
-    if (to_free) arena->pool->device().before_peak_ends(arena->pool->kind());
-    std::unique_lock guard{arena->lock};
-    if (chunk->arena.load(std::memory_order_relaxed) != arena || !chunk->contains(address))
-      continue;
-    return {std::move(guard), arena, &arena->block_at(*chunk, address), true};
+    if (owner == nullptr) return Found::invalid;
+    PoolArena& arena = *owner;
+    if (to_free) survey_.before_peak_ends(arena.pool->source());
+    const Guard guard{arena.lock};
+    if (chunk->arena.load(std::memory_order_relaxed) == owner && chunk->contains(address)) {
+      return visit(arena, arena.block_at(*chunk, address));
+    }
   }
+  return Found::foreign;
 }
 
 template <typename Visit>
 Found Allocator::inspect(Address address, const Visit& visit) {
-  const Located at = locate(address, false);
-  if (!at.in_chunk) return Found::foreign;
-  if (at.block == nullptr || at.block->state != State::live ||
-      address - at.block->address() >= at.block->record.requested) {
-    return Found::invalid;
-  }
-  visit(*at.block, *at.arena->pool);
-  return Found::pooled;
-}
-
-template <typename Visit>
-void Device::for_each_pool(Kind kind, const Visit& visit) {
-  for (Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
-    if (&pool->device() == this && pool->kind() == kind) visit(*pool);
-  }
+  return with_block(address, false, [&](PoolArena& arena, Block& block) {
+    if (block.state != State::live || address - block.address() >= block.record.requested) {
+      return Found::invalid;
+    }
+    visit(block, arena.pool->source());
+    return Found::pooled;
+  });
 }
 
 }  // namespace cudapool

@@ -1,67 +1,46 @@
-// One GPU: its budget, its accounts, and what concerns all its pools at once.
+// One GPU: its budget, its accounts, and what the driver last said of it.
 #pragma once
 
-#include "allocator/pool/pool.hpp"
+#include "allocator/ledger/account.hpp"
+#include "allocator/policy/async_chunks.hpp"
+#include "allocator/pool/services.hpp"
 
 namespace cudapool {
 
 class Device {
  public:
-  Device(Allocator& allocator, Card& card, int ordinal, Usage usage);
+  Device(Services& services, Card& card, int ordinal, Usage usage);
 
-  [[nodiscard]] Allocator& allocator() const { return allocator_; }
   [[nodiscard]] Card& card() const { return card_; }
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] Budget& budget() { return budget_; }
   [[nodiscard]] Account& account(Kind kind) { return accounts_[static_cast<std::size_t>(kind)]; }
+  [[nodiscard]] DriverSpare& spare() { return spare_; }
 
-  // With no `memory`, or if the options say so, the pool only counts.
-  Pool& add_pool(Kind kind, Backing* memory, StreamId context = StreamId::none);
+  // Asks the driver what is free, and tells the budget.
+  Usage observe() noexcept;
+  // The same, but once in each tick, because a trace holds one such answer for each call.
+  void observe_in_tick() noexcept;
 
-  // For a call that has just run out of memory: gives back idle memory and calls again, until it
-  // succeeds or nothing is left to give.
-  Status retry_with_room(Budget& budget, const std::function<Status()>& call) noexcept;
-  template <typename Call>
-  Status with_room(Budget& budget, const Call& call) noexcept {
-    const Status status = call();
-    return status == Status::out_of_memory ? retry_with_room(budget, std::cref(call)) : status;
+  // Runs `reserve` unless that has been tried. Threads that come meanwhile wait: they would find
+  // the card taken, and the reserve not yet there.
+  template <typename Reserve>
+  void reserve_once(const Reserve& reserve) {
+    const std::lock_guard guard{reserve_mutex_};
+    if (!reserve_tried_.exchange(true)) reserve();
   }
-  // The answer to cudaMemGetInfo. A total of 0 means that the driver would not say.
-  Usage usage() noexcept;
-
-  // Has the pool's shape recorded if live bytes are at a new peak. No arena may be locked.
-  void before_peak_ends(Kind kind) noexcept {
-    if (account(kind).peak_unrecorded()) record_peak(kind);
-  }
-  Figures figures(Kind kind);
-  [[nodiscard]] Bytes live_bytes(Kind kind) noexcept;
+  void forget_reserve() noexcept { reserve_tried_.store(false); }
 
  private:
-  friend class Allocator;
-  friend class Pool;
-
-  template <typename Visit>
-  void for_each_pool(Kind kind, const Visit& visit);
-  void reserve_once(Pool& pool, StreamId stream) noexcept;
-  void observe() noexcept;
-  void observe_in_tick() noexcept;
-  void note_free(Bytes free) noexcept;
-  void keep_spare() noexcept;
-  void drop_spare(bool all) noexcept;
-  void relieve(Budget& budget, int round) noexcept;
-  void record_peak(Kind kind) noexcept;
-  Fragmentation shape(Kind kind, bool with_map);
-  Tally tally(Kind kind) noexcept;
-
-  Allocator& allocator_;
+  Services& services_;
   Card& card_;
   const int ordinal_;
   Budget budget_;
   std::array<Account, kind_count> accounts_;
+  DriverSpare spare_{card_};
   std::recursive_mutex reserve_mutex_;  // the driver may call back
   std::atomic<bool> reserve_tried_{false};
   std::atomic<std::int64_t> observed_ms_{-1};
-  std::atomic<std::int64_t> spare_since_ms_{-1};  // negative: the driver's pool keeps no spare
 };
 
 }  // namespace cudapool

@@ -1,8 +1,11 @@
 allocator_sources += files(
   'allocator.cpp',
+  'arena_set.cpp',
+  'chunk_store.cpp',
   'device.cpp',
+  'forwarder.cpp',
+  'idle_search.cpp',
   'pool.cpp',
-  'pool_growth.cpp',
-  'pool_return.cpp',
-  'pool_reuse.cpp',
+  'reclaimer.cpp',
+  'survey.cpp',
 )

@@ -1,97 +1,40 @@
-// The hot path: serving from an arena, and freeing into it.
-#include "allocator/pool/allocator.hpp"
+#include "allocator/pool/pool.hpp"
 
 namespace cudapool {
 
-Pool::Pool(Device& device, Kind kind, Backing* memory, StreamId context, std::uint32_t number)
-    : device_{device},
-      allocator_{device.allocator()},
-      budget_{kind == Kind::pinned ? allocator_.host_budget() : device.budget()},
-      account_{device.account(kind)},
-      memory_{memory},
-      kind_{kind},
-      number_{number},
-      alignment_{allocator_.options().alignment},
-      // Blocks are rounded as the driver would round them, so a pooled one costs no more.
-      granule_{std::max(alignment_, kind == Kind::async ? 4_KiB : 2_MiB)},
-      pins_{kind == Kind::async && memory != nullptr ? std::make_unique<PagePins>() : nullptr},
-      context_{context} {
-  constexpr unsigned serial_bits = 44;
-  std::uint64_t arena_number = std::uint64_t{number} * arenas_.size();
-  for (PoolArena& arena : arenas_) {
-    arena.pool = this;
-    arena.serial_base = arena_number++ << serial_bits;
+Pool::Pool(Source& source, Backing& backing, Services& services, const Pools& all)
+    : source_{source},
+      budget_{source.budget},
+      account_{source.account},
+      services_{services},
+      all_{all},
+      alignment_{services.options.alignment},
+      granule_{std::max(alignment_, source.traits().granule)},
+      pins_{source.traits().stream_ordered ? std::make_unique<PagePins>() : nullptr},
+      store_{source, backing, services},
+      arenas_{*this, source, services, pins_.get()} {}
+
+Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
+  // Programs often ask for just what they last freed, so that block is still as it was.
+  const Block* recent = arena.recent();
+  if (recent != nullptr && (recent->stream == request.stream || recent->stream == StreamId::none) &&
+      (recent->record.requested == request.bytes || recent->size == shape_of(request.bytes).size)) {
+    return hand_out(arena, arena.revive_recent(), request.bytes);
   }
+  return search(arena, request, placement);
 }
 
-Shape Pool::shape_of(Bytes bytes) const {
-  const Bytes size = round_up(bytes, alignment_);
-  if (size <= largest_small_block) return {size, alignment_, Band::small};
-  return {round_up(bytes, granule_), granule_, Band::large};
-}
-
-// A thread moves only when it collides with another that allocates, so a calm program keeps all
-// its memory in one arena.
-void Pool::change_seat(ArenaChoice& choice) noexcept {
-  constexpr int most_moves = 8;
-  if (choice.moves == most_moves) return;
-  ++choice.moves;
-  choice.arena = (allocator_.choices_.fetch_add(1, std::memory_order_relaxed) + 1) % arenas_.size();
-}
-
-PoolArena& Pool::lock_home(ArenaChoice& choice) noexcept {
-  // The reserve is one chunk, so all threads meet in its arena.
-  if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
-    arenas_[0].lock.lock();
-    return arenas_[0];
-  }
-  PoolArena* arena = &arenas_[choice.arena];
-  if (!arena->lock.try_lock()) [[unlikely]] {
-    if (arena->last_seat.load(std::memory_order_relaxed) != &choice) change_seat(choice);
-    arena = &arenas_[choice.arena];
-    arena->lock.lock();
-  }
-  if (choice.arena >= arenas_used()) [[unlikely]] {
-    raise_to<std::size_t>(used_, choice.arena + 1);
-  }
-  arena->last_seat.store(&choice, std::memory_order_relaxed);
-  return *arena;
-}
-
-// What pinned pages may hold besides blocks. On a small card one block would use up a mere share.
-Bytes Pool::most_pinned_idle() const {
-  return std::max(budget_.most_exposure(), 2 * PagePins::page_bytes);
-}
-
-// Once pinned pages hold much besides blocks, a fit that is nearly as good and pins no new page
-// wins. Others are seldom refused, because a miss costs as much as hundreds of hits.
-template <typename Admit>
-Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit) {
-  Block* best = arena.best_fit(shape, shape.band, stream, admit);
-  const auto pins_nothing = [this](const Block& free) {
-    return free.chunk->blocks_in_use != 0 || pins_->cost_of(*free.chunk) == 0;
-  };
-  if (best == nullptr || !pins_ || pins_->stranded() <= most_pinned_idle() / 2 ||
-      pins_nothing(*best)) {
-    return best;
-  }
-  constexpr Bytes near_share = 64;
-  shape.largest_hole = best->size + best->size / near_share;
-  Block* near = arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
-    return pins_nothing(free) && admit(free);
-  });
-  if (near != nullptr) return near;
-  // A page pinned in place of one just released adds nothing. A run with no release is a program
-  // building something that lasts, and the driver would have packed that.
-  const bool allowed = pins_->stranded() <= most_pinned_idle() ||
-                       pins_->cost_of(*best->chunk) <= pins_->released() ||
-                       chunk_bytes() <= 2 * account_.live();
-  return allowed ? best : nullptr;
+[[gnu::noinline, gnu::flatten]] Address Pool::search(PoolArena& arena, const Request& request,
+                                                     Placement placement) noexcept {
+  arenas_.file_recent(arena);
+  if (!arena.prepare_nodes()) return {};
+  Block* free = find_fit(arena, shape_of(request.bytes), request.stream, placement);
+  return free != nullptr ? place(arena, *free, request.bytes, placement) : Address{};
 }
 
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
   const auto any = [](const Block&) { return true; };
-  if (reserve_bytes_.load(std::memory_order_relaxed) != 0) {
+  if (reserve_bytes() != 0) {
     if (Block* fit = arena.best_fit(shape, Band::reserve, stream, any); fit != nullptr) return fit;
   }
   if (placement == Placement::anywhere) {
@@ -99,115 +42,157 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
     return fit != nullptr ? fit : arena.best_fit(shape, Band::large, stream, any);
   }
   if (shape.band == Band::small) return fit_in_band(arena, shape, stream, any);
-
-  // A block in a far larger chunk would use up the exposure that many near fits need, and keep
-  // the chunk from the requests that it suits. That doesn't matter while the chunk is small.
-  constexpr Bytes most_times_larger = 3;
-  const Bytes largest = std::max(shape.size * most_times_larger, largest_harmless());
   return fit_in_band(arena, shape, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
-    if (chunk.unwanted || chunk.size() > largest) return false;
-    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.strandable);
-    return added == 0 || added <= budget_.exposure_on_offer();
+    return !chunk.unwanted && may_place(shape.size, {chunk.size(), chunk.strandable},
+                                        {budget_.capacity(), budget_.strandable_bytes()});
   });
 }
 
-Record Pool::enter(PoolArena& arena, Bytes bytes) noexcept {
-  constexpr int ms_per_second = 1000;
-  account_.post(arena.tally, static_cast<std::int64_t>(bytes), arenas_used() > 1);
-  return {.requested = bytes,
-          .serial = arena.serial_base + ++arena.tally.allocations,
-          .second = static_cast<std::uint32_t>(allocator_.now_ms() / ms_per_second)};
+template <typename Admit>
+Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit) {
+  Block* best = arena.best_fit(shape, shape.band, stream, admit);
+  if (best == nullptr || !pins_) return best;
+  const auto mostly_idle = [this] { return store_.bytes() > 2 * account_.live(); };
+  const auto search_near = [&](Bytes largest_hole, const auto& spares_pages) HOLDING(arena.lock) {
+    shape.largest_hole = largest_hole;
+    return arena.best_fit(shape, shape.band, stream,
+                          [&](const Block& free) { return spares_pages(free) && admit(free); });
+  };
+  return fit_sparing_pages(*pins_, *best, budget_.capacity(), mostly_idle, search_near);
 }
 
-void Pool::leave(PoolArena& arena, Bytes bytes) noexcept {
-  ++arena.tally.frees;
-  account_.post(arena.tally, -static_cast<std::int64_t>(bytes), arenas_used() > 1);
+Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placement) {
+  Chunk& chunk = *free.chunk;
+  Shape shape = shape_of(bytes);
+  if (chunk.band == Band::large) {
+    const Bytes added = ChunkUse{chunk.size(), chunk.strandable}.strandable_added_by(shape.size);
+    const Bytes most =
+        placement == Placement::careful ? most_strandable(budget_.capacity()) : Budget::unlimited;
+    if (added != 0 && !budget_.add_strandable(added, most)) return {};
+    chunk.strandable += added;
+    if (takes_whole_hole(shape.size, free.size) && padding(free, shape) == 0)
+      shape.size = free.size;
+  }
+  if (pins_ && chunk.blocks_in_use == 0) pins_->pin(chunk);
+  return hand_out(arena, arena.carve(free, shape), bytes);
 }
 
 Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
-  arena.tally.page_hits += bytes > largest_small_block || block.chunk->blocks_in_use == 1 ? 1 : 0;
-  block.record = enter(arena, bytes);
+  Tally& tally = arena.tally;
+  tally.page_hits += bytes > largest_small_block || block.chunk->blocks_in_use == 1 ? 1 : 0;
+  account_.post(tally, static_cast<std::int64_t>(bytes), arenas_.size() > 1);
+  block.record = {.requested = bytes,
+                  .serial = arena.serial_base + ++tally.allocations,
+                  .second = services_.second()};
   return block.address();
 }
 
-Address Pool::place(PoolArena& arena, Block& free, const Shape& shape, Bytes bytes,
-                    Placement placement) {
-  Chunk& chunk = *free.chunk;
-  Shape cut = shape;
-  if (chunk.band == Band::large) {
-    // A sliver too small for any large block stays with this one, which saves a split and a merge.
-    constexpr Bytes sliver_share = 16;
-    const Bytes sliver = free.size - shape.size;
-    if (sliver <= std::min(shape.size / sliver_share, largest_small_block) &&
-        padding(free, shape) == 0)
-      cut.size = free.size;
-    const Bytes added = minus_or_zero(chunk.size() - shape.size, chunk.strandable);
-    if (added != 0 && !budget_.expose(added, placement == Placement::anywhere)) return {};
-    chunk.strandable += added;
-  }
-  if (pins_ && chunk.blocks_in_use == 0) pins_->pin(chunk);
-  return hand_out(arena, arena.carve(free, cut), bytes);
-}
-
-Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
-  const Shape shape = shape_of(request.bytes);
-  if (const Block* recent = arena.recent(); recent != nullptr) {
-    if ((recent->size == shape.size || recent->record.requested == request.bytes) &&
-        (recent->stream == request.stream || recent->stream == StreamId::none)) {
-      return hand_out(arena, arena.revive_recent(), request.bytes);
-    }
-  }
-  return search(arena, shape, request, placement);
-}
-
-[[gnu::noinline, gnu::flatten]] Address Pool::search(PoolArena& arena, const Shape& shape,
-                                                     const Request& request,
-                                                     Placement placement) noexcept {
-  file_recent(arena);
-  Block* free = arena.prepare_nodes() ? find_fit(arena, shape, request.stream, placement) : nullptr;
-  return free != nullptr ? place(arena, *free, shape, request.bytes, placement) : Address{};
-}
-
-[[gnu::flatten]] Address Pool::try_allocate(const Request& request, ArenaChoice& choice) noexcept {
-  if (request.bytes == 0 || request.bytes > budget_.total() || !pooled()) return {};
-  PoolArena& arena = lock_home(choice);
-  const std::lock_guard guard{arena.lock, std::adopt_lock};
-  return take(arena, request, Placement::careful);
-}
-
-[[gnu::noinline, gnu::flatten]] void Pool::release_recent(PoolArena& arena) noexcept {
-  Chunk& chunk = *arena.recent()->chunk;
-  arena.release_recent();
-  if (chunk.blocks_in_use != 0) return;
-  if (chunk.strandable != 0) budget_.unexpose(std::exchange(chunk.strandable, 0));
-  if (pins_) pins_->unpin(chunk, most_pinned_idle());
-}
-
-bool Pool::release(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
+bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
   const Chunk& chunk = *block.chunk;
-  leave(arena, block.record.requested);
-  file_recent(arena);
-  arena.keep_recent(block, stream, epoch, allocator_.now_ms());
+  ++arena.tally.frees;
+  account_.post(arena.tally, -static_cast<std::int64_t>(block.record.requested),
+                arenas_.size() > 1);
+  arenas_.file_recent(arena);
+  arena.keep_recent(block, stream, epoch, services_.now_ms());
   // The block stays recent only if nothing would be given back because of it.
-  const bool overdue = overdue_before_ms_.load(std::memory_order_relaxed) >= 0;
+  const bool overdue = overdue_before_ms.load(std::memory_order_relaxed) >= 0;
   if (!overdue && !block.exported &&
       (chunk.blocks_in_use > 1 || (!chunk.unwanted && !may_be_over_allowance()))) {
     return false;
   }
-  release_recent(arena);
-  return overdue || (chunk.blocks_in_use == 0 && (chunk.unwanted || over_allowance()));
+  arenas_.file_recent(arena);
+  return overdue || (chunk.blocks_in_use == 0 && (chunk.unwanted || is_over_allowance()));
 }
 
-Bytes Pool::cached_bytes() const {
-  Bytes sum = 0;
-  for (std::size_t index = 0; index < arenas_used(); ++index) sum += arenas_[index].cached_bytes();
-  return sum;
+Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept {
+  {
+    // Host memory comes first, so that a chunk never has to go straight back for want of it.
+    const Guard guard{arena.lock};
+    if (!arena.prepare_nodes() || !arena.prepare_stream(request.stream)) return {};
+    arena.set_nodes_aside(Arena::nodes_per_call);
+  }
+  Chunk* chunk = nullptr;
+  const Status status = store_.acquire(size, band, request.stream, chunk);
+  if (chunk != nullptr && pins_) pins_->add(*chunk);
+  if (chunk != nullptr && band != Band::reserve) learn_from_growth(*chunk);
+
+  const Guard guard{arena.lock};
+  arena.put_nodes_back(Arena::nodes_per_call);
+  if (chunk == nullptr) return {status, {}};
+  const Epoch epoch =
+      request.stream != StreamId::none ? services_.timeline.note(request.stream) : 0;
+  Block& whole = arena.adopt(*chunk, request.stream, epoch);
+  if (request.bytes == 0) return {Status::ok, chunk->base()};
+  return {Status::ok, place(arena, whole, request.bytes, Placement::anywhere)};
+}
+
+void Pool::learn_from_growth(Chunk& chunk) noexcept {
+  const bool regrown =
+      cache_.note_growth(minus_or_zero(store_.bytes(), cached_bytes() + reserve_bytes()));
+  if (source_.traits().on_card()) source_.device.observe();
+  if (!budget_.cache_is_automatic()) return;
+  chunk.unwanted = cache_.goes_straight_back(chunk.size(), budget_.total());
+  if (regrown && cache_.count_regrowth()) {
+    std::uint64_t allocations = 0;
+    arenas_.for_each([&](PoolArena& arena)
+                         HOLDING(arena.lock) { allocations += arena.tally.allocations; });
+    cache_.learn_from_regrowth(chunk.size(), allocations, budget_.capacity());
+  }
+  if (pins_ && cache_.has_returned()) source_.device.spare().keep(budget_, services_.now_ms());
+}
+
+void Pool::drop() noexcept {
+  arenas_.for_each([&](PoolArena& arena) HOLDING(arena.lock) {
+    arenas_.file_recent(arena);
+    for (Arena::Chunks* chunks : {&arena.busy_chunks(), &arena.idle_chunks()}) {
+      while (!chunks->empty()) {
+        Chunk& chunk = chunks->front();
+        for (const Block& block : chunk.blocks) {
+          const bool in_use = block.state == State::live || block.state == State::claimed;
+          if (in_use) account_.dropped(block.record.requested);
+        }
+        budget_.remove_strandable(chunk.strandable);
+        arena.evict(chunk);
+        store_.drop(chunk);
+      }
+    }
+  });
+}
+
+Bytes Pool::worth_keeping() const noexcept {
+  return reserve_bytes() + cache_.worth_keeping(account_.peak());
+}
+
+bool Pool::is_over_own_size() const noexcept {
+  return budget_.cache_is_automatic() && store_.bytes() > worth_keeping();
+}
+
+// For the hot path. Each bound is tighter than the last, and reads what other threads write more
+// often.
+bool Pool::may_be_over_allowance() const noexcept {
+  if (is_over_own_size()) return true;
+  const Bytes allowance = budget_.cache_allowance();
+  return minus_or_zero(budget_.held(), reserve_bytes()) > allowance &&
+         minus_or_zero(budget_.held(), account_.live()) > allowance;
+}
+
+[[gnu::noinline]] bool Pool::is_over_allowance() const noexcept {
+  return may_be_over_allowance() && (is_over_own_size() || is_over_shared_allowance());
+}
+
+bool Pool::is_over_shared_allowance() const noexcept {
+  Bytes cached = 0;
+  for (const Pool& pool : all_) {
+    if (&pool.budget_ == &budget_) cached += pool.cached_bytes();
+  }
+  return cached > budget_.cache_allowance();
 }
 
 bool Pool::invariant() {
   bool sound = true;
-  for_each_arena([&](const PoolArena& arena) { sound = sound && arena.invariant(); });
+  arenas_.for_each([&](PoolArena& arena)
+                       HOLDING(arena.lock) { sound = sound && arena.invariant(); });
   return sound;
 }
 

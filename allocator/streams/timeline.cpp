@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <new>
-#include <thread>
 #include <utility>
+
+#include "allocator/base/timed_wait.hpp"
 
 namespace cudapool {
 
@@ -13,7 +14,7 @@ Timeline::~Timeline() {
 }
 
 StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   if (unused_ == StreamId::none) recycle_closed();
   StreamId stream = unused_;
   if (stream != StreamId::none) {
@@ -26,44 +27,42 @@ StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
     stream = static_cast<StreamId>(count_++);
   }
   Stream& state = at(stream);
-  const std::lock_guard stream_guard{state.mutex};
+  const Guard stream_guard{state.mutex};
   state.life = Life::open;
   state.native = native;
   state.context = context;
-  if (journal_ != nullptr) journal_->opened(stream, context, native);
+  observer_.opened(stream, context, native);
   return stream;
 }
 
 void Timeline::close(StreamId stream, bool exists) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   Stream& state = at(stream);
-  const std::lock_guard stream_guard{state.mutex};
+  const Guard stream_guard{state.mutex};
   if (state.life != Life::open) return;
-  if (exists && !capturing()) cover(stream);
+  if (exists && !capturing()) cover(stream, state);
   state.life = Life::closed;
   ++closed_;
   tell(exists ? Step::closed : Step::lost, stream);
-  if (!behind(stream)) recycle(stream);
+  if (!behind(stream)) recycle(stream, state);
 }
 
 void Timeline::abandon(StreamId context) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{mutex_};
   const Epoch closed = close_epoch();
   for (std::size_t index = 1; index < count_; ++index) {
     const auto stream = static_cast<StreamId>(index);
     Stream& state = at(stream);
-    const std::lock_guard stream_guard{state.mutex};
+    const Guard stream_guard{state.mutex};
     if (state.life == Life::unused || (stream != context && state.context != context)) continue;
     state.marker = nullptr;
     finished(stream, closed);
-    recycle(stream);
+    recycle(stream, state);
   }
   tell(Step::abandoned, context);
 }
 
-// Both locks are held.
-void Timeline::recycle(StreamId stream) noexcept {
-  Stream& state = at(stream);
+void Timeline::recycle(StreamId stream, Stream& state) noexcept {
   finished(stream, passed(stream));
   if (state.marker != nullptr) progress_.discard(state.native, state.marker);
   if (state.life == Life::closed) --closed_;
@@ -81,17 +80,19 @@ void Timeline::recycle_closed() noexcept {
   for (std::size_t seen = 1; seen < count_ && checks != 0; ++seen) {
     sweep_ = sweep_ % (count_ - 1) + 1;
     const auto stream = static_cast<StreamId>(sweep_);
-    const std::lock_guard stream_guard{at(stream).mutex};
-    if (at(stream).life != Life::closed) continue;
+    Stream& state = at(stream);
+    const Guard stream_guard{state.mutex};
+    if (state.life != Life::closed) continue;
     --checks;
-    check_marker(stream);
-    if (!behind(stream)) recycle(stream);
+    check_marker(stream, state);
+    if (!behind(stream)) recycle(stream, state);
   }
 }
 
 NativeStream Timeline::native(StreamId stream) noexcept {
-  const std::lock_guard guard{at(stream).mutex};
-  return at(stream).native;
+  Stream& state = at(stream);
+  const Guard guard{state.mutex};
+  return state.native;
 }
 
 Epoch Timeline::passed(StreamId stream) noexcept {
@@ -104,23 +105,20 @@ Epoch Timeline::passed(StreamId stream) noexcept {
   return state.context.load() == context ? std::max(own, whole) : own;
 }
 
-// The stream's lock is held for this and the next three.
 bool Timeline::ask_idle(StreamId stream, const NativeStream& native) noexcept {
   const bool is_idle = progress_.idle(native);
   tell(is_idle ? Step::idle : Step::busy, stream);
   return is_idle;
 }
 
-void Timeline::check_marker(StreamId stream) noexcept {
-  const Stream& state = at(stream);
+void Timeline::check_marker(StreamId stream, Stream& state) noexcept {
   if (state.marked <= passed(stream)) return;
   const bool reached = progress_.reached(state.native, state.marker);
   if (reached) finished(stream, state.marked);
   tell(reached ? Step::reached : Step::busy, stream);
 }
 
-void Timeline::place_marker(StreamId stream, bool late) noexcept {
-  Stream& state = at(stream);
+void Timeline::place_marker(StreamId stream, Stream& state, bool late) noexcept {
   const Epoch closed = close_epoch();
   if (!progress_.mark(state.native, state.marker, late)) return;
   state.marked = closed;
@@ -128,21 +126,21 @@ void Timeline::place_marker(StreamId stream, bool late) noexcept {
 }
 
 // Makes sure that an event, or the stream's being idle, covers every free so far.
-void Timeline::cover(StreamId stream) noexcept {
-  Stream& state = at(stream);
+void Timeline::cover(StreamId stream, Stream& state) noexcept {
   if (!behind(stream) || state.noted.load() <= state.marked) return;
   const Epoch closed = close_epoch();
   if (ask_idle(stream, state.native)) return finished(stream, closed);
-  place_marker(stream, true);
+  place_marker(stream, state, true);
 }
 
 void Timeline::poll(StreamId stream) noexcept {
   if (!behind(stream)) return;
   Stream& state = at(stream);
-  const std::lock_guard guard{state.mutex};
-  check_marker(stream);
+  const Guard guard{state.mutex};
+  check_marker(stream, state);
   // Moving an event that is still ahead of the GPU could keep it ahead for ever.
-  if (state.life == Life::open && !capturing() && state.marked <= passed(stream)) cover(stream);
+  if (state.life == Life::open && !capturing() && state.marked <= passed(stream))
+    cover(stream, state);
 }
 
 void Timeline::poll_context_of(StreamId stream) noexcept {
@@ -154,10 +152,10 @@ void Timeline::poll_context_of(StreamId stream) noexcept {
 
 void Timeline::mark(StreamId stream) noexcept {
   Stream& state = at(stream);
-  const std::lock_guard guard{state.mutex};
-  check_marker(stream);
+  const Guard guard{state.mutex};
+  check_marker(stream, state);
   if (state.life == Life::open && (capturing() || state.marked <= passed(stream))) {
-    place_marker(stream, false);
+    place_marker(stream, state, false);
   }
 }
 
@@ -184,22 +182,21 @@ void Timeline::wait(StreamId stream) noexcept {
 void Timeline::begin_capture() noexcept {
   has_captured_.store(true);
   {
-    const std::lock_guard guard{mutex_};
+    const Guard guard{mutex_};
     // Any stream may join a capture, and until the last one ends each free records its own event.
     const bool first = captures_.fetch_add(1) == 0;
     for (std::size_t index = 1; first && index < count_; ++index) {
       const auto stream = static_cast<StreamId>(index);
-      const std::lock_guard stream_guard{at(stream).mutex};
-      if (at(stream).life == Life::open) cover(stream);
+      Stream& state = at(stream);
+      const Guard stream_guard{state.mutex};
+      if (state.life == Life::open) cover(stream, state);
     }
     tell(Step::capture_began);
   }
   // A context-wide call that began just before must get past the driver's check for captures.
   // One that takes longer than this is past it and waiting, perhaps for this very thread.
-  constexpr int patience_ms = 200;
-  for (int waited = 0; waited < patience_ms && context_calls_.load() != 0; ++waited) {
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  }
+  constexpr std::chrono::milliseconds longest_wait{200};
+  wait_until([this] { return context_calls_.load() == 0; }, longest_wait);
 }
 
 }  // namespace cudapool

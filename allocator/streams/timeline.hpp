@@ -6,23 +6,22 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
 
 #include "allocator/base/address.hpp"
-#include "allocator/streams/journal.hpp"
+#include "allocator/base/atomic_max.hpp"
+#include "allocator/base/locking.hpp"
+#include "allocator/streams/observer.hpp"
 #include "allocator/upstream/progress.hpp"
 
 namespace cudapool {
 
 class Timeline {
  public:
-  explicit Timeline(Progress& progress) : progress_{progress} {}
+  Timeline(Progress& progress, StreamObserver& observer)
+      : progress_{progress}, observer_{observer} {}
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
-
-  // Before any stream is opened.
-  void keep_journal(StreamJournal& journal) { journal_ = &journal; }
 
   // Opens a context, or with `context` one of its streams. None if the host is out of memory.
   // An id is used again only when all its frees have passed, so a stale one does no harm.
@@ -60,7 +59,7 @@ class Timeline {
   template <typename Call>
   bool borrow(StreamId stream, const Call& call) {
     Stream& state = at(stream);
-    const std::lock_guard guard{state.mutex};
+    const Guard guard{state.mutex};
     return state.life == Life::open && !capturing() && call(state.native);
   }
 
@@ -86,18 +85,18 @@ class Timeline {
   }
 
  private:
-  using Step = StreamJournal::Step;
+  using Step = StreamObserver::Step;
   enum class Life : std::uint8_t { unused, open, closed };
 
   struct alignas(64) Stream {
     std::atomic<Epoch> noted{0};
     std::atomic<Epoch> passed{0};
     std::atomic<StreamId> context{StreamId::none};
-    std::mutex mutex;  // taken after mutex_; keeps the handle alive across a driver call
-    Life life = Life::unused;
-    NativeStream native;
-    Marker marker = nullptr;
-    Epoch marked = 0;
+    Mutex mutex;  // taken after mutex_; keeps the handle alive across a driver call
+    Life life GUARDED_BY(mutex) = Life::unused;
+    NativeStream native GUARDED_BY(mutex);
+    Marker marker GUARDED_BY(mutex) = nullptr;
+    Epoch marked GUARDED_BY(mutex) = 0;
     StreamId next_unused = StreamId::none;
   };
 
@@ -106,9 +105,7 @@ class Timeline {
   using Page = std::array<Stream, page_streams>;
 
   static void raise(std::atomic<Epoch>& value, Epoch to) noexcept {
-    Epoch seen = value.load();
-    while (seen < to && !value.compare_exchange_weak(seen, to)) {
-    }
+    raise_to(value, to, std::memory_order_seq_cst);
   }
 
   Stream& at(StreamId stream) noexcept {
@@ -118,28 +115,28 @@ class Timeline {
 
   bool behind(StreamId stream) noexcept { return at(stream).noted.load() > passed(stream); }
   void tell(Step step, StreamId stream = StreamId::none) noexcept {
-    if (journal_ != nullptr) journal_->stepped(step, stream);
+    observer_.stepped(step, stream);
   }
   bool ask_idle(StreamId stream, const NativeStream& native) noexcept;
-  void check_marker(StreamId stream) noexcept;
-  void place_marker(StreamId stream, bool late) noexcept;
-  void cover(StreamId stream) noexcept;
-  void recycle(StreamId stream) noexcept;
-  void recycle_closed() noexcept;
+  void check_marker(StreamId stream, Stream& state) noexcept HOLDING(state.mutex);
+  void place_marker(StreamId stream, Stream& state, bool late) noexcept HOLDING(state.mutex);
+  void cover(StreamId stream, Stream& state) noexcept HOLDING(state.mutex);
+  void recycle(StreamId stream, Stream& state) noexcept HOLDING(mutex_, state.mutex);
+  void recycle_closed() noexcept HOLDING(mutex_);
 
   alignas(64) std::atomic<Epoch> clock_{1};
   alignas(64) std::atomic<int> context_calls_{0};
   alignas(64) std::atomic<int> captures_{0};
   std::atomic<bool> has_captured_{false};
   Progress& progress_;
-  StreamJournal* journal_ = nullptr;
+  StreamObserver& observer_;
   std::array<std::atomic<Page*>, most_streams / page_streams> pages_{};
 
-  std::mutex mutex_;
-  std::size_t count_ = 1;  // id 0 is StreamId::none
-  StreamId unused_ = StreamId::none;
-  std::size_t sweep_ = 0;
-  std::size_t closed_ = 0;
+  Mutex mutex_;
+  std::size_t count_ GUARDED_BY(mutex_) = 1;  // id 0 is StreamId::none
+  StreamId unused_ GUARDED_BY(mutex_) = StreamId::none;
+  std::size_t sweep_ GUARDED_BY(mutex_) = 0;
+  std::size_t closed_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace cudapool

@@ -5,6 +5,7 @@ report_sources += files(
   'folding.cpp',
   'frameworks.cpp',
   'leaks.cpp',
+  'post_mortem.cpp',
   'site_ledger.cpp',
   'trend.cpp',
   'verdict.cpp',

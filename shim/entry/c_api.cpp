@@ -35,9 +35,13 @@ template <typename Visit>
 void for_each_account(const Visit& visit) {
   Process* process = Process::running();
   if (process == nullptr) return;
-  for (Device* device : process->allocator().devices()) {
-    for (std::size_t kind = 0; kind < kind_count; ++kind) visit(*device, static_cast<Kind>(kind));
+  for (Device& device : process->allocator().devices()) {
+    for (const Kind kind : all_kinds) visit(device, kind);
   }
+}
+
+Figures figures_of(Device& device, Kind kind) {
+  return Process::running()->allocator().survey().figures(device, kind);
 }
 
 // The runtime loads the driver at its first call, and the program may call here before that.
@@ -63,12 +67,12 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
   const Lifetimes::Hold hold{process->lifetimes()};
   Context* context = process->current_context();
   if (context == nullptr) return CUDAPOOL_NO_GPU;
-  Pool* pool = context->owner().pool(Slot::device);
-  if (pool == nullptr) return CUDAPOOL_OUT_OF_MEMORY;
-  if (!pool->pooled()) return CUDAPOOL_NOT_POOLED;
+  Source* source = context->owner().source(Slot::device);
+  if (source == nullptr) return CUDAPOOL_OUT_OF_MEMORY;
+  if (source->pool == nullptr) return CUDAPOOL_NOT_POOLED;
   process->announce();
-  const bool reserved = pool->reserve(bytes, StreamId::none);
-  if (process->recorder() != nullptr) process->recorder()->happened(*pool, Action::reserve, bytes);
+  const bool reserved = process->allocator().reserve(*source, bytes, StreamId::none);
+  process->observer().reserved(*source, bytes);
   return reserved ? CUDAPOOL_OK : CUDAPOOL_OUT_OF_MEMORY;
 }
 
@@ -88,11 +92,12 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_trim() {
   if (process == nullptr) return CUDAPOOL_OK;
   if (process->timeline().capturing()) return CUDAPOOL_CAPTURING;
   const Lifetimes::Hold hold{process->lifetimes()};
-  for (Pool* pool = process->allocator().first_pool(); pool != nullptr; pool = pool->next()) {
-    if (!pool->pooled()) continue;
-    pool->drain(Pool::Drain::after_waiting);
-    if (process->recorder() != nullptr) process->recorder()->happened(*pool, Action::trim, 0);
-    if (pool->kind() == Kind::async) pool->device().card().trim_spare(true);
+  const Reclaimer::Goal everything{.may_wait = MayWait::for_streams};
+  for (Pool& pool : process->allocator().pools()) {
+    const Source& source = pool.source();
+    process->allocator().reclaimer().reclaim(pool, everything);
+    process->observer().trimmed(source, everything);
+    if (source.traits().stream_ordered) source.device.card().trim_spare(true);
   }
   return CUDAPOOL_OK;
 }
@@ -108,7 +113,7 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_get_stats(int
     Figures now;
     for_each_account([&](Device& each, Kind each_kind) {
       if (each.ordinal() == device && each_kind == static_cast<Kind>(kind)) {
-        now = each.figures(each_kind);
+        now = figures_of(each, each_kind);
       }
     });
     const cudapool_stats all{.allocations = now.allocations,
@@ -141,7 +146,7 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_print_map() {
   return answer([] {
     Screen screen{{.unicode = locale_is_utf8(environ)}};
     for_each_account([&](Device& device, Kind kind) {
-      const PoolReport pool{device.ordinal(), "", "", device.figures(kind)};
+      const PoolReport pool{device.ordinal(), "", "", figures_of(device, kind)};
       const Figures& now = pool.figures;
       if (!was_used(now)) return;
       screen.line("cudapool: " + pool_name(pool, true) + ": " + format_bytes(now.live_bytes) +
@@ -160,13 +165,13 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_write_report(
   return answer([&] {
     Process* process = Process::running();
     if (path == nullptr) {
-      if (process != nullptr) process->reporter().write_now();
+      if (process != nullptr) process->observer().reporter().write_now();
       return CUDAPOOL_OK;
     }
     // A report from before the first allocation is a base for later ones, and needs the settings.
     if (process == nullptr && start_driver()) process = Process::start();
     if (process == nullptr) return CUDAPOOL_NO_GPU;
-    return process->reporter().write_to(path) ? CUDAPOOL_OK : CUDAPOOL_CANNOT_WRITE;
+    return process->observer().reporter().write_to(path) ? CUDAPOOL_OK : CUDAPOOL_CANNOT_WRITE;
   });
 }
 

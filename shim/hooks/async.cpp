@@ -74,8 +74,8 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
 
   const Freed freed = process.allocator().free_on(address, known->id);
   if (freed.found != Found::pooled) return CUDA_ERROR_INVALID_VALUE;
-  if (freed.pool == nullptr) return free_after_waiting(process, address, stream);
-  process.sites().freed(*freed.pool, freed.record);
+  if (freed.source == nullptr) return free_after_waiting(process, address, stream);
+  process.observer().freed(*freed.source, freed.record);
   // The stream may join the capture at any time, and a late event would fall into it.
   if (in_capture) process.timeline().mark(known->id);
   return CUDA_SUCCESS;
@@ -93,7 +93,7 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
     case Found::invalid:
       return note_refusal(*process, pointer, driver().cuMemFreeAsync(bad_pointer, stream));
     case Found::forwarded:
-      if (process->recorder() != nullptr) claim.stream = id_for_the_trace(*process, stream);
+      if (process->observer().hears_of_frees) claim.stream = id_for_the_trace(*process, stream);
       return conclude(*process, claim, driver().cuMemFreeAsync(pointer, stream));
     case Found::pooled:
       break;
@@ -102,14 +102,14 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
   return free_pooled(*process, Address{pointer}, stream);
 }
 
-// The pool that is to count the block. Null if there is none.
-Pool* pool_for(Process& process, Context& context, std::optional<CUmemoryPool> named) {
+// The source that is to count the block. Null if there is none.
+Source* source_for(Process& process, Context& context, std::optional<CUmemoryPool> named) {
   const auto location = named ? process.pool_locations().find(*named) : std::nullopt;
-  if (!location) return context.gpu().async_pool();
-  if (location->kind == Kind::pinned) return context.owner().pool(Slot::unpooled_host);
-  if (location->kind == Kind::managed) return context.owner().pool(Slot::managed);
+  if (!location) return context.gpu().async_source();
+  if (location->kind == Kind::pinned) return context.owner().source(Slot::unpooled_host);
+  if (location->kind == Kind::managed) return context.owner().source(Slot::managed);
   Gpu* gpu = process.contexts().learn_gpu(location->ordinal);
-  return gpu != nullptr ? gpu->async_pool() : nullptr;
+  return gpu != nullptr ? gpu->async_source() : nullptr;
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ Address try_alloc_async(Bytes bytes, CUstream stream) noexcept {
   if (known == nullptr) return {};
   const Gpu& gpu = known->context->gpu();
   if (!gpu.default_pool_is_current() || !gpu.may_reuse()) return {};
-  return try_serve(*process, gpu.async_pool_if_made(), {bytes, known->id});
+  return try_serve(*process, gpu.async_source_if_made(), {bytes, known->id});
 }
 
 bool try_free_async(Address address, CUstream stream) noexcept {
@@ -132,8 +132,8 @@ bool try_free_async(Address address, CUstream stream) noexcept {
   const KnownStream* known = ready_stream(*process, stream, AsyncCall::free);
   if (known == nullptr) return false;
   const Freed freed = process->allocator().free_on(address, known->id);
-  if (freed.pool == nullptr) return false;
-  process->sites().freed(*freed.pool, freed.record);
+  if (freed.source == nullptr) return false;
+  process->observer().freed(*freed.source, freed.record);
   return true;
 }
 
@@ -151,12 +151,12 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
   }
   const Lifetimes::Hold hold{process->lifetimes()};
   KnownStream* known = process->learn_stream(stream);
-  Pool* counting = known != nullptr ? pool_for(*process, *known->context, pool) : nullptr;
+  Source* counting = known != nullptr ? source_for(*process, *known->context, pool) : nullptr;
   if (counting == nullptr) return call_with_room(call);
 
   Request request{bytes, known->id, true, true};
-  if (counting->kind() == Kind::async) {
-    const Gpu& gpu = Gpu::of(counting->device());
+  if (counting->kind == Kind::async) {
+    const Gpu& gpu = Gpu::of(counting->device);
     request.own_pool = pool ? *pool != gpu.default_pool() : !gpu.default_pool_is_current();
     request.unpooled = request.own_pool || !gpu.may_reuse() || &gpu != &known->context->gpu() ||
                        !keep_order(*known, stream, AsyncCall::allocate);

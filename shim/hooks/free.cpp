@@ -54,8 +54,8 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
 
 // Kernels may still use the block, and programs count on the free waiting for them.
 CUresult wait_for_users(Process& process, const Claim& claim) {
-  Context& context = Context::of(*claim.pool);
-  const bool on_device = claim.pool->kind() == Kind::device;
+  Context& context = Context::of(*claim.source);
+  const bool on_device = claim.source->kind == Kind::device;
   const bool any_may_use = process.contexts().peers_unknown();
   const bool shared = on_device && (any_may_use || context.has_peers());
   const bool may_fence =
@@ -102,8 +102,8 @@ CUresult wait_for_gpu(Process& process, const Device& device) {
 }
 
 CUresult await(Process& process, const Claim& claim) {
-  if (claim.free_must_wait) return wait_for_gpu(process, claim.pool->device());
-  return claim.pool->kind() == Kind::async ? verdict_on_async(process)
+  if (claim.free_must_wait) return wait_for_gpu(process, claim.source->device);
+  return claim.source->kind == Kind::async ? verdict_on_async(process)
                                            : wait_for_users(process, claim);
 }
 
@@ -121,7 +121,7 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
       const Stopwatch stopwatch{process->allocating()};
       const auto start = std::chrono::steady_clock::now();
       const CUresult result = driver_free(pointer, side);
-      claim.pool->account().add_driver_time((std::chrono::steady_clock::now() - start).count());
+      claim.source->account.add_driver_time((std::chrono::steady_clock::now() - start).count());
       return conclude(*process, claim, result);
     }
     case Found::pooled:
@@ -135,14 +135,14 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
   const auto again = [&] { return to_status(await(*process, claim)); };
   const CUresult retried = process->with_room(std::cref(again));
   if (retried != CUDA_ERROR_OUT_OF_MEMORY || side == Side::host ||
-      claim.pool->kind() == Kind::async) {
+      claim.source->kind == Kind::async) {
     return conclude(*process, claim, retried);
   }
   process->allocator().cancel(claim);
   const Freed freed =
-      process->allocator().free_on(Address{pointer}, Context::of(*claim.pool).timeline_id());
-  if (freed.pool == nullptr) return retried;
-  process->sites().freed(*freed.pool, freed.record);
+      process->allocator().free_on(Address{pointer}, Context::of(*claim.source).timeline_id());
+  if (freed.source == nullptr) return retried;
+  process->observer().freed(*freed.source, freed.record);
   return CUDA_SUCCESS;
 }
 
@@ -157,14 +157,14 @@ CUresult verdict_in_stream(CUstream stream) noexcept {
 }
 
 CUresult note_refusal(Process& process, CUdeviceptr pointer, CUresult result) noexcept {
-  if (result == CUDA_ERROR_INVALID_VALUE) process.sites().refused_free(Address{pointer});
+  if (result == CUDA_ERROR_INVALID_VALUE) process.observer().refused_free(Address{pointer});
   return result;
 }
 
 CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   if (result == CUDA_SUCCESS) {
     process.allocator().finish(claim);
-    process.sites().freed(*claim.pool, claim.record);
+    process.observer().freed(*claim.source, claim.record);
   } else {
     process.note_error();
     process.allocator().cancel(claim);

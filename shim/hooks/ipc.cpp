@@ -31,15 +31,15 @@ bool narrow_handle(CUipcMemHandle& handle, Bytes chunk_bytes, Bytes offset, Byte
 
 CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcept {
   Process* process = Process::running();
-  Pool* pool = nullptr;
+  const Source* source = nullptr;
   Address origin{};
   Bytes chunk_bytes = 0;
   Bytes offset = 0;
   Bytes size = 0;
-  const auto read = [&](Block& block, Pool& owner) {
-    if (owner.kind() != Kind::device) return;
+  const auto read = [&](Block& block, const Source& owner) {
+    if (owner.kind != Kind::device) return;
     block.exported = true;
-    pool = &owner;
+    source = &owner;
     origin = block.chunk->origin;
     chunk_bytes = block.chunk->footprint;
     offset = block.address() - origin;
@@ -48,7 +48,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
   const Found found = process != nullptr && handle != nullptr
                           ? process->allocator().inspect(Address{pointer}, read)
                           : Found::foreign;
-  if (pool == nullptr) {
+  if (source == nullptr) {
     return driver().cuIpcGetMemHandle(handle, found == Found::invalid ? bad_pointer : pointer);
   }
 
@@ -63,7 +63,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
         "set.");
     return CUDA_ERROR_NOT_SUPPORTED;
   }
-  complete_fences(*process, Context::of(*pool));
+  complete_fences(*process, Context::of(*source));
   *handle = own;
   return CUDA_SUCCESS;
 }

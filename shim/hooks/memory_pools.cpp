@@ -11,16 +11,17 @@ Gpu* gpu_of(CUmemoryPool pool) {
   Gpu* found = nullptr;
   if (process == nullptr) return found;
   process->contexts().for_each_gpu([&](Gpu& gpu) {
-    const Pool* own = gpu.async_pool_if_made();
-    if (own != nullptr && own->pooled() && gpu.default_pool() == pool) found = &gpu;
+    const Source* own = gpu.async_source_if_made();
+    if (own != nullptr && own->pool != nullptr && gpu.default_pool() == pool) found = &gpu;
   });
   return found;
 }
 
 // The driver counts whole chunks as used, where the program expects its blocks.
 Bytes used_by_program(Gpu& gpu) {
-  return minus_or_zero(gpu.device().live_bytes(Kind::async),
-                       gpu.device().account(Kind::async).aside());
+  return minus_or_zero(
+      Process::running()->allocator().survey().live_bytes(gpu.device(), Kind::async),
+      gpu.device().account(Kind::async).aside());
 }
 
 }  // namespace
@@ -53,11 +54,12 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
 
 CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
   if (Gpu* gpu = gpu_of(pool); gpu != nullptr) {
-    const Lifetimes::Hold hold{Process::running()->lifetimes()};
-    gpu->async_pool_if_made()->drain(Pool::Drain::settled, keep, true);
-    if (Recorder* recorder = Process::running()->recorder(); recorder != nullptr) {
-      recorder->happened(*gpu->async_pool_if_made(), Action::trim, keep, Event::settled);
-    }
+    Process& process = *Process::running();
+    const Lifetimes::Hold hold{process.lifetimes()};
+    const Source& source = *gpu->async_source_if_made();
+    const Reclaimer::Goal goal{.keep = keep, .only_settled = true};
+    process.allocator().reclaimer().reclaim(*source.pool, goal);
+    process.observer().trimmed(source, goal);
   }
   return driver().cuMemPoolTrimTo(pool, keep);
 }
@@ -80,7 +82,7 @@ void check_current_pools() noexcept {
   Process* process = Process::running();
   if (process == nullptr) return;
   process->contexts().for_each_gpu([](Gpu& gpu) {
-    if (gpu.async_pool_if_made() != nullptr) gpu.check_current_pool();
+    if (gpu.async_source_if_made() != nullptr) gpu.check_current_pool();
   });
 }
 

@@ -10,11 +10,10 @@ CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept {
   const Lifetimes::Hold hold{process->lifetimes()};
   const RelaxedCapture relaxed;
   const Context* context = process->current_context();
-  const Usage usage = context != nullptr ? context->gpu().device().usage() : Usage{};
+  if (context == nullptr) return result;
+  const Usage usage = process->allocator().reclaimer().usage(context->gpu().device());
   if (usage.total == 0) return result;
-  if (Recorder* recorder = process->recorder(); recorder != nullptr) {
-    recorder->happened({.action = Action::query, .device = context->gpu().ordinal()});
-  }
+  process->observer().queried(context->gpu().device());
   if (free != nullptr) *free = usage.free;
   if (total != nullptr) *total = usage.total;
   return result;

@@ -23,8 +23,8 @@ Description describe_pointer(CUdeviceptr pointer) {
   Process* process = Process::running();
   if (process == nullptr) return description;
   const Found found =
-      process->allocator().inspect(Address{pointer}, [&](const Block& block, Pool& pool) {
-        const bool own = pool.kind() != Kind::async && block.chunk->band != Band::small;
+      process->allocator().inspect(Address{pointer}, [&](const Block& block, const Source& source) {
+        const bool own = !source.traits().stream_ordered && block.chunk->band != Band::small;
         description = {true, pointer, raw(block.address()), block.record, block.sync_memops, own};
       });
   if (found == Found::invalid) description.to_ask = bad_pointer;
@@ -54,7 +54,7 @@ void correct_mapping(void* value, CUpointer_attribute attribute, const Descripti
 
 void note_sync_memops(CUdeviceptr pointer, bool wanted) {
   Process::running()->allocator().inspect(Address{pointer},
-                                          [&](Block& own, Pool&) { own.sync_memops = wanted; });
+                                          [&](Block& own, Source&) { own.sync_memops = wanted; });
 }
 
 void* host_pointer_to_ask(const void* pointer) {

@@ -1,16 +1,16 @@
 #include "shim/hooks/serve.hpp"
 
 #include <cstring>
-#include <optional>
 
 namespace cudapool {
 
-void fill(Process& process, Pool& pool, const Request& request, Address address) noexcept {
+void fill(Process& process, const Source& source, const Request& request,
+          Address address) noexcept {
   // All ones read as NaN in every floating-point type, and as -1 or a huge index in an integer.
   const unsigned char byte = process.options().fill == Fill::poison ? 0xff : 0;
-  if (pool.kind() == Kind::managed) return;
+  if (source.kind == Kind::managed) return;
   // A block from a memory pool of host memory exists only once its stream gets there.
-  if (pool.kind() == Kind::pinned && request.stream == StreamId::none) {
+  if (source.traits().on_host() && request.stream == StreamId::none) {
     std::memset(to_pointer(address), byte, request.bytes);
     return;
   }
@@ -44,33 +44,27 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   // With no work since the context was last waited for, no kernel can have faulted in it.
   const bool sound = context->sound_at.load(std::memory_order_relaxed) == issued_work.count();
   if (!sound && probe(CU_STREAM_LEGACY) != CUDA_SUCCESS) return {};
-  return try_serve(*process, context->owner().pool_if_made(slot), {bytes});
+  return try_serve(*process, context->owner().source_if_made(slot), {bytes});
 }
 
-Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct) noexcept {
+Grant serve(Process& process, Source& source, const Request& request,
+            const Direct& direct) noexcept {
   if (request.bytes == 0) return direct();
   const bool is_first = process.announce();
-  std::optional<Stopwatch> stopwatch{std::in_place, process.allocating()};
-  const Bytes reserved = pool.account().reserved();
-  Grant grant{Status::out_of_memory, {}};
-  // A capture may forbid the call. Only running out shows that it is allowed and yet needs the
-  // pool.
-  if (process.timeline().capturing()) grant = pool.forward_once(request, direct);
-  if (grant.status == Status::out_of_memory) {
-    grant = request.unpooled ? pool.forward(request, direct)
-                             : pool.allocate(request, own_arena_choice(), direct);
+  const Bytes reserved = source.account.reserved();
+  Grant grant;
+  {
+    const Stopwatch stopwatch{process.allocating()};
+    grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
   }
-  stopwatch.reset();
-  // From here on the process leaves a report, however soon it is killed. The block has no site yet,
-  // so the program doesn't wait for symbols.
-  if (is_first) process.reporter().tick();
+  if (is_first) process.observer().first_allocation_ended();
   if (grant.address != Address{}) {
-    Pool* owner = &pool;
-    process.allocator().inspect(grant.address, [&](Block&, Pool& holder) { owner = &holder; });
-    allocated(process, pool, *owner, request, grant.address, pool.account().reserved() > reserved);
+    const Source* holder = &source;
+    process.allocator().inspect(grant.address, [&](Block&, Source& own) { holder = &own; });
+    allocated(process, source, *holder, request, grant.address,
+              source.account.reserved() > reserved);
   } else if (grant.status == Status::out_of_memory) {
-    if (process.recorder() != nullptr) process.recorder()->failed(pool, request);
-    process.sites().failed(pool, request.bytes);
+    process.observer().failed(source, request);
   }
   return grant;
 }
@@ -80,8 +74,9 @@ Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept {
   if (process == nullptr) return direct();
   const Lifetimes::Hold hold{process->lifetimes()};
   Context* context = process->current_context();
-  if (Pool* pool = context != nullptr ? context->owner().pool(slot) : nullptr; pool != nullptr) {
-    return serve(*process, *pool, {bytes}, direct);
+  if (Source* source = context != nullptr ? context->owner().source(slot) : nullptr;
+      source != nullptr) {
+    return serve(*process, *source, {bytes}, direct);
   }
   Grant grant = direct();
   const auto again = [&] { return (grant = direct()).status; };

@@ -13,17 +13,14 @@ inline ArenaChoice& own_arena_choice() noexcept {
 }
 
 // Applies CUDAPOOL_FILL to a new block.
-void fill(Process& process, Pool& pool, const Request& request, Address address) noexcept;
+void fill(Process& process, const Source& source, const Request& request, Address address) noexcept;
 
-// `owner` differs from the pool that was asked if the block is in the other kind's reserve.
-inline void allocated(Process& process, Pool& pool, Pool& owner, const Request& request,
-                      Address address, bool grew = false) noexcept {
-  const SiteId site = process.sites().allocated(owner, address, request.bytes, grew);
-  if (Recorder* recorder = process.recorder(); recorder != nullptr) [[unlikely]] {
-    recorder->allocated(pool, request, address, site);
-  }
+// The arguments are those of Observers::allocated.
+inline void allocated(Process& process, const Source& asked, const Source& holder,
+                      const Request& request, Address address, bool grew = false) noexcept {
+  process.observer().allocated(asked, holder, request, address, grew);
   if (process.options().fill != Fill::none) [[unlikely]] {
-    fill(process, pool, request, address);
+    fill(process, asked, request, address);
   }
 }
 
@@ -34,16 +31,17 @@ inline Process* open_process() noexcept {
 }
 
 // Serves from the cache, or changes nothing and gives address 0.
-inline Address try_serve(Process& process, Pool* pool, const Request& request) noexcept {
+inline Address try_serve(Process& process, Source* source, const Request& request) noexcept {
   const Address address =
-      pool != nullptr ? pool->try_allocate(request, own_arena_choice()) : Address{};
-  if (address != Address{}) allocated(process, *pool, *pool, request, address);
+      source != nullptr ? Allocator::try_allocate(*source, request, own_arena_choice()) : Address{};
+  if (address != Address{}) allocated(process, *source, *source, request, address);
   return address;
 }
 Address try_serve(Slot slot, Bytes bytes) noexcept;
 
 // The whole slow path. The caller holds Lifetimes.
-Grant serve(Process& process, Pool& pool, const Request& request, const Direct& direct) noexcept;
+Grant serve(Process& process, Source& source, const Request& request,
+            const Direct& direct) noexcept;
 // The same, from the current context.
 Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept;
 

@@ -15,9 +15,7 @@ CUresult settling(const Find& find, const Wait& wait) {
     process->note_error();
   } else if (id != StreamId::none) {
     process->timeline().finished(id, closed);
-    if (Recorder* recorder = process->recorder(); recorder != nullptr) {
-      recorder->happened({.action = Action::synchronize, .stream = static_cast<std::uint64_t>(id)});
-    }
+    process->observer().synchronized(id);
   }
   return result;
 }

@@ -1,6 +1,7 @@
 #include "shim/observe/alerts.hpp"
 
 #include "report/diagnosis/early_warning.hpp"
+#include "report/diagnosis/post_mortem.hpp"
 #include "report/diagnosis/verdict.hpp"
 #include "report/sections.hpp"
 #include "shim/observe/errand.hpp"
@@ -24,13 +25,7 @@ SiteId Alerts::own_site() {
 }
 
 Bytes Alerts::room_on(Device& device) {
-  Budget& budget = device.budget();
-  Bytes room = minus_or_zero(budget.capacity(), budget.held());
-  for (Pool* pool = allocator_.first_pool(); pool != nullptr; pool = pool->next()) {
-    if (&pool->budget() != &budget) continue;
-    pool->for_each_arena([&](const PoolArena& arena) { room += arena.idle_memory().bytes; });
-  }
-  return room;
+  return device.budget().room() + allocator_.survey().idle_bytes(device.budget());
 }
 
 Census Alerts::census_of(Device& device, Moment now) {
@@ -54,22 +49,23 @@ void Alerts::check_room(Device& device, Moment now) noexcept {
 }
 
 void Alerts::follow_trends(Moment now) {
-  for (Device* device : allocator_.devices()) {
-    Bytes live = device->live_bytes(Kind::device) + device->live_bytes(Kind::async);
+  Survey& survey = allocator_.survey();
+  for (Device& device : allocator_.devices()) {
+    Bytes live = survey.live_bytes(device, Kind::device) + survey.live_bytes(device, Kind::async);
     // After memory has been freed, the next climb is checked from there.
-    std::atomic<Bytes>& next_check = next_check_[slot_of(*device)];
+    std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
     if (live < next_check.load() / 2) next_check.store(live);
     if (!allocator_.options().suppress.empty()) {
-      for (const Holding& holding : census_of(*device, now).holdings) {
+      for (const Holding& holding : census_of(device, now).holdings) {
         if (stacks_.describe(holding.site).suppressed) live = minus_or_zero(live, holding.bytes);
       }
     }
     std::unique_lock guard{mutex_};
-    Watched& watched = watched_[device->ordinal()];
+    Watched& watched = watched_[device.ordinal()];
     const std::optional<Rise> rise =
         watched.warned ? std::nullopt : watched.trend.add(now.ms, live);
     guard.unlock();
-    if (rise && will_fill(*rise, room_on(*device))) warn(*device, census_of(*device, now), rise);
+    if (rise && will_fill(*rise, room_on(device))) warn(device, census_of(device, now), rise);
   }
 }
 
@@ -91,54 +87,20 @@ void Alerts::warn(Device& device, const Census& census, const std::optional<Rise
   tell(screen.text());
 }
 
-PostMortem Alerts::examine(Pool& pool, Bytes bytes, Moment now) {
-  constexpr std::size_t most_sites = 20;
-  Device& device = pool.device();
-  const Budget& budget = pool.budget();
-  PostMortem failure;
-  failure.device = device.ordinal();
-  failure.kind = pool.kind();
-  failure.request_bytes = bytes;
-  const bool on_card = pool.kind() == Kind::device || pool.kind() == Kind::async;
-  for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
-    if (on_card ? kind != Kind::device && kind != Kind::async : kind != pool.kind()) continue;
-    const Figures figures = device.figures(kind);
-    failure.live_bytes += figures.live_bytes;
-    failure.live_blocks += figures.live_blocks;
-    failure.idle_bytes += figures.at_exit.idle_bytes;
-    failure.stranded_bytes += figures.at_exit.stranded_bytes;
-  }
-
-  failure.total_bytes = on_card ? budget.total() : allocator_.host_budget().total();
-  if (const Usage card = on_card ? device.card().usage() : Usage{}; card.total != 0) {
-    const Bytes under_limit = minus_or_zero(budget.limit(), budget.held());
-    failure.total_bytes = card.total;
-    failure.outside_bytes = minus_or_zero(card.total, card.free + budget.held());
-    failure.free_bytes = std::min(card.free, under_limit);
-    failure.at_limit = under_limit <= card.free;
-    failure.limit_bytes = budget.limit() != Budget::unlimited ? budget.limit() : 0;
-  }
-
-  const Census census = take_census(ledger_.holdings(now), {failure.device, failure.kind},
-                                    failure.live_bytes, failure.live_blocks, stacks_.describer());
-  failure.growing_bytes = census.growing_bytes;
-  failure.sites = by_line(census.holdings, stacks_.describer());
-  failure.sites.resize(std::min(failure.sites.size(), most_sites));
-  judge(failure);
-  return failure;
-}
-
-void Alerts::failed(Pool& pool, Bytes bytes, Moment now) noexcept {
+void Alerts::failed(const Source& source, Bytes bytes, Moment now) noexcept {
   run_errand([&] {
     // A program that probes, or that goes on regardless, fails with about the same memory live.
     constexpr Bytes levels = 8;
-    const Bytes level = pool.account().live() / (pool.budget().total() / levels + 1);
+    const Bytes level = source.account.live() / (source.budget.total() / levels + 1);
     {
       const std::lock_guard guard{mutex_};
-      const Bytes subject = (level * kind_count + static_cast<Bytes>(pool.kind())) * most_gpus;
-      if (!throttle_.lets_through(subject + slot_of(pool.device()), now.ms)) return;
+      const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
+      if (!throttle_.lets_through(subject + slot_of(source.device), now.ms)) return;
     }
-    PostMortem failure = examine(pool, bytes, now);
+    PostMortem failure = failure_in(source, bytes, allocator_.survey());
+    add_card(failure, source);
+    add_sites(failure, ledger_.holdings(now), stacks_.describer());
+    judge(failure);
     failure.frames = stacks_.describe(own_site()).frames;
     Screen screen{{}};
     show_post_mortem(failure, screen);
@@ -162,11 +124,11 @@ void Alerts::refused_free(Address address) noexcept {
   run_errand([&] {
     std::string_view problem = "a double free, or a free of a pointer that CUDA never gave out";
     Refusal refusal{SiteId::none, 1};
-    allocator_.inspect(address, [&](const Block& block, const Pool& pool) {
+    allocator_.inspect(address, [&](const Block& block, const Source& source) {
       refusal.allocated_at = block.record.site;
       if (block.address() != address) {
         problem = "a free of a pointer into the middle of a block";
-      } else if (pool.kind() == Kind::pinned) {
+      } else if (source.traits().on_host()) {
         problem = "a free of pinned memory by a call for device memory";
       } else {
         problem = "a free of device memory by the call for pinned memory";

@@ -15,14 +15,14 @@ class Alerts {
          std::function<void()> save_report);
 
   // Whether live bytes have risen enough for another check_room. Cheap.
-  [[nodiscard]] bool is_due(const Pool& pool) const noexcept {
-    Device& device = pool.device();
+  [[nodiscard]] bool is_due(const Source& source) const noexcept {
+    Device& device = source.device;
     return live_on(device) >= next_check_[slot_of(device)].load(std::memory_order_relaxed);
   }
   void check_room(Device& device, Moment now) noexcept;
   void follow_trends(Moment now);
 
-  void failed(Pool& pool, Bytes bytes, Moment now) noexcept;
+  void failed(const Source& source, Bytes bytes, Moment now) noexcept;
   void refused_free(Address address) noexcept;
 
   void add_to(Report& report);
@@ -49,7 +49,6 @@ class Alerts {
   Bytes room_on(Device& device);
   Census census_of(Device& device, Moment now);
   void warn(Device& device, const Census& census, const std::optional<Rise>& rise);
-  PostMortem examine(Pool& pool, Bytes bytes, Moment now);
   BadFree described(const RefusalKey& key, const Refusal& refusal);
   SiteId own_site();
   void tell(const std::string& lines) const;

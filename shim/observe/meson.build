@@ -1,6 +1,7 @@
 shim_sources += files(
   'alerts.cpp',
   'live_figures.cpp',
+  'observers.cpp',
   'recorder.cpp',
   'recorder_checkpoint.cpp',
   'reporter.cpp',

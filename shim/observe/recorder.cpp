@@ -1,5 +1,6 @@
 #include "shim/observe/recorder.hpp"
 
+#include "allocator/base/timed_wait.hpp"
 #include "shim/driver/stream_progress.hpp"
 
 namespace cudapool {
@@ -9,7 +10,7 @@ constexpr std::chrono::milliseconds longest_pause{50};
 
 constexpr std::uint64_t number_of(StreamId stream) { return static_cast<std::uint64_t>(stream); }
 
-Action action_of(StreamJournal::Step step) {
+Action action_of(StreamObserver::Step step) {
   constexpr std::array in_order{Action::close_stream,  Action::close_stream, Action::end_context,
                                 Action::begin_capture, Action::end_capture,  Action::idle,
                                 Action::busy,          Action::mark,         Action::reached};
@@ -20,23 +21,15 @@ std::uint8_t flags_of(const Request& request) {
   return (request.own_pool ? Event::own_pool : 0) | (request.unpooled ? Event::unpooled : 0);
 }
 
-template <typename Condition>
-void wait_while(const Condition& condition, std::chrono::milliseconds longest) {
-  const auto deadline = std::chrono::steady_clock::now() + longest;
-  while (condition() && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::microseconds{50});
-  }
-}
-
 }  // namespace
 
-Event Recorder::event_in(const Pool& pool, Action action, Bytes bytes) noexcept {
+Event Recorder::event_in(const Source& source, Action action, Bytes bytes) noexcept {
   return {.action = action,
-          .kind = pool.kind(),
-          .device = pool.device().ordinal(),
-          .pool = pool.number(),
+          .kind = source.kind,
+          .device = source.device.ordinal(),
+          .pool = source.number,
           .thread = thread_number(),
-          .context = number_of(pool.context()),
+          .context = number_of(source.context.load()),
           .bytes = bytes};
 }
 
@@ -46,9 +39,9 @@ void Recorder::write(Event event) noexcept {
   writer_.write(event);
 }
 
-[[gnu::flatten]] void Recorder::allocated(const Pool& pool, const Request& request, Address address,
-                                          SiteId site) noexcept {
-  Event event = event_in(pool, Action::allocate, request.bytes);
+[[gnu::flatten]] void Recorder::allocated(const Source& source, const Request& request,
+                                          Address address, SiteId site) noexcept {
+  Event event = event_in(source, Action::allocate, request.bytes);
   event.flags = flags_of(request);
   event.site = site;
   event.stream = number_of(request.stream);
@@ -73,7 +66,7 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
       std::exchange(at_work_, false) ? longest_pause : std::chrono::milliseconds{1};
   guard.unlock();
   if (ask) pause_.store(Pause::asked);
-  wait_while([&] { return pause_.load() == Pause::asked; }, patience);
+  wait_until([&] { return pause_.load() != Pause::asked; }, patience);
   allocator_.tick(since_start);
   happened({.action = Action::tick, .bytes = static_cast<Bytes>(since_start.count())});
   pause_.store(Pause::none);
@@ -83,10 +76,10 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   Pause asked = Pause::asked;
   if (!pause_.compare_exchange_strong(asked, Pause::taken)) return;
   const QuietWrites not_cancelled;
-  wait_while([&] { return pause_.load() == Pause::taken; }, longest_pause);
+  wait_until([&] { return pause_.load() != Pause::taken; }, longest_pause);
 }
 
-[[gnu::flatten]] void Recorder::freed(Address address, StreamId stream) noexcept {
+[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream) noexcept {
   const Event event{.action = Action::free,
                     .flags = stream != StreamId::none ? Event::ordered : Event::Flag{},
                     .thread = thread_number(),
@@ -106,8 +99,8 @@ void Recorder::happened(const Event& event) noexcept {
   checkpoint();
 }
 
-void Recorder::failed(const Pool& pool, const Request& request) noexcept {
-  Event event = event_in(pool, Action::fail, request.bytes);
+void Recorder::failed(const Source& source, const Request& request) noexcept {
+  Event event = event_in(source, Action::fail, request.bytes);
   event.flags = flags_of(request);
   event.stream = number_of(request.stream);
   happened(event);
@@ -115,8 +108,9 @@ void Recorder::failed(const Pool& pool, const Request& request) noexcept {
   catch_up();
 }
 
-void Recorder::happened(const Pool& pool, Action action, Bytes bytes, Event::Flag flag) noexcept {
-  Event event = event_in(pool, action, bytes);
+void Recorder::happened_in(const Source& source, Action action, Bytes bytes,
+                           Event::Flag flag) noexcept {
+  Event event = event_in(source, action, bytes);
   event.flags = flag;
   happened(event);
 }
@@ -130,23 +124,23 @@ void Recorder::observed(Device& device, Bytes free) noexcept {
 }
 
 // A replay grants what fits in the room last seen, and the driver may have found more since.
-void Recorder::granted(const Pool& pool) noexcept {
-  const Bytes held = pool.budget().held();
+void Recorder::granted(const Source& source) noexcept {
+  const Bytes held = source.budget.held();
   const std::lock_guard guard{lock_};
-  const auto known = rooms_.find(pool.device().ordinal());
+  const auto known = rooms_.find(source.device.ordinal());
   if (known == rooms_.end() || held <= known->second) return;
   known->second = held;
   write({.action = Action::room, .device = known->first, .bytes = held});
 }
 
-void Recorder::refused(const Pool& pool) noexcept {
+void Recorder::refused(const Source& source) noexcept {
   const std::lock_guard guard{lock_};
-  write(event_in(pool, Action::refusal, pool.budget().held()));
+  write(event_in(source, Action::refusal, source.budget.held()));
 }
 
-void Recorder::dropped(const Pool& pool) noexcept {
+void Recorder::dropping(const Source& source) noexcept {
   const std::lock_guard guard{lock_};
-  write(event_in(pool, Action::end_pool, 0));
+  write(event_in(source, Action::end_pool, 0));
 }
 
 void Recorder::opened(StreamId stream, StreamId context, const NativeStream& native) noexcept try {
@@ -162,7 +156,8 @@ void Recorder::opened(StreamId stream, StreamId context, const NativeStream& nat
   return;
 }
 
-void Recorder::stepped(Step step, StreamId stream) noexcept {
+void Recorder::stepped(StreamObserver::Step step, StreamId stream) noexcept {
+  using Step = StreamObserver::Step;
   const Event event{.action = action_of(step),
                     .flags = step == Step::lost ? Event::lost : Event::Flag{},
                     .thread = thread_number(),

@@ -9,10 +9,11 @@
 
 namespace cudapool {
 
-// Any thread may call the members; but for those of Journal, with no lock of the allocator held.
-class Recorder final : public Journal {
+// Any thread may call the members; but for those from `freeing` to `stepped`, with no lock of the
+// allocator held.
+class Recorder {
  public:
-  // Becomes the allocator's journal. No file is touched until `begin`.
+  // No file is touched until `begin`.
   Recorder(Allocator& allocator, const Report& identity, DescribeSite describe);
 
   // Before any allocation. Only the first call counts.
@@ -21,29 +22,29 @@ class Recorder final : public Journal {
   void catch_up() noexcept;
   void finish() noexcept;
 
-  void allocated(const Pool& pool, const Request& request, Address address, SiteId site) noexcept;
-  void failed(const Pool& pool, const Request& request) noexcept;
+  void allocated(const Source& source, const Request& request, Address address,
+                 SiteId site) noexcept;
+  void failed(const Source& source, const Request& request) noexcept;
   // Makes the allocator tick, at a definite place among the calls of a lone thread.
   void tick(std::chrono::milliseconds since_start) noexcept;
   // For query, squeeze and synchronize.
   void happened(const Event& event) noexcept;
   // For trim and reserve.
-  void happened(const Pool& pool, Action action, Bytes bytes, Event::Flag flag = {}) noexcept;
+  void happened_in(const Source& source, Action action, Bytes bytes, Event::Flag flag) noexcept;
 
-  void freed(Address address, StreamId stream) noexcept override;
-  void observed(Device& device, Bytes free) noexcept override;
-  void granted(const Pool& pool) noexcept override;
-  void refused(const Pool& pool) noexcept override;
-  void dropped(const Pool& pool) noexcept override;
-  void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept override;
-  void stepped(Step step, StreamId stream) noexcept override;
-  void met_gpu(int device, const std::string& name, const std::string& uuid,
-               Usage usage) noexcept override;
+  void freeing(Address address, StreamId stream) noexcept;
+  void observed(Device& device, Bytes free) noexcept;
+  void granted(const Source& source) noexcept;
+  void refused(const Source& source) noexcept;
+  void dropping(const Source& source) noexcept;
+  void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept;
+  void stepped(StreamObserver::Step step, StreamId stream) noexcept;
+  void met_gpu(int device, const std::string& name, const std::string& uuid, Usage usage) noexcept;
 
  private:
   enum class Pause { none, asked, taken };
 
-  static Event event_in(const Pool& pool, Action action, Bytes bytes) noexcept;
+  static Event event_in(const Source& source, Action action, Bytes bytes) noexcept;
   // These need the lock.
   void write(Event event) noexcept;
   void write_state();

@@ -18,7 +18,7 @@ constexpr std::uint64_t no_checkpoint = std::numeric_limits<std::uint64_t>::max(
 struct LiveBlock {
   Address address{};
   Record record;
-  const Pool* pool = nullptr;
+  const Source* source = nullptr;
 };
 
 std::string describe_process(const Report& identity, const Options& options) {
@@ -34,8 +34,8 @@ std::string describe_process(const Report& identity, const Options& options) {
 // Oldest first, and only the largest if there are more than `most`. Adds the rest to `unlisted`.
 std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, Bytes& unlisted) {
   std::vector<LiveBlock> blocks;
-  allocator.for_each_live([&](Address address, const Record& record, const Pool& pool) {
-    blocks.push_back({address, record, &pool});
+  allocator.for_each_live([&](Address address, const Record& record, const Source& source) {
+    blocks.push_back({address, record, &source});
   });
   const auto last = blocks.begin() + static_cast<std::ptrdiff_t>(std::min(most, blocks.size()));
   std::nth_element(blocks.begin(), last, blocks.end(), [](const LiveBlock& a, const LiveBlock& b) {
@@ -57,9 +57,7 @@ Recorder::Recorder(Allocator& allocator, const Report& identity, DescribeSite de
       describe_{std::move(describe)},
       process_text_{describe_process(identity, allocator.options())},
       file_{allocator.options().trace},
-      writer_{file_, allocator.options().trace_limit} {
-  allocator.keep_journal(*this);
-}
+      writer_{file_, allocator.options().trace_limit} {}
 
 void Recorder::met_gpu(int device, const std::string& name, const std::string& uuid,
                        Usage usage) noexcept try {
@@ -122,7 +120,7 @@ void Recorder::write_checkpoint() noexcept {
     trace_format::append_number(ending, unlisted);
     guard.lock();
     for (const LiveBlock& block : blocks) {
-      Event event = event_in(*block.pool, Action::allocate, block.record.requested);
+      Event event = event_in(*block.source, Action::allocate, block.record.requested);
       event.flags = Event::inherited;
       event.site = block.record.site;
       event.address = block.address;

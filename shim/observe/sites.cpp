@@ -27,7 +27,8 @@ Moment Sites::now() const noexcept {
   return {calls_.load(std::memory_order_relaxed), (steady_ns() - start_ns_) / ns_per_ms};
 }
 
-SiteId Sites::consider(Pool& pool, Address address, Bytes bytes, Interest interest) noexcept {
+SiteId Sites::consider(const Source& source, Address address, Bytes bytes,
+                       Interest interest) noexcept {
   constexpr std::int32_t least_skip = 512;
   Sampler& own = sampler();
   const bool is_due = own.skip <= 0 || own.tick_ms != allocator_.now_ms();
@@ -37,8 +38,8 @@ SiteId Sites::consider(Pool& pool, Address address, Bytes bytes, Interest intere
     const std::int64_t start = steady_ns();
     const auto purse =
         mode_ == Stacks::automatic ? budget_.purse_for(interest, start) : std::nullopt;
-    if (purse || mode_ == Stacks::all) site = trace(pool, address, bytes);
-    if (site != SiteId::none && interest != Interest::ordinary) complete_peak(pool);
+    if (purse || mode_ == Stacks::all) site = trace(source, address, bytes);
+    if (site != SiteId::none && interest != Interest::ordinary) complete_peak(source);
     if (purse) budget_.charge(*purse, start, steady_ns() - start);
 
     const bool refused = !purse && mode_ != Stacks::all;
@@ -52,18 +53,18 @@ SiteId Sites::consider(Pool& pool, Address address, Bytes bytes, Interest intere
     }
     own.counted = own.skip;
   }
-  if (interest != Interest::ordinary && mode_ != Stacks::off && alerts_.is_due(pool)) {
-    alerts_.check_room(pool.device(), now());
+  if (interest != Interest::ordinary && mode_ != Stacks::off && alerts_.is_due(source)) {
+    alerts_.check_room(source.device, now());
   }
   return site;
 }
 
-SiteId Sites::trace(Pool& pool, Address address, Bytes bytes) noexcept {
+SiteId Sites::trace(const Source& source, Address address, Bytes bytes) noexcept {
   SiteId traced = SiteId::none;
   run_errand([&] {
     const SiteId site = stacks_.capture();
     if (site == SiteId::none) return;
-    ledger_.allocated(site, where_of(pool), bytes, now());
+    ledger_.allocated(site, where_of(source), bytes, now());
     allocator_.set_site(address, site);
     traced = site;
   });
@@ -71,18 +72,17 @@ SiteId Sites::trace(Pool& pool, Address address, Bytes bytes) noexcept {
 }
 
 // A report may have read the peak that a block made before the block had its site.
-void Sites::complete_peak(Pool& pool) noexcept {
-  const Account& account = pool.account();
+void Sites::complete_peak(const Source& source) noexcept {
+  const Account& account = source.account;
   if (!account.peak_unrecorded() && account.live() >= account.peak()) {
-    ledger_.note_peak(where_of(pool));
+    ledger_.note_peak(where_of(source));
   }
 }
 
-void Sites::dropping(const Pool& pool) noexcept {
-  pool.device().before_peak_ends(pool.kind());
-  const auto drop = [&](Address, const Record& record, const Pool& owner) {
-    if (&owner == &pool && record.site != SiteId::none) {
-      ledger_.dropped(record.site, where_of(pool), record.requested);
+void Sites::dropping(const Source& source) noexcept {
+  const auto drop = [&](Address, const Record& record, const Source& owner) {
+    if (&owner == &source && record.site != SiteId::none) {
+      ledger_.dropped(record.site, where_of(source), record.requested);
     }
   };
   allocator_.for_each_live(std::cref(drop));
@@ -106,9 +106,9 @@ void Sites::find_wanted_sizes() {
   if (now_ms < next_survey_ms_) return;
   next_survey_ms_ = now_ms + survey_period_ms;
   Bytes untraced = 0;
-  for (Device* device : allocator_.devices()) {
-    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
-      untraced += device->account(kind).live();
+  for (Device& device : allocator_.devices()) {
+    for (const Kind kind : all_kinds) {
+      untraced += device.account(kind).live();
     }
   }
   for (const Holding& holding : ledger_.holdings(now())) {
@@ -124,7 +124,7 @@ void Sites::find_wanted_sizes() {
     Bytes lead = 0;
   };
   std::array<Vote, 1U << wanted_bits> votes{};
-  allocator_.for_each_live([&](Address, const Record& record, const Pool&) {
+  allocator_.for_each_live([&](Address, const Record& record, const Source&) {
     const bool is_new_survivor = record.second >= surveyed_seconds_ && record.second < second;
     if (record.site != SiteId::none || !is_new_survivor) return;
     const Bytes size = record.requested;

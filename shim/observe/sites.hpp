@@ -15,24 +15,24 @@ class Sites {
   Sites(Allocator& allocator, std::function<void()> save_report);
 
   // For every new block, before the program has it. `grew` if it took memory from the driver.
-  SiteId allocated(Pool& pool, Address address, Bytes bytes, bool grew) noexcept {
+  SiteId allocated(const Source& source, Address address, Bytes bytes, bool grew) noexcept {
     Sampler& own = sampler();
-    const bool suspect = pool.account().peak_unrecorded() || is_wanted(bytes);
+    const bool suspect = source.account.peak_unrecorded() || is_wanted(bytes);
     if (--own.skip > 0 && own.tick_ms == allocator_.now_ms() && !suspect && !grew) [[likely]] {
       return SiteId::none;
     }
     const Interest interest = suspect ? Interest::suspect : Interest::ordinary;
-    return consider(pool, address, bytes, grew ? Interest::growth : interest);
+    return consider(source, address, bytes, grew ? Interest::growth : interest);
   }
-  void freed(const Pool& pool, const Record& record) noexcept {
+  void freed(const Source& source, const Record& record) noexcept {
     if (record.site != SiteId::none) [[unlikely]] {
-      ledger_.freed(record.site, where_of(pool), record.requested);
+      ledger_.freed(record.site, where_of(source), record.requested);
     }
   }
-  // Before the pool's blocks end with their context.
-  void dropping(const Pool& pool) noexcept;
+  // Before the source's blocks end with their context.
+  void dropping(const Source& source) noexcept;
   void peak(Device& device, Kind kind) noexcept;
-  void failed(Pool& pool, Bytes bytes) noexcept { alerts_.failed(pool, bytes, now()); }
+  void failed(const Source& source, Bytes bytes) noexcept { alerts_.failed(source, bytes, now()); }
   // The driver has called the pointer invalid.
   void refused_free(Address address) noexcept { alerts_.refused_free(address); }
 
@@ -55,7 +55,7 @@ class Sites {
     [[gnu::tls_model("initial-exec")]] static constinit thread_local Sampler own;
     return own;
   }
-  static Where where_of(const Pool& pool) { return {pool.device().ordinal(), pool.kind()}; }
+  static Where where_of(const Source& source) { return {source.device.ordinal(), source.kind}; }
 
   static constexpr unsigned wanted_bits = 4;
   static std::size_t slot_of(Bytes bytes) { return hash_slot(bytes, wanted_bits); }
@@ -63,9 +63,9 @@ class Sites {
     return wanted_[slot_of(bytes)].load(std::memory_order_relaxed) == bytes;
   }
 
-  SiteId consider(Pool& pool, Address address, Bytes bytes, Interest interest) noexcept;
-  SiteId trace(Pool& pool, Address address, Bytes bytes) noexcept;
-  void complete_peak(Pool& pool) noexcept;
+  SiteId consider(const Source& source, Address address, Bytes bytes, Interest interest) noexcept;
+  SiteId trace(const Source& source, Address address, Bytes bytes) noexcept;
+  void complete_peak(const Source& source) noexcept;
   void find_wanted_sizes();
   [[nodiscard]] Moment now() const noexcept;
 

@@ -6,9 +6,9 @@ namespace cudapool {
 
 Circumstances circumstances_of(Process& process) {
   Circumstances known;
-  for (Device* device : process.allocator().devices()) {
-    if (device->budget().has_pooled.load())
-      known.room[device->ordinal()] = device->budget().capacity();
+  for (Device& device : process.allocator().devices()) {
+    if (device.budget().has_pooled.load())
+      known.room[device.ordinal()] = device.budget().capacity();
   }
   const Budget& host = process.allocator().host_budget();
   known.host_bytes = host.total();

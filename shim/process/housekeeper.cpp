@@ -74,7 +74,7 @@ bool Housekeeper::is_running() const noexcept { return owner_.load() == getpid()
 // The thread may need a lock of the heap or the driver that the caller held when a signal
 // interrupted it. It then uses no CPU time, which tells it from one that is reading symbols.
 template <typename Condition>
-void Housekeeper::wait_until(const Condition& condition) noexcept {
+void Housekeeper::wait_for_thread(const Condition& condition) noexcept {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::seconds longest_wait{2};
   constexpr int longest_stall_ms = 250;
@@ -92,15 +92,16 @@ void Housekeeper::wait_until(const Condition& condition) noexcept {
   }
 }
 
-void Housekeeper::send_on_last_errand() noexcept {
-  if (!is_running()) return;
+bool Housekeeper::send_on_last_errand() noexcept {
+  if (!is_running()) return true;
   raise_flag(errand_due_);
-  wait_until([this] { return errand_done_.load(); });
+  wait_for_thread([this] { return errand_done_.load(); });
+  return errand_done_.load();
 }
 
 void Housekeeper::stop() noexcept {
   dismiss();
-  wait_until([this] { return !at_work_.load(); });
+  wait_for_thread([this] { return !at_work_.load(); });
 }
 
 }  // namespace cudapool

@@ -20,14 +20,14 @@ class Housekeeper {
   void dismiss() noexcept { stopped_.store(true); }
   // Lets chores under way end, for a short while, and runs no more.
   void stop() noexcept;
-  // Has the thread run `last_errand`, even after stop(), and waits a short while for it. Safe in a
-  // signal handler, and does nothing in a child of vfork.
-  void send_on_last_errand() noexcept;
+  // Has the thread run `last_errand`, even after stop(), and waits a short while for it. False if
+  // that was in vain. Safe in a signal handler, and does nothing in a child of vfork.
+  bool send_on_last_errand() noexcept;
 
  private:
   static void* run(void* self) noexcept;
   template <typename Condition>
-  void wait_until(const Condition& condition) noexcept;
+  void wait_for_thread(const Condition& condition) noexcept;
 
   std::chrono::milliseconds period_{};
   clockid_t cpu_clock_{};

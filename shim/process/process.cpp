@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 
-#include "report/units.hpp"
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/own_stack.hpp"
 #include "shim/platform/signal_handler.hpp"
@@ -60,11 +59,8 @@ constinit std::atomic<Process*> Process::instance_{nullptr};
 Process::Process(Settings settings)
     : under_sanitizer_{is_under_sanitizer()},
       notices_{std::move(settings.warnings)},
-      allocator_{std::move(settings.options), progress_, usable_host_bytes(), this},
-      reporter_{options(), [this] { return gather(); }} {
-  if (options().trace.empty()) return;
-  recorder_ = std::make_unique<Recorder>(allocator_, reporter_.identity(), sites_.describer());
-}
+      allocator_{std::move(settings.options), progress_, usable_host_bytes(), observers_},
+      observers_{allocator_, [this] { return gather(); }} {}
 
 Process* Process::start() noexcept {
   if (start_tried.load(std::memory_order_acquire)) return running();
@@ -115,7 +111,7 @@ Process* Process::running_at_exit() noexcept {
 bool Process::was_abandoned() noexcept { return abandoned.load(); }
 
 bool Process::announce() noexcept {
-  if (recorder_ != nullptr) recorder_->begin();
+  observers_.allocating();
   if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return false;
   // Registered after the driver's own handlers, this runs before them.
   const auto stop_chores = [] {
@@ -123,7 +119,7 @@ bool Process::announce() noexcept {
   };
   if (std::atexit(stop_chores) != 0 ||
       !housekeeper_.start(
-          chore_period(options()), [this] { do_chores(); }, [this] { write_last_words(); })) {
+          chore_period(options()), [this] { do_chores(); }, [this] { observers_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
   for (const std::string& notice : notices_) say(notice);
@@ -133,13 +129,6 @@ bool Process::announce() noexcept {
     say("serving");
   }
   return true;
-}
-
-void Process::reserve_failed(Device& device, Bytes bytes) noexcept try {
-  say("CUDAPOOL_SIZE: can't reserve " + format_bytes(bytes) + " on GPU " +
-      std::to_string(device.ordinal()) + "; the pool grows on demand");
-} catch (const std::bad_alloc&) {
-  say("CUDAPOOL_SIZE: can't reserve that much; the pool grows on demand");
 }
 
 Context* Process::current_context() noexcept {
@@ -195,9 +184,6 @@ void Process::end_context(Context& context) noexcept {
     end_context(*green);
   }
   streams_.forget_all_of(context);
-  for (std::size_t slot = 0; slot <= static_cast<std::size_t>(Slot::last_pinned); ++slot) {
-    if (Pool* pool = context.pool_if_made(Slot{slot}); pool != nullptr) sites_.dropping(*pool);
-  }
   contexts_.end(context);
 }
 
@@ -210,21 +196,22 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
     contexts_.for_each_gpu([&](Gpu& gpu) {
       const bool is_current = current != nullptr && &current->gpu() == &gpu;
       if (status != Status::out_of_memory || is_current != wants_current) return;
-      Event squeeze{.action = Action::squeeze, .device = gpu.ordinal()};
+      std::uint64_t refusals = 0;
       const auto counted_call = [&] {
         const Status result = call();
-        squeeze.bytes += result == Status::out_of_memory ? 1 : 0;
+        refusals += result == Status::out_of_memory ? 1 : 0;
         return result;
       };
-      status = gpu.device().retry_with_room(gpu.device().budget(), std::cref(counted_call));
-      if (recorder_ != nullptr) recorder_->happened(squeeze);
+      Device& device = gpu.device();
+      status = allocator_.reclaimer().retry(device, device.budget(), std::cref(counted_call));
+      observers_.squeezed(device, refusals);
     });
   }
   return to_result(status);
 }
 
 void Process::do_chores() noexcept {
-  sites_.tick();
+  observers_.before_tick();
   watch_for_newer_calls();
   {
     const Lifetimes::Hold hold{lifetimes_};
@@ -233,34 +220,34 @@ void Process::do_chores() noexcept {
     const auto now =
         std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_);
     issued_work.tick(now);
-    recorder_ != nullptr ? recorder_->tick(now) : allocator_.tick(now);
+    observers_.tick(now);
   }
-  if (recorder_ != nullptr) recorder_->catch_up();
-  reporter_.tick();
+  observers_.after_tick();
+}
+
+void Process::finish_from_afar() noexcept {
+  if (housekeeper_.send_on_last_errand() || options().report.empty()) return;
+  write_to_stderr("cudapool: no final report: the program ended before it could be written\n");
 }
 
 // A handler may have interrupted the heap, on which only another thread can safely get stuck.
 void Process::finish() noexcept {
-  may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar() : write_last_words();
-}
-
-void Process::write_last_words() noexcept {
-  reporter_.finish();
-  if (recorder_ != nullptr) recorder_->finish();
+  may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar()
+                                                          : observers_.finish();
 }
 
 Report Process::gather() {
   Report report;
   contexts_.for_each_gpu([&](Gpu& gpu) {
-    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
-      Figures figures = gpu.device().figures(kind);
+    for (const Kind kind : all_kinds) {
+      Figures figures = allocator_.survey().figures(gpu.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;
       report.pools.push_back({gpu.ordinal(), gpu.name(), gpu.uuid(), std::move(figures)});
     }
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
-  sites_.add_to(report);
+  observers_.add_to(report);
   report.advice = advise(report, options(), circumstances_of(*this));
   return report;
 }

@@ -4,9 +4,7 @@
 
 #include "allocator/options/environment.hpp"
 #include "shim/driver/newer_calls.hpp"
-#include "shim/observe/recorder.hpp"
-#include "shim/observe/reporter.hpp"
-#include "shim/observe/sites.hpp"
+#include "shim/observe/observers.hpp"
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
 #include "shim/state/lifetimes.hpp"
@@ -15,7 +13,7 @@
 
 namespace cudapool {
 
-class Process final : private Listener {
+class Process final {
  public:
   // Null before the start, and in a forked child, where the driver refuses all calls anyway.
   static Process* running() noexcept { return instance_.load(std::memory_order_acquire); }
@@ -37,17 +35,14 @@ class Process final : private Listener {
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   [[nodiscard]] Streams& streams() { return streams_; }
   [[nodiscard]] PoolLocations& pool_locations() { return pool_locations_; }
-  [[nodiscard]] Reporter& reporter() { return reporter_; }
-  [[nodiscard]] Sites& sites() { return sites_; }
-  // Null unless CUDAPOOL_TRACE is set.
-  [[nodiscard]] Recorder* recorder() const { return recorder_.get(); }
+  [[nodiscard]] Observers& observer() { return observers_; }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
   // At the first allocation: says what there is to say, and starts housekeeping. True then.
   bool announce() noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
-  void finish_from_afar() noexcept { housekeeper_.send_on_last_errand(); }
+  void finish_from_afar() noexcept;
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
@@ -66,14 +61,8 @@ class Process final : private Listener {
  private:
   explicit Process(Settings settings);
 
-  void peak(Device& device, Kind kind) noexcept override { sites_.peak(device, kind); }
-  void freed_unseen(const Pool& pool, const Record& record) noexcept override {
-    sites_.freed(pool, record);
-  }
-  void reserve_failed(Device& device, Bytes bytes) noexcept override;
   void watch_for_newer_calls() noexcept;
   void do_chores() noexcept;
-  void write_last_words() noexcept;
   Report gather();
 
   [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
@@ -92,9 +81,7 @@ class Process final : private Listener {
   NewerCalls newer_calls_;
   TimeSum allocating_;
   TimeSum waiting_;
-  Sites sites_{allocator_, [this] { reporter_.save_now(); }};
-  Reporter reporter_;
-  std::unique_ptr<Recorder> recorder_;
+  Observers observers_;
   Housekeeper housekeeper_;
 };
 

@@ -31,23 +31,24 @@ std::optional<bool> current_is_green() {
 
 }  // namespace
 
-Pool* Context::pool(Slot slot) noexcept try {
+Source* Context::source(Slot slot) noexcept try {
   const auto index = static_cast<std::size_t>(slot);
-  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+  if (Source* made = source_if_made(slot); made != nullptr) return made;
   const std::lock_guard guard{mutex_};
-  if (Pool* pool = pool_if_made(slot); pool != nullptr) return pool;
+  if (Source* made = source_if_made(slot); made != nullptr) return made;
 
   Kind kind = Kind::pinned;
   if (slot == Slot::device) kind = Kind::device;
   if (slot == Slot::managed) kind = Kind::managed;
-  Backing* memory = nullptr;
-  if (slot == Slot::device) memory = &memories_[index].emplace(*this, kind, 0);
+  Backing* backing = nullptr;
+  if (slot == Slot::device) backing = &backings_[index].emplace(*this, kind, 0);
   if (slot >= Slot::pinned) {
-    memory = &memories_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
+    backing =
+        &backings_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
   }
-  Pool& pool = gpu_.device().add_pool(kind, memory, timeline_id_);
-  pools_[index].store(&pool, std::memory_order_release);
-  return &pool;
+  Source& source = allocator_.add_source(gpu_.device(), kind, backing, timeline_id_);
+  sources_[index].store(&source, std::memory_order_release);
+  return &source;
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
@@ -97,8 +98,9 @@ Context* Contexts::learn_locked(CUcontext handle) {
   context.owner_ = owner != nullptr ? owner : &context;
   context.id_.store(id);
   context.primary_ = *primary == handle;
-  for (auto& slot : context.pools_) {
-    if (Pool* pool = slot.load(); pool != nullptr) pool->restart(context.timeline_id_);
+  for (auto& slot : context.sources_) {
+    if (Source* source = slot.load(); source != nullptr)
+      source->context.store(context.timeline_id_);
   }
   context.set(handle);
   return &context;
@@ -138,7 +140,7 @@ Context& Contexts::unused_record(Gpu& gpu) {
     if (context->get() == nullptr && &context->gpu_ == &gpu) return *context;
     link = &context->next_;
   }
-  auto* context = new Context{gpu};
+  auto* context = new Context{allocator_, gpu};
   context->bit_ = std::uint64_t{1} << std::min(count, 63U);
   link->store(context, std::memory_order_release);
   return *context;
@@ -146,8 +148,8 @@ Context& Contexts::unused_record(Gpu& gpu) {
 
 void Contexts::end(Context& context) noexcept {
   allocator_.timeline().abandon(context.timeline_id_);
-  for (auto& slot : context.pools_) {
-    if (Pool* pool = slot.load(); pool != nullptr) pool->drop();
+  for (auto& slot : context.sources_) {
+    if (Source* source = slot.load(); source != nullptr) allocator_.drop(*source);
   }
   find_if([&](Context& other) {
     other.set_peer(context, false);

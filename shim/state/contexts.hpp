@@ -1,11 +1,11 @@
-// The contexts that the program has used, and their pools.
+// The contexts that the program has used, and what each allocates from.
 #pragma once
 
 #include "shim/state/gpu.hpp"
 
 namespace cudapool {
 
-// What a context allocates from. Pinned memory has a pool for each set of flags.
+// What a context allocates from. Pinned memory has a source for each set of flags.
 enum class Slot : std::size_t {
   device,
   managed,
@@ -17,11 +17,12 @@ enum class Slot : std::size_t {
 // Never freed: when a context ends, its record waits for the next context on the same GPU.
 class Context : public ContextHandle {
  public:
-  explicit Context(Gpu& gpu) : gpu_{gpu} {}
+  Context(Allocator& allocator, Gpu& gpu) : allocator_{allocator}, gpu_{gpu} {}
 
-  // The context that `pool`, a pooled plain or pinned one, belongs to.
-  static Context& of(const Pool& pool) {
-    return static_cast<Context&>(static_cast<ContextBacking*>(pool.memory())->context());
+  // The context that `source`, a pooled plain or pinned one, belongs to.
+  static Context& of(const Source& source) {
+    return static_cast<Context&>(
+        static_cast<ContextBacking&>(source.pool->store().backing()).context());
   }
 
   [[nodiscard]] Gpu& gpu() const { return gpu_; }
@@ -33,11 +34,11 @@ class Context : public ContextHandle {
   // Asks the driver, for an end that no hook saw. A reset keeps the handle and changes the id.
   [[nodiscard]] bool has_ended() const noexcept;
 
-  [[nodiscard]] Pool* pool_if_made(Slot slot) const {
-    return pools_[static_cast<std::size_t>(slot)].load(std::memory_order_acquire);
+  [[nodiscard]] Source* source_if_made(Slot slot) const {
+    return sources_[static_cast<std::size_t>(slot)].load(std::memory_order_acquire);
   }
   // Null if the host is out of memory.
-  Pool* pool(Slot slot) noexcept;
+  Source* source(Slot slot) noexcept;
 
   // The contexts that have peer access to this one's memory.
   [[nodiscard]] bool has_peers() const { return peers_.load() != 0; }
@@ -55,16 +56,17 @@ class Context : public ContextHandle {
   friend class Contexts;
   static constexpr std::size_t slot_count = static_cast<std::size_t>(Slot::last_pinned) + 1;
 
+  Allocator& allocator_;
   Gpu& gpu_;
   Context* owner_ = this;
   StreamId timeline_id_ = StreamId::none;
   std::atomic<unsigned long long> id_{0};
   bool primary_ = false;
-  std::array<std::atomic<Pool*>, slot_count> pools_{};
+  std::array<std::atomic<Source*>, slot_count> sources_{};
   std::atomic<Context*> next_{nullptr};
 
   std::mutex mutex_;
-  std::array<std::optional<ContextBacking>, slot_count> memories_;
+  std::array<std::optional<ContextBacking>, slot_count> backings_;
   // Past 64 contexts the bits are shared, which only makes a free wait for more than it must.
   std::uint64_t bit_ = 0;
   std::atomic<std::uint64_t> peers_{0};

@@ -42,22 +42,21 @@ Usage current_usage() {
 
 Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage)
     : contexts_{contexts},
+      allocator_{allocator},
       ordinal_{ordinal},
       name_{read_name(ordinal)},
       uuid_{read_uuid(ordinal)},
-      device_{&allocator.add_device(*this, ordinal, usage)} {
-  if (allocator.journal() != nullptr) allocator.journal()->met_gpu(ordinal, name_, uuid_, usage);
-}
+      device_{&allocator.add_device(*this, ordinal, usage)} {}
 
 std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {
   const Usage usage = current_usage();
   return usage.total != 0 ? std::make_unique<Gpu>(contexts, allocator, ordinal, usage) : nullptr;
 }
 
-Pool* Gpu::async_pool() noexcept try {
-  if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
+Source* Gpu::async_source() noexcept try {
+  if (Source* made = async_source_if_made(); made != nullptr) return made;
   const std::lock_guard guard{mutex_};
-  if (Pool* pool = async_pool_if_made(); pool != nullptr) return pool;
+  if (Source* made = async_source_if_made(); made != nullptr) return made;
   const RelaxedCapture relaxed;
   cuuint64_t threshold = 0;
   if (driver().cuDeviceGetDefaultMemPool(&default_pool_, ordinal_) != CUDA_SUCCESS ||
@@ -67,9 +66,10 @@ Pool* Gpu::async_pool() noexcept try {
   }
   threshold_.store(threshold);
   check_current_pool();
-  Pool& pool = device_->add_pool(Kind::async, &async_memory_.emplace(default_pool_));
-  async_.store(&pool, std::memory_order_release);
-  return &pool;
+  Source& source =
+      allocator_.add_source(*device_, Kind::async, &async_backing_.emplace(default_pool_));
+  async_.store(&source, std::memory_order_release);
+  return &source;
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
@@ -104,7 +104,7 @@ void Gpu::keep_spare(Bytes bytes) {
 }
 
 void Gpu::trim_spare(bool all) {
-  if (async_pool_if_made() == nullptr) return;
+  if (async_source_if_made() == nullptr) return;
   const RelaxedCapture relaxed;
   driver().cuMemPoolTrimTo(default_pool_, all ? 0 : threshold_.load());
 }

@@ -25,9 +25,11 @@ class Gpu final : public Card {
   [[nodiscard]] const std::string& uuid() const { return uuid_; }
 
   // Made at the first async call. Null if the GPU has no memory pools or the host no memory.
-  Pool* async_pool() noexcept;
-  [[nodiscard]] Pool* async_pool_if_made() const { return async_.load(std::memory_order_acquire); }
-  // These four are valid once the async pool is made.
+  Source* async_source() noexcept;
+  [[nodiscard]] Source* async_source_if_made() const {
+    return async_.load(std::memory_order_acquire);
+  }
+  // These four are valid once the async source is made.
   [[nodiscard]] CUmemoryPool default_pool() const { return default_pool_; }
   [[nodiscard]] bool default_pool_is_current() const { return default_is_current_.load(); }
   // False once the program has forbidden some reuse between streams, which only the driver heeds.
@@ -47,15 +49,16 @@ class Gpu final : public Card {
   void apply_threshold() noexcept;
 
   Contexts& contexts_;
+  Allocator& allocator_;
   const CUdevice ordinal_;
   std::string name_;
   std::string uuid_;
   Device* device_ = nullptr;
 
   std::mutex mutex_;
-  std::optional<DefaultPoolBacking> async_memory_;
+  std::optional<DefaultPoolBacking> async_backing_;
   CUmemoryPool default_pool_ = nullptr;
-  std::atomic<Pool*> async_{nullptr};
+  std::atomic<Source*> async_{nullptr};
   std::atomic<bool> default_is_current_{false};
   std::atomic<bool> may_reuse_{true};
   std::atomic<Bytes> threshold_{0};

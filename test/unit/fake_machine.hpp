@@ -22,11 +22,11 @@ class FakeMachine final : public Card, public Backing, public Progress {
 
   explicit FakeMachine(Bytes capacity, Options options = {})
       : model{capacity},
-        allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB)},
+        allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB, nobody)},
         device{allocator->add_device(*this, 0, {capacity, capacity})},
         context{allocator->timeline().open({this})},
-        plain{device.add_pool(Kind::device, this, context)},
-        async{device.add_pool(Kind::async, this)} {}
+        plain{allocator->add_source(device, Kind::device, this, context)},
+        async{allocator->add_source(device, Kind::async, this)} {}
 
   Stream& add_stream() {
     std::unique_lock guard{mutex_};
@@ -48,16 +48,16 @@ class FakeMachine final : public Card, public Backing, public Progress {
   bool free(Address address) {
     Claim claim = allocator->claim(address, Side::device);
     if (claim.found == Found::forwarded) release(address, nullptr, true);
-    if (claim.pool != nullptr) allocator->finish(claim);
-    return claim.pool != nullptr;
+    if (claim.source != nullptr) allocator->finish(claim);
+    return claim.source != nullptr;
   }
   bool free_on(Address address, const Stream& stream) {
     const Freed freed = allocator->free_on(address, stream.id);
-    return freed.found == Found::foreign ? free(address) : freed.pool != nullptr;
+    return freed.found == Found::foreign ? free(address) : freed.source != nullptr;
   }
 
-  Bytes free_bytes() { return device.usage().free; }
-  Figures figures(Kind kind = Kind::device) { return device.figures(kind); }
+  Bytes free_bytes() { return allocator->reclaimer().usage(device).free; }
+  Figures figures(Kind kind = Kind::device) { return allocator->survey().figures(device, kind); }
 
   Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override {
     if (const auto callback = on_acquire) callback();
@@ -106,12 +106,13 @@ class FakeMachine final : public Card, public Backing, public Progress {
     return true;
   }
 
+  Observer nobody;
   CardModel model;
   std::unique_ptr<Allocator> allocator;
   Device& device;
   StreamId context;
-  Pool& plain;
-  Pool& async;
+  Source& plain;
+  Source& async;
   ArenaChoice choice;
 
   Bytes misalignment = 0;
@@ -124,10 +125,13 @@ class FakeMachine final : public Card, public Backing, public Progress {
   std::atomic<int> polls{0};
   std::atomic<int> usage_readings{0};
 
-  Address serve(Pool& pool, const Request& request, ArenaChoice& own) {
-    if (const Address address = pool.try_allocate(request, own); address != Address{})
-      return address;
-    return pool.allocate(request, own, [&] { return acquire(request.bytes, nullptr); }).address;
+  Address serve(Source& source, const Request& request, ArenaChoice& own) {
+    return allocator
+        ->allocate(source, request, own, [&] { return acquire(request.bytes, nullptr); })
+        .address;
+  }
+  void reclaim(const Source& source, const Reclaimer::Goal& goal = {.only_settled = true}) {
+    allocator->reclaimer().reclaim(*source.pool, goal);
   }
 
  private:

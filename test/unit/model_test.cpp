@@ -76,19 +76,19 @@ class RandomProgram {
       CHECK(machine_.figures(kind).live_bytes == 0);
       CHECK(machine_.figures(kind).peak_live_bytes == peak_[static_cast<std::size_t>(kind)]);
     }
-    for (Pool* pool : {&machine_.plain, &machine_.async}) {
-      pool->drain(Pool::Drain::after_waiting, Budget::unlimited / 2);
-      pool->for_each_arena([](PoolArena& arena) {
+    for (const Source* source : {&machine_.plain, &machine_.async}) {
+      machine_.reclaim(*source, {Budget::unlimited / 2, MayWait::for_streams});
+      source->pool->arenas().for_each([](PoolArena& arena) HOLDING(arena.lock) {
         CHECK(arena.busy_chunks().empty());
         CHECK(arena.idle_memory().blocks == arena.idle_chunks().size());
       });
-      pool->drain(Pool::Drain::settled);
+      machine_.reclaim(*source, {});
     }
     CHECK(machine_.model.used_bytes() == 0);
-    CHECK(machine_.device.budget().exposure() == 0);
+    CHECK(machine_.device.budget().strandable_bytes() == 0);
   }
 
-  bool sound() { return machine_.plain.invariant() && machine_.async.invariant(); }
+  bool sound() { return machine_.plain.pool->invariant() && machine_.async.pool->invariant(); }
 
  private:
   struct Live {
@@ -110,10 +110,10 @@ class RandomProgram {
     const Address address = async ? machine_.malloc_on(size, stream) : machine_.malloc(size);
     // It may fail only once nothing idle is left to give back.
     if (address == Address{})
-      return machine_.plain.cached_bytes() + machine_.async.cached_bytes() == 0;
+      return machine_.plain.pool->cached_bytes() + machine_.async.pool->cached_bytes() == 0;
     // A block in the other kind's reserve is counted there.
     Kind kind = async ? Kind::async : Kind::device;
-    machine_.allocator->inspect(address, [&](Block&, Pool& pool) { kind = pool.kind(); });
+    machine_.allocator->inspect(address, [&](Block&, Source& source) { kind = source.kind; });
     const Live& block =
         live_.emplace_back(Live{address, size, async ? &stream : nullptr, stream.queued, kind});
     bytes_of(block) += size;
@@ -212,7 +212,7 @@ TEST_CASE("threads that free each other's blocks keep the books, and the peak wi
   }
 
   CHECK(faults == 0);
-  CHECK(machine.plain.invariant());
+  CHECK(machine.plain.pool->invariant());
   const Figures figures = machine.figures();
   CHECK(figures.live_bytes == 0);
   CHECK(figures.allocations == figures.frees);

@@ -82,7 +82,7 @@ TEST_CASE("the address of a block that has merged away names the block that now 
   machine.free(first);
   REQUIRE(machine.malloc(8_KiB) == first);
   Address covering{};
-  machine.allocator->inspect(second, [&](Block& block, Pool&) { covering = block.address(); });
+  machine.allocator->inspect(second, [&](Block& block, Source&) { covering = block.address(); });
   CHECK(covering == first);
   CHECK_FALSE(machine.free(second));
   CHECK(machine.free(first));
@@ -219,8 +219,8 @@ TEST_CASE("a limit acts as a smaller card") {
   options.pools.device = GENERATE(true, false);
   FakeMachine machine{16_GiB, options};
   machine.free(machine.malloc(20_MiB));
-  CHECK(machine.device.usage().total == 256_MiB);
-  CHECK(machine.device.usage().free == 256_MiB);
+  CHECK(machine.allocator->reclaimer().usage(machine.device).total == 256_MiB);
+  CHECK(machine.allocator->reclaimer().usage(machine.device).free == 256_MiB);
   CHECK(machine.malloc(250_MiB) != Address{});
   CHECK(machine.malloc(8_MiB) == Address{});
 }
@@ -282,7 +282,7 @@ TEST_CASE("a chunk that the driver won't take back stays usable") {
   machine.refuses_release = true;
   machine.allocator->tick(milliseconds{9000});
   CHECK(machine.malloc(8_MiB) == block);
-  CHECK(machine.plain.invariant());
+  CHECK(machine.plain.pool->invariant());
 }
 
 TEST_CASE("it stays usable when the host has no memory either") {
@@ -294,12 +294,12 @@ TEST_CASE("it stays usable when the host has no memory either") {
   // Meanwhile another thread uses up the spare nodes.
   machine.on_release = [&] {
     host_is_full = true;
-    while (machine.plain.try_allocate({512}, machine.choice) != Address{}) continue;
+    while (Allocator::try_allocate(machine.plain, {512}, machine.choice) != Address{}) continue;
   };
-  machine.plain.drain(Pool::Drain::settled);
+  machine.reclaim(machine.plain);
   host_is_full = false;
   CHECK(machine.malloc(8_MiB) == block);
-  CHECK(machine.plain.invariant());
+  CHECK(machine.plain.pool->invariant());
 }
 
 TEST_CASE("the driver may call back while it takes a chunk") {
@@ -324,7 +324,7 @@ TEST_CASE("blocks are aligned even if the driver's chunks are not") {
     CHECK(raw(block) % options.alignment == 0);
     CHECK(machine.free(block));
   }
-  machine.plain.drain(Pool::Drain::settled);
+  machine.reclaim(machine.plain);
   CHECK(machine.model.used_bytes() == 0);
 }
 
@@ -333,7 +333,7 @@ TEST_CASE("a large exported block is never reused, and its chunk goes back") {
   machine.free(machine.malloc(6_MiB));
   const Address shared = machine.malloc(2_MiB);
   const Address neighbour = machine.malloc(2_MiB);
-  machine.allocator->inspect(shared, [](Block& block, Pool&) { block.exported = true; });
+  machine.allocator->inspect(shared, [](Block& block, Source&) { block.exported = true; });
   machine.free(shared);
   const Address next = machine.malloc(2_MiB);
   CHECK(next != shared);
@@ -344,14 +344,14 @@ TEST_CASE("a large exported block is never reused, and its chunk goes back") {
 TEST_CASE("a thread knows whether it holds an arena") {
   FakeMachine machine{16_GiB};
   CHECK_FALSE(HeldLock::any());
-  machine.plain.for_each_arena([&](PoolArena&) { CHECK(HeldLock::any()); });
+  machine.plain.pool->arenas().for_each([&](PoolArena&) { CHECK(HeldLock::any()); });
 }
 
 TEST_CASE("a context's end drops its blocks, which count as never freed") {
   FakeMachine machine{16_GiB};
   const Address block = machine.malloc(3_MiB);
   Claim under_way = machine.allocator->claim(machine.malloc(1000), Side::device);
-  machine.plain.drop();
+  machine.allocator->drop(machine.plain);
   machine.allocator->finish(under_way);
   const Figures figures = machine.figures();
   CHECK(figures.dropped_bytes == 3_MiB + 1000);

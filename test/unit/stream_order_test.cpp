@@ -95,11 +95,12 @@ TEST_CASE("events come before a capture, and neither they nor waits fall into it
   FakeMachine machine{16_GiB};
   Timeline& timeline = machine.allocator->timeline();
   auto& stream = machine.add_stream();
+  const Address older = machine.malloc_on(8_MiB, stream);
   freed_behind_work(machine, stream);
   timeline.begin_capture();
   CHECK(machine.events == 1);
-  stream.done = stream.queued;
-  freed_behind_work(machine, stream);
+  stream.done = stream.queued++;
+  REQUIRE(machine.free_on(older, stream));
   timeline.poll(stream.id);
   timeline.wait(stream.id);
   CHECK(machine.events == 1);
@@ -144,7 +145,8 @@ TEST_CASE("a full card waits for the streams that chunks went back on") {
   const auto needs_the_wait = [&] {
     return machine.waits == 0 ? Status::out_of_memory : Status::ok;
   };
-  CHECK(machine.device.with_room(machine.device.budget(), needs_the_wait) == Status::ok);
+  CHECK(machine.allocator->reclaimer().retry(machine.device, machine.device.budget(),
+                                             needs_the_wait) == Status::ok);
 }
 
 TEST_CASE("many busy streams don't each pin a small chunk") {
@@ -233,7 +235,7 @@ TEST_CASE("temporaries between lasting blocks don't let those pin more pages") {
   std::set<Bytes> pages;
   for (int count = 0; count < 3000; ++count) {
     const Address temporary = allocate();
-    machine.allocator->inspect(allocate(), [&](const Block& block, Pool&) {
+    machine.allocator->inspect(allocate(), [&](const Block& block, Source&) {
       pages.insert(block.chunk->position / PagePins::page_bytes);
       pages.insert((block.chunk->position + block.chunk->size() - 1) / PagePins::page_bytes);
     });

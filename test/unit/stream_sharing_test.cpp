@@ -1,4 +1,4 @@
-// When streams share idle blocks, at the price of questions to the driver, and when the pool grows.
+// When streams share idle blocks, at the price of polling the driver, and when the pool grows.
 #include <random>
 
 #include "test/catch.hpp"
@@ -35,7 +35,7 @@ class Turns {
   std::mt19937_64 random_{7};
 };
 
-TEST_CASE("streams that take turns soon stop asking the driver about each other") {
+TEST_CASE("streams that take turns soon stop polling the driver about each other") {
   const std::size_t streams = GENERATE(3, 12, 32);
   const Bytes largest = GENERATE(900_KiB, 8_MiB, 16_MiB);
   CAPTURE(streams, largest);
@@ -45,7 +45,7 @@ TEST_CASE("streams that take turns soon stop asking the driver about each other"
   const auto calls = machine.figures(Kind::async).driver_allocations;
   CHECK(turns.polls_for_each_allocation() < 1.0 / 12);
   CHECK(machine.figures(Kind::async).driver_allocations - calls < 30);
-  CHECK(machine.async.chunk_bytes() < 3 * streams * largest + 32_MiB);
+  CHECK(machine.async.pool->store().bytes() < 3 * streams * largest + 32_MiB);
 }
 
 TEST_CASE("misses take from the other streams in turn") {
@@ -71,21 +71,21 @@ void hand_on(FakeMachine& machine, Bytes size) {
     machine.free_on(machine.malloc_on(size, producer), *consumers[round % consumers.size()]);
 }
 
-TEST_CASE("the pool grows by 1/64 of the card to save questions, and no more") {
+TEST_CASE("the pool grows by 1/64 of the card to save polls, and no more") {
   FakeMachine machine{8_GiB};
   hand_on(machine, 4_MiB);
-  CHECK(machine.async.chunk_bytes() > 8_GiB / 64);
-  CHECK(machine.async.chunk_bytes() <= 4_MiB + 32_MiB + 8_GiB / 64);
+  CHECK(machine.async.pool->store().bytes() > 8_GiB / 64);
+  CHECK(machine.async.pool->store().bytes() <= 4_MiB + 32_MiB + 8_GiB / 64);
 }
 
 TEST_CASE("small chunks, which one block can strand, grow only to 0.5% of the card for that") {
   FakeMachine machine{8_GiB};
   hand_on(machine, 1_MiB);
-  CHECK(machine.async.chunk_bytes() > 8_MiB);
-  CHECK(machine.async.chunk_bytes() <= 8_GiB / 200);
+  CHECK(machine.async.pool->store().bytes() > 8_MiB);
+  CHECK(machine.async.pool->store().bytes() <= 8_GiB / 200);
 }
 
-TEST_CASE("streams go on sharing where growth would cost more than the questions") {
+TEST_CASE("streams go on sharing where growth would cost more than the polls") {
   Options options;
   Bytes size = 8_MiB;
   Bytes others = 0;

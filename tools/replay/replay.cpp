@@ -14,8 +14,6 @@ namespace {
 constexpr Bytes unknown_card_bytes = 80_GiB;
 constexpr Bytes unknown_host_bytes = 64_GiB;
 
-bool is_on_card(Kind kind) { return kind == Kind::device || kind == Kind::async; }
-
 class Player {
  public:
   Player(const TraceFacts& facts, const ReplaySetup& setup, ReplayObserver& observer)
@@ -23,7 +21,7 @@ class Player {
         setup_{setup},
         observer_{observer},
         allocator_{setup.options, driver_.streams,
-                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, &leaks_} {}
+                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, leaks_} {}
 
   void play(const Event& event, const Event& following);
   [[nodiscard]] bool must_stop() const { return setup_.stop_at_failure && sum_.new_failures != 0; }
@@ -53,6 +51,7 @@ class Player {
   void probe(const Event& event);
   void remove(const Event& event);
   void free(const Event& event, const Placed& block);
+  void trim(const Event& event);
   void squeeze(const Event& event);
   void expect_refusal(const Event& event);
   void tell_changes();
@@ -62,12 +61,11 @@ class Player {
   ReplayObserver& observer_;
   ReplayedDriver driver_;
   ReplayedLeaks leaks_;
-  ReplayedFailure failure_{facts_, leaks_};
+  ReplayedFailure failure_{facts_, leaks_, allocator_.survey()};
   Allocator allocator_;
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
   ArenaChoice choice_;
-  bool was_reset_ = false;
   std::vector<Placed> blocks_;
   std::int64_t time_us_ = 0;
   Replayed sum_;
@@ -91,12 +89,12 @@ ReplayedPool& Player::pool_of(const Event& event) {
   if (known == pools_.end()) {
     constexpr std::size_t most_pools = 4096;
     if (pools_.size() == most_pools) throw std::runtime_error("the trace has too many pools");
-    known = pools_.try_emplace(key, driver_, card_of(event), event.kind, StreamId::none).first;
+    known = pools_.try_emplace(key, allocator_, driver_, card_of(event), event.kind).first;
   }
-  Pool& pool = known->second.pool();
-  if (event.kind != Kind::async && pool.context() == StreamId::none &&
+  Source& source = known->second.source();
+  if (event.kind != Kind::async && source.context.load() == StreamId::none &&
       event.action != Action::end_pool && event.action != Action::trim) {
-    pool.restart(streams().context_of(event, timeline()));
+    source.context.store(streams().context_of(event, timeline()));
   }
   return known->second;
 }
@@ -108,27 +106,17 @@ void Player::tick_until(std::int64_t time_us) {
 }
 
 Player::Placed Player::serve(const Event& event) {
-  ReplayedPool& source = pool_of(event);
-  Pool& pool = source.pool();
-  const Request request{event.bytes, order_of(event), event.has(Event::own_pool)};
-  const bool pooled = !request.own_pool && !event.has(Event::unpooled);
-  const bool capturing = timeline().capturing();
-  // After a reset the library knows no stream or context, and its slow path may reserve anew.
-  const bool afresh = is_on_card(event.kind) && std::exchange(was_reset_, false);
-  Address address =
-      pooled && !capturing && !afresh ? pool.try_allocate(request, choice_) : Address{};
-  if (address == Address{}) {
-    const Direct direct = [&] { return source.forward(event.bytes); };
-    if (capturing) address = pool.forward_once(request, direct).address;
-    if (address == Address{}) {
-      address = (pooled ? pool.allocate(request, choice_, direct) : pool.forward(request, direct))
-                    .address;
-    }
-  }
+  ReplayedPool& pool = pool_of(event);
+  const bool own_pool = event.has(Event::own_pool);
+  const Request request{event.bytes, order_of(event), own_pool,
+                        own_pool || event.has(Event::unpooled)};
+  const auto direct = [&] { return pool.forward(event.bytes); };
+  const Address address =
+      allocator_.allocate(pool.source(), request, choice_, std::cref(direct)).address;
   if (event.kind == Kind::async) streams().add_work(event, timeline());
   driver_.refusals.clear();
   tell_changes();
-  return {address, address != Address{} ? &source : nullptr};
+  return {address, address != Address{} ? &pool : nullptr};
 }
 
 void Player::allocate(const Event& event) {
@@ -140,7 +128,7 @@ void Player::allocate(const Event& event) {
     failure_.in_replay(event, pool_of(event));
     return observer_.failed(event);
   }
-  if (is_on_card(event.kind)) {
+  if (traits_of(event.kind).on_card()) {
     sum_.peak_live_bytes =
         std::max(sum_.peak_live_bytes, block.pool->card().live_bytes += event.bytes);
   }
@@ -168,10 +156,10 @@ void Player::probe(const Event& event) {
 void Player::remove(const Event& event) {
   const Placed block = blocks_[event.block];
   if (block.pool == nullptr) return;
-  if (is_on_card(event.kind)) block.pool->card().live_bytes -= event.bytes;
+  if (traits_of(event.kind).on_card()) block.pool->card().live_bytes -= event.bytes;
   observer_.removed(event, block.address);
   event.action == Action::free ? free(event, block)
-                               : block.pool->card().device().before_peak_ends(event.kind);
+                               : allocator_.survey().before_peak_ends(block.pool->source());
   leaks_.removed(event);
 }
 
@@ -194,22 +182,31 @@ void Player::free(const Event& event, const Placed& block) {
   if (!ordered && !fenced && event.kind != Kind::async) {
     streams().pass_context(event, timeline());
     if (pooled && !timeline().capturing()) {
-      timeline().finished(claim.pool->context(), timeline().close_epoch());
+      timeline().finished(claim.source->context.load(), timeline().close_epoch());
     }
   }
   if (!pooled) block.pool->release(block.address, nullptr, true);
   allocator_.finish(claim);
 }
 
+void Player::trim(const Event& event) {
+  Pool* pool = pool_of(event).source().pool;
+  if (pool == nullptr) return;
+  const bool settled = event.has(Event::settled);
+  allocator_.reclaimer().reclaim(
+      *pool, {event.bytes, settled ? MayWait::never : MayWait::for_streams, settled});
+}
+
 void Player::squeeze(const Event& event) {
   Device& device = card_of(event).device();
   Bytes refusals = event.bytes;
-  device.retry_with_room(device.budget(),
-                         [&] { return refusals-- != 0 ? Status::out_of_memory : Status::ok; });
+  allocator_.reclaimer().retry(device, device.budget(), [&] {
+    return refusals-- != 0 ? Status::out_of_memory : Status::ok;
+  });
 }
 
 void Player::expect_refusal(const Event& event) {
-  if (is_on_card(event.kind) && card_of(event).is_modelled()) return;
+  if (traits_of(event.kind).on_card() && card_of(event).is_modelled()) return;
   ReplayedDriver::Refusals& refusals = driver_.refusals[&budget_of(event)];
   refusals.unused.insert(event.bytes);
   refusals.least = std::min(refusals.least, event.bytes);
@@ -254,23 +251,20 @@ void Player::make_call(const Event& event) {
       allocator_.tick(std::chrono::milliseconds{event.bytes});
       break;
     case Action::query:
-      card_of(event).device().usage();
+      allocator_.reclaimer().usage(card_of(event).device());
       break;
     case Action::trim:
-      pool_of(event).pool().drain(
-          event.has(Event::settled) ? Pool::Drain::settled : Pool::Drain::after_waiting,
-          event.bytes, event.has(Event::settled));
+      trim(event);
       break;
     case Action::squeeze:
       squeeze(event);
       break;
     case Action::reserve:
-      pool_of(event).pool().reserve(event.bytes, order_of(event));
+      allocator_.reserve(pool_of(event).source(), event.bytes, order_of(event));
       driver_.refusals.clear();
       break;
     case Action::end_pool:
-      pool_of(event).end();
-      was_reset_ = true;
+      pool_of(event).end(allocator_);
       break;
     case Action::room:
       card_of(event).set_room(event.bytes);
@@ -294,8 +288,8 @@ Replayed Player::conclude() {
   for (auto& [ordinal, card] : cards_) {
     const auto known = facts_.gpus.find(ordinal);
     const TracedGpu gpu = known != facts_.gpus.end() ? known->second : TracedGpu{};
-    for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
-      Figures figures = card.device().figures(kind);
+    for (const Kind kind : all_kinds) {
+      Figures figures = allocator_.survey().figures(card.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;
       report.pools.push_back({ordinal, gpu.name, gpu.uuid, std::move(figures)});
     }

@@ -1,12 +1,11 @@
 #include "tools/replay/replayed_failure.hpp"
 
+#include "report/diagnosis/post_mortem.hpp"
 #include "report/diagnosis/verdict.hpp"
 #include "report/units.hpp"
 
 namespace cudapool {
 namespace {
-
-bool uses_the_card(Kind kind) { return kind == Kind::device || kind == Kind::async; }
 
 // All that is known of the card is that it had room for what the program held.
 void judge_without_card(PostMortem& failure) {
@@ -22,42 +21,21 @@ void judge_without_card(PostMortem& failure) {
 }  // namespace
 
 // Each costs a pass over the sites, so of a program that fails without end only some are examined.
-bool ReplayedFailure::examine(const Event& event, Device& device) {
+bool ReplayedFailure::examine(const Event& event, const Source& source) {
   constexpr std::uint64_t always_examined = 256;
   if (++failures_ > always_examined && failures_ % always_examined != 0) return false;
-  PostMortem& failure = failure_.emplace();
-  failure.device = event.device;
-  failure.kind = event.kind;
-  failure.request_bytes = event.bytes;
-  for (const Kind kind : {Kind::device, Kind::async, Kind::pinned, Kind::managed}) {
-    if (uses_the_card(event.kind) ? !uses_the_card(kind) : kind != event.kind) continue;
-    const Figures figures = device.figures(kind);
-    failure.live_bytes += figures.live_bytes;
-    failure.live_blocks += figures.live_blocks;
-    failure.idle_bytes += figures.at_exit.idle_bytes;
-    failure.stranded_bytes += figures.at_exit.stranded_bytes;
-  }
+  failure_ = failure_in(source, event.bytes, survey_);
   site_ = event.site;
   holdings_ = leaks_.holdings(event.time_us);
   return true;
 }
 
 void ReplayedFailure::in_replay(const Event& event, const ReplayedPool& pool) {
-  if (!examine(event, pool.card().device()) || !failure_) return;
-  const Budget& budget = pool.pool().budget();
-  failure_->total_bytes = budget.total();
-  if (!uses_the_card(event.kind)) return;
-  const Usage card = pool.card().usage();
-  const Bytes under_limit = minus_or_zero(budget.limit(), budget.held());
-  failure_->total_bytes = card.total;
-  failure_->outside_bytes = minus_or_zero(card.total, card.free + budget.held());
-  failure_->free_bytes = std::min(card.free, under_limit);
-  failure_->at_limit = under_limit <= card.free;
-  failure_->limit_bytes = budget.limit() != Budget::unlimited ? budget.limit() : 0;
+  if (examine(event, pool.source()) && failure_) add_card(*failure_, pool.source());
 }
 
 void ReplayedFailure::in_recording(const Event& event, const ReplayedPool& pool) {
-  if (!examine(event, pool.card().device()) || !failure_) return;
+  if (!examine(event, pool.source()) || !failure_) return;
   const Shortage shortage =
       event.block < facts_.shortages.size() ? facts_.shortages[event.block] : Shortage{};
   failure_->free_bytes = shortage.free_bytes;
@@ -67,16 +45,11 @@ void ReplayedFailure::in_recording(const Event& event, const ReplayedPool& pool)
 }
 
 void ReplayedFailure::add_to(Report& report) const {
-  constexpr std::size_t most_sites = 20;
   if (!failure_) return;
   const DescribeSite describe = site_describer(facts_);
   PostMortem& failure = report.last_failure.emplace(*failure_);
-  const Census census = take_census(holdings_, {failure.device, failure.kind}, failure.live_bytes,
-                                    failure.live_blocks, describe);
   failure.frames = describe(site_).frames;
-  failure.growing_bytes = census.growing_bytes;
-  failure.sites = by_line(census.holdings, describe);
-  failure.sites.resize(std::min(failure.sites.size(), most_sites));
+  add_sites(failure, holdings_, describe);
   leaks_.drop_unknown_rates(failure.sites, facts_);
   failure.total_bytes != 0 ? judge(failure) : judge_without_card(failure);
 }

@@ -8,8 +8,8 @@ namespace cudapool {
 
 class ReplayedFailure {
  public:
-  ReplayedFailure(const TraceFacts& facts, const ReplayedLeaks& leaks)
-      : facts_{facts}, leaks_{leaks} {}
+  ReplayedFailure(const TraceFacts& facts, const ReplayedLeaks& leaks, Survey& survey)
+      : facts_{facts}, leaks_{leaks}, survey_{survey} {}
 
   // `pool` has just refused `event`.
   void in_replay(const Event& event, const ReplayedPool& pool);
@@ -19,10 +19,11 @@ class ReplayedFailure {
   void add_to(Report& report) const;
 
  private:
-  bool examine(const Event& event, Device& device);
+  bool examine(const Event& event, const Source& source);
 
   const TraceFacts& facts_;
   const ReplayedLeaks& leaks_;
+  Survey& survey_;
   std::optional<PostMortem> failure_;
   SiteId site_ = SiteId::none;
   std::vector<Holding> holdings_;

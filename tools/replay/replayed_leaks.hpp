@@ -9,7 +9,7 @@ namespace cudapool {
 
 DescribeSite site_describer(const TraceFacts& facts);
 
-class ReplayedLeaks final : public Listener {
+class ReplayedLeaks final : public Observer {
  public:
   void allocated(const Event& event);
   // After the allocator has seen the free, which may end a peak.

@@ -14,7 +14,7 @@ void ReplayedCard::set_room(Bytes bytes) {
 
 // The driver's async pool packs its blocks, so only plain memory is rounded to pages.
 std::optional<std::uint64_t> ReplayedCard::take(Kind kind, Bytes bytes) {
-  if (kind == Kind::pinned || kind == Kind::managed) return 0;
+  if (!traits_of(kind).on_card()) return 0;
   if (bytes > total_) return std::nullopt;
   return pages_ && kind == Kind::device ? pages_->allocate(bytes) : 0;
 }
@@ -25,18 +25,17 @@ void ReplayedCard::give_back(std::uint64_t pages) {
 
 Usage ReplayedCard::usage() { return {minus_or_zero(room_, device_.budget().held()), total_}; }
 
-ReplayedPool::ReplayedPool(ReplayedDriver& driver, ReplayedCard& card, Kind kind, StreamId context)
-    : driver_{driver},
-      card_{card},
-      pool_{card.device().add_pool(kind, kind != Kind::managed ? this : nullptr, context)} {}
+ReplayedPool::ReplayedPool(Allocator& allocator, ReplayedDriver& driver, ReplayedCard& card,
+                           Kind kind)
+    : driver_{driver}, card_{card}, source_{allocator.add_source(card.device(), kind, this)} {}
 
 // The budget counts the request already. The driver may grant what it has just refused, once its
 // own async pool has let go of something, so each refusal counts once.
 bool ReplayedPool::driver_has_room() {
-  const Bytes held = pool_.budget().held();
-  const auto found = driver_.refusals.find(&pool_.budget());
+  const Bytes held = source_.budget.held();
+  const auto found = driver_.refusals.find(&source_.budget);
   if (found == driver_.refusals.end()) {
-    return pool_.kind() == Kind::pinned || pool_.kind() == Kind::managed || held <= card_.room();
+    return !source_.traits().on_card() || held <= card_.room();
   }
   ReplayedDriver::Refusals& refusals = found->second;
   return refusals.unused.extract(held).empty() && held <= refusals.least;
@@ -45,7 +44,7 @@ bool ReplayedPool::driver_has_room() {
 Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
   constexpr Grant refused{Status::out_of_memory, {}};
   if (!driver_has_room()) return refused;
-  const std::optional<std::uint64_t> pages = card_.take(pool_.kind(), bytes);
+  const std::optional<std::uint64_t> pages = card_.take(source_.kind, bytes);
   if (!pages) return refused;
   const std::optional<std::uint64_t> place = driver_.addresses.allocate(bytes);
   if (!place) {
@@ -55,23 +54,23 @@ Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
   const Address address{*place};
   held_[address] = {footprint, *pages};
   driver_.most_held = std::max(driver_.most_held, card_.device().budget().held());
-  driver_.changes.push_back({{card_.device().ordinal(), pool_.kind(), address, footprint}, true});
+  driver_.changes.push_back({{card_.device().ordinal(), source_.kind, address, footprint}, true});
   return {Status::ok, address};
 }
 
 bool ReplayedPool::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
-  const bool in_order = stream != nullptr && pool_.kind() == Kind::async;
+  const bool in_order = stream != nullptr && source_.traits().stream_ordered;
   if (in_order && !driver_.streams.can_free_on(*stream)) return false;
   const Held held = held_.extract(address).mapped();
   card_.give_back(held.pages);
   driver_.addresses.release(raw(address));
   driver_.changes.push_back(
-      {{card_.device().ordinal(), pool_.kind(), address, held.footprint}, false});
+      {{card_.device().ordinal(), source_.kind, address, held.footprint}, false});
   return true;
 }
 
-void ReplayedPool::end() {
-  pool_.drop();
+void ReplayedPool::end(Allocator& allocator) {
+  allocator.drop(source_);
   while (!held_.empty()) release(held_.begin()->first, nullptr, true);
 }
 

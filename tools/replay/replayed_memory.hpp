@@ -56,16 +56,16 @@ class ReplayedCard final : public Card {
   Device& device_;
 };
 
-// One pool with its source of chunks, which also serves the calls that the pool forwards.
+// One source with its backing, which also serves the calls that the pool forwards.
 class ReplayedPool final : public Backing {
  public:
-  ReplayedPool(ReplayedDriver& driver, ReplayedCard& card, Kind kind, StreamId context);
+  ReplayedPool(Allocator& allocator, ReplayedDriver& driver, ReplayedCard& card, Kind kind);
 
-  [[nodiscard]] Pool& pool() const { return pool_; }
+  [[nodiscard]] Source& source() const { return source_; }
   [[nodiscard]] ReplayedCard& card() const { return card_; }
-  Grant forward(Bytes bytes) { return take(bytes, pool_.footprint_of(bytes)); }
+  Grant forward(Bytes bytes) { return take(bytes, footprint_of(bytes, source_.traits())); }
   // The context has ended, and its memory with it.
-  void end();
+  void end(Allocator& allocator);
 
   Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override { return take(bytes, bytes); }
   bool release(Address address, const NativeStream* stream, bool may_wait) override;
@@ -81,7 +81,7 @@ class ReplayedPool final : public Backing {
 
   ReplayedDriver& driver_;
   ReplayedCard& card_;
-  Pool& pool_;
+  Source& source_;
   std::map<Address, Held> held_;
 };
 

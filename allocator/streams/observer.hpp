@@ -1,4 +1,4 @@
-// What a trace needs to know of the streams.
+// What the timeline tells of the streams.
 #pragma once
 
 #include "allocator/base/address.hpp"
@@ -8,7 +8,7 @@ namespace cudapool {
 
 // Told with locks held, so it must not call the allocator. A step that asks the driver anything is
 // told after the answers.
-class StreamJournal {
+class StreamObserver {
  public:
   enum class Step {
     closed,
@@ -22,9 +22,10 @@ class StreamJournal {
     reached,
   };
 
-  virtual ~StreamJournal() = default;
-  virtual void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept = 0;
-  virtual void stepped(Step step, StreamId stream) noexcept = 0;
+  virtual ~StreamObserver() = default;
+  virtual void opened(StreamId /*stream*/, StreamId /*context*/,
+                      const NativeStream& /*native*/) noexcept {}
+  virtual void stepped(Step /*step*/, StreamId /*stream*/) noexcept {}
 };
 
 }  // namespace cudapool

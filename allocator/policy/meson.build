@@ -1,0 +1,3 @@
+allocator_sources += files(
+  'cache_size.cpp',
+)

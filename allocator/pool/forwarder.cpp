@@ -1,0 +1,64 @@
+#include "allocator/pool/forwarder.hpp"
+
+namespace cudapool {
+namespace {
+
+Bytes charge_for(const Source& source, Bytes footprint) {
+  return source.traits().residence == Residence::either ? 0 : footprint;
+}
+
+}  // namespace
+
+Grant Forwarder::forward(Source& source, const Request& request, const Direct& direct) noexcept {
+  // No driver grants such a size, and its own refusal is the one to pass on.
+  const bool absurd = request.bytes > Budget::unlimited / 4;
+  const Bytes footprint = absurd ? 0 : footprint_of(request.bytes, source.traits());
+  if (!source.budget.charge(charge_for(source, footprint))) return {Status::out_of_memory, {}};
+  const Grant grant = source.ask_driver(services_.observer, false, direct);
+  if (grant.status != Status::ok || grant.address == Address{}) {
+    source.budget.refund(charge_for(source, footprint));
+    return grant;
+  }
+
+  forget_all_in(grant.address, request.bytes);
+  source.account.acquired(footprint);
+  if (request.own_pool) source.account.set_aside(static_cast<std::int64_t>(request.bytes));
+  source.account.forwarded(request.bytes);
+  const Holdings::Entry entry{
+      {.requested = request.bytes, .second = services_.second()}, &source, request.own_pool};
+  // With no entry its free will not be recognised, so it must not count as a leak.
+  if (!holdings_.add(grant.address, entry)) close_books(entry, true);
+  return grant;
+}
+
+void Forwarder::close_books(const Holdings::Entry& entry, bool freed) noexcept {
+  const Source& source = *entry.source;
+  const Bytes bytes = entry.record.requested;
+  freed ? source.account.forwarded_freed(bytes) : source.account.dropped(bytes);
+  if (entry.own_pool) source.account.set_aside(-static_cast<std::int64_t>(bytes));
+  const Bytes footprint = footprint_of(bytes, source.traits());
+  source.account.returned(footprint, freed);
+  source.budget.refund(charge_for(source, footprint));
+}
+
+[[gnu::noinline]] void Forwarder::freed(const Holdings::Taken& block, StreamId stream) noexcept {
+  survey_.before_peak_ends(*block.mapped().source);
+  if (services_.observer.hears_of_frees) services_.observer.freeing(block.key(), stream);
+  close_books(block.mapped(), true);
+}
+
+void Forwarder::forget_all_in(Address begin, Bytes bytes) noexcept {
+  while (const Holdings::Taken stale = holdings_.take_one_in(begin, bytes)) {
+    freed(stale, StreamId::none);
+    services_.observer.freed_unseen(*stale.mapped().source, stale.mapped().record);
+  }
+}
+
+void Forwarder::drop(const Source& source) noexcept {
+  holdings_.remove_if([&](const Holdings::Entry& entry) {
+    if (entry.source == &source) close_books(entry, false);
+    return entry.source == &source;
+  });
+}
+
+}  // namespace cudapool

@@ -1,0 +1,43 @@
+// One request that has missed in its thread's arena, and the idle memory that may yet serve it.
+// Each search gives address 0 if it finds nothing. No arena may be locked.
+#pragma once
+
+#include "allocator/pool/pool.hpp"
+
+namespace cudapool {
+
+class IdleSearch {
+ public:
+  IdleSearch(Pool& pool, Timeline& timeline, const Request& request)
+      : pool_{pool}, timeline_{timeline}, request_{request}, shape_{pool.shape_of(request.bytes)} {}
+
+  // Among blocks that their streams have passed since, and in the other arenas.
+  Address in_pool(ArenaChoice& choice) noexcept;
+  // A reserve in use can't go back to the driver, so on a full card it serves the other kind too.
+  Address in_reserve_of(Pool& other) noexcept;
+  // In any hole at all, whatever it may strand.
+  Address anywhere() noexcept;
+
+  // Whether a new chunk would serve one of too many busy streams, and is better not made.
+  [[nodiscard]] bool is_one_stream_too_many() noexcept;
+
+ private:
+  // Tries with what is known of the streams, and then after polling the driver if that is allowed.
+  template <typename Attempt>
+  Address known_then_polled(const Attempt& attempt) noexcept;
+  bool settle(PoolArena& arena, StreamId stream, bool poll) noexcept;
+  Address among_pending(PoolArena& home, bool poll) noexcept;
+  bool is_worth_visiting(PoolArena& other) noexcept;
+  Address from_other_arena(PoolArena& other, PoolArena& home, bool poll) noexcept;
+  Address move_fit(PoolArena& other, PoolArena& home) noexcept HOLDING(other.lock, home.lock);
+  [[nodiscard]] bool may_grow_instead() noexcept;
+
+  Pool& pool_;
+  Timeline& timeline_;
+  const Request& request_;
+  const Shape shape_;
+  bool may_poll_ = true;
+  std::uint64_t polls_ = 0;  // of other streams than the request's
+};
+
+}  // namespace cudapool

@@ -1,0 +1,42 @@
+// What the allocator tells of itself. Each call does nothing unless it is overridden.
+#pragma once
+
+#include "allocator/heap/block.hpp"
+#include "allocator/streams/observer.hpp"
+#include "allocator/upstream/card.hpp"
+#include "allocator/upstream/kind.hpp"
+
+namespace cudapool {
+
+class Device;
+struct Source;
+
+class Observer : public StreamObserver {
+ public:
+  // These may come with a lock held, so they must not call the allocator.
+
+  // Before a block can be handed out again. `stream` is none for a plain free. This is on the hot
+  // path, so it comes only if `hears_of_frees` is set.
+  virtual void freeing(Address /*address*/, StreamId /*stream*/) noexcept {}
+  // The driver has this much free.
+  virtual void observed(Device& /*device*/, Bytes /*free*/) noexcept {}
+  // The driver has let the card's budget hold what it now does.
+  virtual void granted(const Source& /*source*/) noexcept {}
+  // The driver ran out of memory, and the budget still counts the request.
+  virtual void refused(const Source& /*source*/) noexcept {}
+
+  // These come with no lock held.
+
+  virtual void added(Device& /*device*/, Usage /*usage*/) noexcept {}
+  // The source's context has ended. Its blocks are still on record.
+  virtual void dropping(const Source& /*source*/) noexcept {}
+  // Live bytes are at a peak, 1% or more above the last one told.
+  virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
+  // The block turns out to have been freed by a call that no hook saw.
+  virtual void freed_unseen(const Source& /*source*/, const Record& /*record*/) noexcept {}
+  virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}
+
+  bool hears_of_frees = false;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,45 @@
+// What a program allocates from: one kind of memory on one GPU, in one context if it has one.
+#pragma once
+
+#include "allocator/pool/device.hpp"
+#include "allocator/upstream/backing.hpp"
+
+namespace cudapool {
+
+class Pool;
+
+struct Request {
+  Bytes bytes = 0;
+  StreamId stream = StreamId::none;  // async requests only
+  bool own_pool = false;             // from a memory pool that the program made
+  bool unpooled = false;             // only the driver may serve it
+};
+
+struct Source {
+  [[nodiscard]] const KindTraits& traits() const { return traits_of(kind); }
+
+  // Makes a call that asks the driver for memory, which the budget counts already.
+  template <typename Call>
+  Grant ask_driver(Observer& observer, bool for_chunk, const Call& call) {
+    const auto start = device.card().now();
+    const Grant grant = call();
+    const std::int64_t nanoseconds = (device.card().now() - start).count();
+    account.add_driver_time(nanoseconds);
+    if (grant.status == Status::out_of_memory) observer.refused(*this);
+    if (grant.status != Status::ok) return grant;
+    if (!traits().on_host()) observer.granted(*this);
+    // The driver's async pool caches too, so its growth says nothing of what a hit saves.
+    if (for_chunk && !traits().stream_ordered) account.priced_chunk(nanoseconds);
+    return grant;
+  }
+
+  Device& device;
+  const Kind kind;
+  const std::uint32_t number;
+  Account& account;
+  Budget& budget;
+  std::atomic<StreamId> context;  // none for async memory, and between contexts
+  Pool* pool = nullptr;           // null if its blocks are only counted
+};
+
+}  // namespace cudapool

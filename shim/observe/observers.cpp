@@ -1,0 +1,102 @@
+#include "shim/observe/observers.hpp"
+
+#include "report/units.hpp"
+#include "shim/state/gpu.hpp"
+
+namespace cudapool {
+
+Observers::Observers(Allocator& allocator, std::function<Report()> gather)
+    : allocator_{allocator},
+      sites_{allocator, [this] { reporter_.save_now(); }},
+      reporter_{allocator.options(), std::move(gather)} {
+  if (allocator.options().trace.empty()) return;
+  recorder_ = std::make_unique<Recorder>(allocator, reporter_.identity(), sites_.describer());
+  hears_of_frees = true;
+}
+
+void Observers::failed(const Source& source, const Request& request) noexcept {
+  record(&Recorder::failed, source, request);
+  sites_.failed(source, request.bytes);
+}
+
+void Observers::synchronized(StreamId stream) noexcept {
+  record(&Recorder::happened,
+         Event{.action = Action::synchronize, .stream = static_cast<std::uint64_t>(stream)});
+}
+
+void Observers::queried(const Device& device) noexcept {
+  record(&Recorder::happened, Event{.action = Action::query, .device = device.ordinal()});
+}
+
+void Observers::squeezed(const Device& device, std::uint64_t refusals) noexcept {
+  record(&Recorder::happened,
+         Event{.action = Action::squeeze, .device = device.ordinal(), .bytes = refusals});
+}
+
+void Observers::trimmed(const Source& source, const Reclaimer::Goal& goal) noexcept {
+  record(&Recorder::happened_in, source, Action::trim, goal.keep,
+         goal.only_settled ? Event::settled : Event::Flag{});
+}
+
+void Observers::reserved(const Source& source, Bytes bytes) noexcept {
+  record(&Recorder::happened_in, source, Action::reserve, bytes, Event::Flag{});
+}
+
+void Observers::tick(std::chrono::milliseconds since_start) noexcept {
+  recorder_ != nullptr ? recorder_->tick(since_start) : allocator_.tick(since_start);
+}
+
+void Observers::after_tick() noexcept {
+  record(&Recorder::catch_up);
+  reporter_.tick();
+}
+
+void Observers::finish() noexcept {
+  reporter_.finish();
+  record(&Recorder::finish);
+}
+
+void Observers::opened(StreamId stream, StreamId context, const NativeStream& native) noexcept {
+  record(&Recorder::opened, stream, context, native);
+}
+
+void Observers::stepped(Step step, StreamId stream) noexcept {
+  record(&Recorder::stepped, step, stream);
+}
+
+void Observers::freeing(Address address, StreamId stream) noexcept {
+  record(&Recorder::freeing, address, stream);
+}
+
+void Observers::observed(Device& device, Bytes free) noexcept {
+  record(&Recorder::observed, device, free);
+}
+
+void Observers::granted(const Source& source) noexcept { record(&Recorder::granted, source); }
+
+void Observers::refused(const Source& source) noexcept { record(&Recorder::refused, source); }
+
+void Observers::added(Device& device, Usage usage) noexcept {
+  const Gpu& gpu = Gpu::of(device);
+  record(&Recorder::met_gpu, device.ordinal(), gpu.name(), gpu.uuid(), usage);
+}
+
+void Observers::dropping(const Source& source) noexcept {
+  sites_.dropping(source);
+  record(&Recorder::dropping, source);
+}
+
+void Observers::peak(Device& device, Kind kind) noexcept { sites_.peak(device, kind); }
+
+void Observers::freed_unseen(const Source& source, const Record& record) noexcept {
+  freed(source, record);
+}
+
+void Observers::reserve_failed(Device& device, Bytes bytes) noexcept try {
+  say("CUDAPOOL_SIZE: can't reserve " + format_bytes(bytes) + " on GPU " +
+      std::to_string(device.ordinal()) + "; the pool grows on demand");
+} catch (const std::bad_alloc&) {
+  say("CUDAPOOL_SIZE: can't reserve that much; the pool grows on demand");
+}
+
+}  // namespace cudapool
