@@ -18,6 +18,8 @@ sim_driver = shared_library('cuda',
     'driver/lookup.cpp',
     'driver/machine.cpp',
     'driver/memory.cpp',
+    'driver/pages.cpp',
+    'driver/physical.cpp',
     'driver/pointers.cpp',
     'driver/pool.cpp',
     'driver/queue.cpp',
@@ -82,8 +84,9 @@ sim_folder = meson.current_build_dir()
 alias_target('sim', sim_driver, sim_runtimes)
 
 test('simulation',
-  executable('simulation_test', 'simulation_test.cpp',
+  executable('simulation_test',
+    'async_pool_test.cpp', 'mapping_test.cpp', 'simulation_test.cpp',
     link_with: [sim_runtime, sim_driver],
     dependencies: [catch2, cuda_headers, dl],
-    override_options: ['optimization=0']),
+    override_options: ['optimization=0', 'unity=on']),
   env: {'LD_LIBRARY_PATH': sim_folder})

@@ -7,30 +7,11 @@
 #include <string>
 #include <thread>
 
-#include "test/catch.hpp"
-#include "test/sim/cudasim.h"
-#include "test/sim/driver_api.hpp"
+#include "test/sim/rig.hpp"
+
+using namespace cudapool::sim;
 
 namespace {
-
-constexpr std::size_t mebibyte = 1 << 20;
-
-cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking) {
-  cudaStream_t stream = nullptr;
-  REQUIRE(cudaStreamCreateWithFlags(&stream, flags) == cudaSuccess);
-  return stream;
-}
-
-void* new_block(std::size_t bytes) {
-  void* block = nullptr;
-  REQUIRE(cudaMalloc(&block, bytes) == cudaSuccess);
-  return block;
-}
-
-void raise_later(cudaStream_t stream, std::atomic<bool>& flag) {
-  const auto raise = [](void* target) { *static_cast<std::atomic<bool>*>(target) = true; };
-  REQUIRE(cudaLaunchHostFunc(stream, raise, &flag) == cudaSuccess);
-}
 
 void* resolved(const char* name, int version, cuuint64_t flags = 0) {
   void* function = nullptr;
@@ -123,6 +104,19 @@ TEST_CASE("small requests share a page and large ones take whole pages") {
   CHECK(cudasim_used_bytes(0) - before == 2 * mebibyte);
   CHECK(cudaFree(second) == cudaSuccess);
   CHECK(cudasim_used_bytes(0) == before);
+}
+
+TEST_CASE("a small block takes the lowest gap that holds it, and gaps join") {
+  void* first = new_block(1000);
+  void* second = new_block(1);
+  void* third = new_block(1);
+  CHECK(address_of(second) == address_of(first) + 1024);
+  CHECK(address_of(third) == address_of(second) + 512);
+  CHECK(cudaFree(first) == cudaSuccess);
+  CHECK(cudaFree(second) == cudaSuccess);
+  CHECK(new_block(1536) == first);
+  CHECK(cudaFree(first) == cudaSuccess);
+  CHECK(cudaFree(third) == cudaSuccess);
 }
 
 TEST_CASE("untouched memory costs no RAM, even when it is exported") {

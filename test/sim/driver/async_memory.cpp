@@ -17,14 +17,13 @@ CUdeviceptr allocate_in_order(std::size_t bytes, CUmemoryPool handle, Stream& st
     return node.block->region->address();
   }
   forbid_unsafe_call();
-  const auto region = pool->allocate(bytes, stream);
+  const CUdeviceptr address = pool->allocate(bytes, stream);
   // It follows the legacy stream's work, but is no barrier there.
   if (!stream.legacy) enqueue(stream, {});
   return add_allocation({.kind = Kind::async,
-                         .base = region->address(),
+                         .base = address,
                          .bytes = bytes,
                          .device = &pool->device,
-                         .region = region,
                          .pool = pool})
       .base;
 }
@@ -81,7 +80,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     require(kind == Kind::async || kind == Kind::graph || kind == Kind::device);
     forbid_unsafe_call();
     const Allocation freed = remove_allocation(address);
-    if (freed.pool) return freed.pool->free_in_order(freed.region, *stream);
+    if (freed.pool) return freed.pool->free_in_order(freed.base, freed.bytes, *stream);
     enqueue(*stream, {Work::marker, [region = freed.region, block = freed.graph_block] {}});
   });
 }
@@ -109,7 +108,7 @@ CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties)
             (managed || properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED));
     Device& device = device_at(on_card ? properties->location.id : 0);
     Space& memory = managed ? machine().managed : on_card ? device.card : machine().pinned;
-    *handle = create_pool(device, memory);
+    *handle = create_pool(device, memory.budget());
     if (properties->maxSize != 0) machine().pools.at(*handle)->max_bytes = properties->maxSize;
   });
 }

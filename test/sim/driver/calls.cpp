@@ -74,18 +74,20 @@ const char* cudasim_failed_call() {
 uint64_t cudasim_used_bytes(int device) {
   const std::lock_guard held(machine().lock);
   const auto& devices = machine().devices;
-  return static_cast<std::size_t>(device) < devices.size() ? devices[device].card.used_bytes() : 0;
+  return static_cast<std::size_t>(device) < devices.size() ? devices[device].memory.used_bytes()
+                                                           : 0;
 }
 
 uint64_t cudasim_peak_bytes(int device) {
   const std::lock_guard held(machine().lock);
   const auto& devices = machine().devices;
-  return static_cast<std::size_t>(device) < devices.size() ? devices[device].card.peak_bytes() : 0;
+  return static_cast<std::size_t>(device) < devices.size() ? devices[device].memory.peak_bytes()
+                                                           : 0;
 }
 
 uint64_t cudasim_pinned_bytes() {
   const std::lock_guard held(machine().lock);
-  return machine().pinned.used_bytes();
+  return machine().pinned.budget().used_bytes();
 }
 
 uint64_t cudasim_allocations() {

@@ -64,8 +64,8 @@ Context::Context(Device& owner)
       limits{{CU_LIMIT_STACK_SIZE, 1024},
              {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
              {CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20}},
-      limits_memory(owner.card),
-      kernel_stack(owner.card) {}
+      limits_memory(owner.memory),
+      kernel_stack(owner.memory) {}
 
 std::shared_ptr<Context> create_context(Device& device) {
   auto context = make_context(device);

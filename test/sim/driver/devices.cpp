@@ -26,7 +26,7 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT:
       return 32;
     case CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT:
-      return CardModel::alignment;
+      return block_alignment;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return multiprocessors;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
@@ -93,7 +93,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
-  return enter(__func__, [&] { out(bytes) = device_at(device).card.capacity(); });
+  return enter(__func__, [&] { out(bytes) = device_at(device).memory.capacity(); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {

@@ -62,7 +62,7 @@ void launch_graph(const std::shared_ptr<Graph>& graph, Stream& stream) {
 }  // namespace
 
 Node allocation_node(Device& device, std::size_t bytes) {
-  auto region = device.pool_addresses.take(bytes);
+  auto region = device.graph_addresses.take(bytes);
   require(region != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
   const auto block = std::make_shared<GraphBlock>(GraphBlock{&device, std::move(region)});
   publish(block);

@@ -39,7 +39,7 @@ void leave_parents_machine() {
 }  // namespace
 
 Device::Device(int number, std::uint64_t capacity)
-    : ordinal(number), card(capacity), pool_addresses(4 * capacity), graph_memory(card) {}
+    : ordinal(number), card(capacity), graph_addresses(4 * capacity), graph_memory(memory) {}
 
 Machine& machine() {
   Machine* state = the_machine;
@@ -51,6 +51,21 @@ Machine& machine() {
 Device& device_at(CUdevice ordinal) {
   require(static_cast<std::size_t>(ordinal) < machine().devices.size(), CUDA_ERROR_INVALID_DEVICE);
   return machine().devices[ordinal];
+}
+
+std::shared_ptr<Region> lease_addresses(std::uint64_t bytes) {
+  auto& leases = machine().leases;
+  for (Space& lease : leases) {
+    if (lease.budget().used_bytes() == 0 && lease.budget().capacity() >= bytes) {
+      return lease.take(bytes);
+    }
+  }
+  try {
+    return leases.emplace_back(bytes, Space::Spare::none).take(bytes);
+  } catch (const Refusal&) {
+    leases.pop_back();
+    throw;
+  }
 }
 
 CUresult run_call(const char* symbol, Needs needs, CUresult (*body)(void*), void* state) {
@@ -81,7 +96,7 @@ extern "C" CUresult cuInit(unsigned flags) {
       const auto primary = create_context(device);
       primary->active = false;
       device.primary = primary->handle;
-      device.default_pool = device.current_pool = create_pool(device, device.card);
+      device.default_pool = device.current_pool = create_pool(device, device.memory);
     }
   };
   return enter(__func__, start, Needs::nothing);

@@ -39,8 +39,10 @@ struct Machine {
   Space pinned{std::uint64_t{64} << 30};
   Space managed{2 * settings.memory};
   Space foreign{4 * settings.memory};  // Imported memory and reserved addresses.
+  std::deque<Space> leases;            // Each is one long range, for a pool or a reservation.
+  std::shared_ptr<PageFile> page_file;
   std::map<CUdeviceptr, Allocation> allocations;
-  std::map<CUdeviceptr, std::shared_ptr<Region>> reservations;
+  std::map<CUdeviceptr, Reservation> reservations;
 
   Handles<CUcontext, Context, CUDA_ERROR_INVALID_CONTEXT> contexts;
   Handles<CUstream, Stream> streams;
@@ -76,5 +78,7 @@ CUresult enter(const char* symbol, Body body, Needs needs = Needs::init) {
 }
 
 Device& device_at(CUdevice ordinal);
+// A range that may be longer than any card.
+std::shared_ptr<Region> lease_addresses(std::uint64_t bytes);
 
 }  // namespace cudapool::sim

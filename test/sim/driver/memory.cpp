@@ -91,7 +91,7 @@ extern "C" {
 
 CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
   return enter(__func__, [&] {
-    const Space& card = working_context()->device.card;
+    const Budget& card = working_context()->device.memory;
     put(free_bytes, card.free_bytes());
     put(total_bytes, card.capacity());
   });
@@ -109,7 +109,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, s
   return enter(__func__, [&] {
     require(address != nullptr && pitch != nullptr);
     require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
-    const std::size_t row = round_up(width, CardModel::alignment);
+    const std::size_t row = round_up(width, block_alignment);
     std::size_t bytes = 0;
     require(row >= width);
     require(!__builtin_mul_overflow(row, height, &bytes), CUDA_ERROR_OUT_OF_MEMORY);
@@ -133,7 +133,7 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     if (kind == Kind::device || kind == Kind::managed) return wait_and_free(address);
     require(kind == Kind::async || kind == Kind::graph);
     const Allocation freed = remove_allocation(address);
-    if (freed.pool) freed.pool->free_now(freed.bytes);
+    if (freed.pool) freed.pool->free_now(freed.base, freed.bytes);
   });
 }
 

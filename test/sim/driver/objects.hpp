@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "test/sim/driver/physical.hpp"
 #include "test/sim/driver/queue.hpp"
 #include "test/sim/driver/space.hpp"
 
@@ -91,10 +92,9 @@ struct Capture {
   bool invalid = false;
 };
 
-// What cuMemCreate makes.
-struct PhysicalMemory {
-  Device* device;
-  Ballast pages;
+struct Reservation {
+  std::uint64_t bytes = 0;
+  std::shared_ptr<Region> region;
 };
 
 enum class Kind { device, managed, pinned, registered, async, graph, imported, mapped };
@@ -111,6 +111,7 @@ struct Allocation {
   std::shared_ptr<Pool> pool = {};
   std::shared_ptr<GraphBlock> graph_block = {};
   std::shared_ptr<PhysicalMemory> physical = {};
+  std::set<std::pair<int, int>> granted = {};  // Who may use a mapping: a location's type and id.
   unsigned flags = 0;
   unsigned sync_memops = 0;
   std::uint64_t buffer_id = 0;
@@ -120,6 +121,8 @@ struct Allocation {
 
 // An array or a module: card memory that goes with its context.
 struct Resource {
+  Resource(std::weak_ptr<Context> owner, Budget& card) : context(std::move(owner)), memory(card) {}
+
   std::weak_ptr<Context> context;
   Ballast memory;
 };
@@ -129,8 +132,8 @@ struct Device {
 
   int ordinal;
   Space card;
-  Space
-      pool_addresses;  // Pools and graphs map pages at will, so their addresses are not the card's.
+  Budget& memory = card.budget();
+  Space graph_addresses;  // Graphs map pages at will, so their addresses are not the card's.
   CUcontext primary = nullptr;
   unsigned primary_users = 0;
   CUmemoryPool default_pool = nullptr;

@@ -7,6 +7,22 @@
 namespace cudapool::sim {
 namespace {
 
+// The piece of physical memory under an address.
+struct Mapping {
+  CUdeviceptr base;
+  std::uint64_t bytes;
+  std::uint64_t id;
+};
+
+Mapping mapping_under(const Allocation& block, CUdeviceptr address) {
+  if (block.pool) {
+    return {round_down(address, pool_page_bytes), pool_page_bytes, block.pool->page_id(address)};
+  }
+  if (!block.region) return {block.base, block.bytes, block.buffer_id};
+  const Region& region = *block.region;
+  return {region.first_page(), region.paged_bytes(), region.first_page() / page_bytes};
+}
+
 // With no allocation it writes the attribute's empty value.
 void write_attribute(void* answer, CUpointer_attribute attribute, const Allocation* allocation,
                      CUdeviceptr address) {
@@ -48,11 +64,11 @@ void write_attribute(void* answer, CUpointer_attribute attribute, const Allocati
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return write(address_of(block.pool ? block.pool->handle : nullptr));
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-      return write(block.region ? block.region->first_page() : block.base);
+      return write(mapping_under(block, address).base);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
-      return write(block.region ? block.region->paged_bytes() : block.bytes);
+      return write(mapping_under(block, address).bytes);
     case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
-      return write(block.region ? block.region->first_page() / page_bytes : block.buffer_id);
+      return write(mapping_under(block, address).id);
     default:
       refuse(CUDA_ERROR_INVALID_VALUE);
   }

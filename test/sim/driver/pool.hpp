@@ -1,19 +1,23 @@
-// The driver's stream-ordered memory pool. The real one remaps pages at will, so this one counts
-// bytes and does not fragment.
+// The driver's stream-ordered memory pool. It packs blocks end to end in one range of addresses,
+// and keeps a page under every part of the range that a block touches.
 #pragma once
 
 #include "test/sim/driver/machine.hpp"
 
 namespace cudapool::sim {
 
-struct Pool {
-  Pool(Device& owner, Space& memory) : device(owner), reserved(memory) {}
+constexpr std::uint64_t pool_page_bytes = std::uint64_t{32} << 20;
 
-  std::shared_ptr<Region> allocate(std::size_t bytes, Stream& stream);
-  void free_in_order(std::shared_ptr<Region> region, Stream& stream);
-  void free_now(std::size_t bytes);
-  // Gives back idle memory while more than `bytes` is reserved.
+struct Pool {
+  Pool(Device& owner, Budget& memory) : device(owner), reserved(memory) {}
+
+  CUdeviceptr allocate(std::size_t bytes, Stream& stream);
+  void free_in_order(CUdeviceptr address, std::size_t bytes, Stream& stream);
+  void free_now(CUdeviceptr address, std::size_t bytes);
+  // Gives back idle pages while at least `bytes` stay reserved.
   void trim_to(std::uint64_t bytes);
+  // The id of the page under an address of a live block.
+  std::uint64_t page_id(CUdeviceptr address) const;
 
   Device& device;
   CUmemoryPool handle = nullptr;
@@ -29,26 +33,39 @@ struct Pool {
   std::map<int, CUmemAccess_flags> access;
 
  private:
-  // A free that its stream has not passed. Its address serves no other stream until then.
+  // A free that its stream has not passed.
   struct Pending {
     Mark mark;
-    std::shared_ptr<Region> region;
+    CUdeviceptr start;
+    CUdeviceptr end;
   };
-  struct Backlog {
-    std::deque<Pending> frees;
-    std::uint64_t bytes = 0;  // Of their memory, what no later allocation has taken over.
-    std::uint64_t total = 0;
+  struct Hole {
+    CUdeviceptr end;
+    Mark freed = {};  // With no queue, any stream may have the hole.
   };
+  // Whether a hole that was freed at this mark may serve a request.
+  using Usable = std::function<bool(const Mark&)>;
 
+  bool allows(CUmemPool_attribute policy);
+  void reserve_addresses();
   void settle();
-  bool reserve(std::uint64_t more);
-  std::uint64_t needed() const;
-  std::shared_ptr<Region> take_addresses(std::size_t bytes, Backlog& own);
+  void add_settled_hole(CUdeviceptr start, CUdeviceptr end);
+  void split_hole_at(CUdeviceptr address);
+  std::optional<CUdeviceptr> lowest_fit(std::uint64_t bytes, const Usable& usable) const;
+  bool is_idle(CUdeviceptr page, const Usable& usable) const;
+  void await_frees(CUdeviceptr start, CUdeviceptr end, Stream& stream);
+  bool cover(CUdeviceptr start, CUdeviceptr end, const Usable& usable, bool may_grow,
+             Stream& stream);
+  std::optional<CUdeviceptr> place(std::uint64_t bytes, const Usable& usable, bool may_grow,
+                                   Stream& stream);
 
-  std::map<std::uint64_t, Backlog> backlogs_;  // By stream id.
+  std::shared_ptr<Region> range_;
+  std::map<CUdeviceptr, Hole> holes_;                      // By start.
+  std::map<CUdeviceptr, std::uint64_t> pages_;             // Their ids, by address.
+  std::map<std::uint64_t, std::deque<Pending>> backlogs_;  // By stream id.
 };
 
-CUmemoryPool create_pool(Device& device, Space& memory);
+CUmemoryPool create_pool(Device& device, Budget& memory);
 
 // What a synchronisation does to every pool.
 void shrink_pools_to_thresholds();

@@ -77,6 +77,23 @@ Mark push(const std::shared_ptr<Queue>& queue, Step step) {
   return mark;
 }
 
+Positions positions_before(const Mark& mark) {
+  Positions positions;
+  for (std::vector<Mark> open{mark}; !open.empty();) {
+    const Mark next = std::move(open.back());
+    open.pop_back();
+    if (!next.queue) continue;
+    const Queue& queue = *next.queue;
+    std::uint64_t& known = positions[&queue];
+    for (std::uint64_t step = std::max(known, queue.done); step < next.position; ++step) {
+      const auto& after = queue.steps[step - queue.done].after;
+      open.insert(open.end(), after.begin(), after.end());
+    }
+    known = std::max(known, next.position);
+  }
+  return positions;
+}
+
 bool reached(const Mark& mark) { return advance(mark, Work::marker); }
 
 void finish(const Mark& mark) { advance(mark, Work::host); }

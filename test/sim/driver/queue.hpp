@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -41,6 +42,10 @@ struct Queue {
 
 Mark end_of(const std::shared_ptr<Queue>& queue);
 Mark push(const std::shared_ptr<Queue>& queue, Step step);
+
+// How many steps of each queue must be done before the mark is reached.
+using Positions = std::map<const Queue*, std::uint64_t>;
+Positions positions_before(const Mark& mark);
 
 // Runs nothing but markers.
 bool reached(const Mark& mark);

@@ -14,8 +14,7 @@ template <class Handle>
 void create_resource(Handle* handle, std::uint64_t bytes) {
   require(handle != nullptr);
   const auto context = working_context();
-  const auto resource =
-      std::make_shared<Resource>(Resource{context, Ballast(context->device.card)});
+  const auto resource = std::make_shared<Resource>(context, context->device.memory);
   resize_or_refuse(resource->memory, bytes);
   *handle = static_cast<Handle>(machine().resources.add(resource));
 }
@@ -112,7 +111,7 @@ CUresult cuLibraryLoadData(CUlibrary* handle, const void* image, CUjit_option*, 
                            CUlibraryOption*, void**, unsigned) {
   return enter(__func__, [&] {
     require(handle != nullptr && image != nullptr);
-    const auto library = std::make_shared<Resource>(Resource{{}, Ballast(device_at(0).card)});
+    const auto library = std::make_shared<Resource>(std::weak_ptr<Context>(), device_at(0).memory);
     *handle = static_cast<CUlibrary>(machine().resources.add(library));
   });
 }

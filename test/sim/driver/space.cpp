@@ -3,22 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <vector>
+
 namespace cudapool::sim {
 namespace {
-
-void* map_blank(void* where, std::uint64_t bytes) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where ? MAP_FIXED : 0);
-  void* start = mmap(where, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-  madvise(start, bytes, MADV_DONTDUMP);
-  madvise(start, bytes, MADV_NOHUGEPAGE);
-  return start;
-}
-
-bool map_file(CUdeviceptr where, std::uint64_t bytes, int file, std::uint64_t offset) {
-  return mmap(pointer_to(where), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-              static_cast<off_t>(offset)) != MAP_FAILED;
-}
 
 // Untouched pages are skipped, so that exporting many GiB costs no RAM.
 bool copy_touched_pages(char* start, std::uint64_t bytes, int file) {
@@ -35,14 +23,26 @@ bool copy_touched_pages(char* start, std::uint64_t bytes, int file) {
 
 }  // namespace
 
+void* map_blank(void* where, std::uint64_t bytes) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where ? MAP_FIXED : 0);
+  void* start = mmap(where, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  madvise(start, bytes, MADV_DONTDUMP);
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  return start;
+}
+
+bool map_file(CUdeviceptr where, std::uint64_t bytes, int file, std::uint64_t offset) {
+  return mmap(pointer_to(where), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+              static_cast<off_t>(offset)) != MAP_FAILED;
+}
+
 Region::~Region() {
-  const std::uint64_t used = space_.used_bytes();
-  space_.model_->release(address_);
-  if (space_.used_bytes() == used) return;
+  if (!space_.pages_->give(address_, bytes_)) return;
   if (const auto file = space_.files_.extract(first_page())) {
     if (file.mapped() >= 0) close(file.mapped());
     map_blank(pointer_to(first_page()), paged_bytes());
-  } else if (bytes_ > CardModel::largest_shared_request) {
+  } else if (bytes_ > largest_small_block) {
     madvise(pointer_to(address_), paged_bytes(), MADV_DONTNEED);
   }
 }
@@ -67,41 +67,29 @@ void Region::map(int file, std::uint64_t offset) {
 }
 
 void Space::reserve_addresses() {
-  // Spare addresses keep their fragmentation from mattering. ThreadSanitizer leaves room for fewer.
-  const std::uint64_t least = round_up(capacity_, page_bytes) + page_bytes;
+  // ThreadSanitizer leaves room for fewer addresses.
+  const std::uint64_t least = round_up(budget_.capacity(), page_bytes) + page_bytes;
   const std::uint64_t ample = std::max(2 * least, std::min(8 * least, std::uint64_t{128} << 30));
-  for (std::uint64_t span = ample; span >= least; span = span / 2 / page_bytes * page_bytes) {
+  for (std::uint64_t span = spare_ == Spare::ample ? ample : least; span >= least;
+       span = span / 2 / page_bytes * page_bytes) {
     if (void* start = map_blank(nullptr, span + page_bytes)) {
       base_ = round_up(address_of(start), page_bytes);
       span_ = span;
-      model_.emplace(capacity_, base_, span_);
+      pages_.emplace(budget_, base_, span_);
       return;
     }
   }
-  refuse(CUDA_ERROR_OPERATING_SYSTEM);
+  refuse(CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 std::shared_ptr<Region> Space::take(std::uint64_t bytes) {
-  if (!model_) reserve_addresses();
-  const auto address = model_->allocate(bytes);
+  if (!pages_) reserve_addresses();
+  const auto address = pages_->take(bytes);
   if (!address) return nullptr;
-  if (bytes > CardModel::largest_shared_request) {
+  if (bytes > largest_small_block) {
     madvise(pointer_to(*address), round_up(bytes, page_bytes), MADV_DONTNEED);
   }
   return std::make_shared<Region>(*this, *address, bytes);
-}
-
-bool Ballast::resize(std::uint64_t bytes) {
-  if (bytes > card_->capacity()) return false;
-  bytes = round_up(bytes, page_bytes);
-  if (bytes > bytes_ + card_->free_bytes()) return false;
-  for (; bytes_ > bytes; pieces_.pop_back()) bytes_ -= pieces_.back()->bytes();
-  if (bytes_ == bytes) return true;
-  auto piece = card_->take(bytes - bytes_);
-  if (!piece) return false;
-  pieces_.push_back(std::move(piece));
-  bytes_ = bytes;
-  return true;
 }
 
 }  // namespace cudapool::sim

@@ -37,9 +37,11 @@ Side side_of(CUmemorytype type, const void* host, CUdeviceptr device, std::size_
 
 bool is_freed_card_memory(CUdeviceptr address) {
   const auto& devices = machine().devices;
-  return machine().foreign.contains(address) ||
+  const auto& leases = machine().leases;
+  const auto holds = [&](const Space& lease) { return lease.contains(address); };
+  return machine().foreign.contains(address) || std::any_of(leases.begin(), leases.end(), holds) ||
          std::any_of(devices.begin(), devices.end(), [&](const Device& device) {
-           return device.card.contains(address) || device.pool_addresses.contains(address);
+           return device.card.contains(address) || device.graph_addresses.contains(address);
          });
 }
 
@@ -51,10 +53,13 @@ Place check_side(const Side& side, const Shape& shape) {
     return Place::pageable;
   }
   CUdeviceptr end = allocation->base + allocation->bytes;
-  // Neighbouring pieces of a reserved range read as one.
-  for (auto* next = allocation; next != nullptr && next->kind == Kind::mapped;
-       next = allocation_holding(end)) {
-    end = next->base + next->bytes;
+  if (allocation->kind == Kind::mapped) {
+    // Neighbouring pieces of a reserved range read as one, as far as access to them is granted.
+    end = side.address;
+    for (auto* next = allocation; next != nullptr && !next->granted.empty();
+         next = allocation_holding(end)) {
+      end = next->base + next->bytes;
+    }
   }
   const std::size_t room = end - side.address;
   require(shape.width <= room);

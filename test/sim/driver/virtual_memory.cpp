@@ -1,4 +1,6 @@
-// cuMemCreate and cuMemMap. Contents stay with the address, and do not follow the physical handle.
+// Reserved addresses, physical handles, and the mappings between them. No call here waits.
+#include <bit>
+
 #include "test/sim/driver/memory.hpp"
 #include "test/sim/driver/pool.hpp"
 
@@ -10,8 +12,26 @@ bool is_whole_pages(std::size_t bytes) { return bytes != 0 && bytes % page_bytes
 bool is_reserved(CUdeviceptr address, std::size_t bytes) {
   const auto after = machine().reservations.upper_bound(address);
   if (after == machine().reservations.begin()) return false;
-  const Region& region = *std::prev(after)->second;
-  return bytes <= region.bytes() && address - region.address() <= region.bytes() - bytes;
+  const auto& [start, reservation] = *std::prev(after);
+  return bytes <= reservation.bytes && address - start <= reservation.bytes - bytes;
+}
+
+bool is_unmapped(CUdeviceptr address, std::size_t bytes) {
+  const auto next = machine().allocations.lower_bound(address);
+  return allocation_holding(address) == nullptr &&
+         (next == machine().allocations.end() || next->first - address >= bytes);
+}
+
+// Refuses unless whole mappings fill the range.
+std::vector<Allocation*> mappings_filling(CUdeviceptr address, std::size_t bytes) {
+  require(bytes != 0);
+  std::vector<Allocation*> mappings;
+  for (std::size_t done = 0; done < bytes; done += mappings.back()->bytes) {
+    Allocation& mapping = allocation_starting_at(address + done);
+    require(mapping.kind == Kind::mapped && mapping.bytes <= bytes - done);
+    mappings.push_back(&mapping);
+  }
+  return mappings;
 }
 
 }  // namespace
@@ -32,9 +52,12 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
     require(handle != nullptr && is_whole_pages(bytes) && flags == 0);
     require(out(properties).location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
     Device& device = device_at(properties->location.id);
-    const auto memory =
-        std::make_shared<PhysicalMemory>(PhysicalMemory{&device, Ballast(device.card)});
+    const auto memory = std::make_shared<PhysicalMemory>(device, device.memory, bytes);
     resize_or_refuse(memory->pages, bytes);
+    auto& file = machine().page_file;
+    if (!file) file = std::make_shared<PageFile>();
+    memory->offset = file->extend(bytes);
+    memory->file = file;
     *handle = address_of(machine().physical.add(memory));
   });
 }
@@ -47,16 +70,23 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignmen
                              unsigned long long flags) {
   return enter(__func__, [&] {
     require(address != nullptr && is_whole_pages(bytes) && flags == 0);
-    require(alignment <= page_bytes, CUDA_ERROR_NOT_SUPPORTED);
-    const auto region = machine().foreign.take(bytes);
-    require(region != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
-    machine().reservations[*address = region->address()] = region;
+    require(alignment == 0 || std::has_single_bit(alignment));
+    alignment = std::max(alignment, page_bytes);
+    require(std::max(bytes, alignment) < std::uint64_t{1} << 47, CUDA_ERROR_OUT_OF_MEMORY);
+    const std::uint64_t padded = bytes + alignment - page_bytes;
+    auto region = machine().foreign.take(padded);
+    if (!region) region = lease_addresses(padded);
+    *address = round_up(region->address(), alignment);
+    machine().reservations[*address] = {bytes, region};
   });
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
   return enter(__func__, [&] {
-    require(is_reserved(address, bytes) && machine().reservations.erase(address) != 0);
+    const auto found = machine().reservations.find(address);
+    require(found != machine().reservations.end() && found->second.bytes == bytes);
+    require(is_unmapped(address, bytes));
+    machine().reservations.erase(found);
   });
 }
 
@@ -64,30 +94,38 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   return enter(__func__, [&] {
     const auto memory = machine().physical.at(pointer_to(handle));
-    require(offset == 0 && flags == 0 && is_whole_pages(bytes) && bytes <= memory->pages.bytes());
-    require(is_reserved(address, bytes) && allocation_holding(address) == nullptr);
+    require(flags == 0 && is_whole_pages(bytes) && address % page_bytes == 0);
+    require(offset == 0 && bytes == memory->bytes, CUDA_ERROR_NOT_SUPPORTED);
+    require(is_reserved(address, bytes) && is_unmapped(address, bytes));
+    memory->map_at(address);
     add_allocation({.kind = Kind::mapped,
                     .base = address,
                     .bytes = bytes,
-                    .device = memory->device,
+                    .device = &memory->device,
                     .physical = memory});
   });
 }
 
+// Work that is still queued finds blank memory there, and no longer reaches the handle's bytes.
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
   return enter(__func__, [&] {
-    for (CUdeviceptr next = address; next < address + bytes;) {
-      require(allocation_starting_at(next).kind == Kind::mapped);
-      next += remove_allocation(next).bytes;
-    }
+    const auto mappings = mappings_filling(address, bytes);
+    require(map_blank(pointer_to(address), bytes) != nullptr, CUDA_ERROR_OPERATING_SYSTEM);
+    for (const Allocation* mapping : mappings) remove_allocation(mapping->base);
   });
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* grants,
                         size_t count) {
   return enter(__func__, [&] {
-    require(grants != nullptr && count > 0 && is_reserved(address, bytes));
-    require(allocation_starting_at(address).kind == Kind::mapped);
+    require(grants != nullptr && count > 0);
+    for (Allocation* mapping : mappings_filling(address, bytes)) {
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::pair<int, int> user{grants[i].location.type, grants[i].location.id};
+        mapping->granted.insert(user);
+        if (grants[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) mapping->granted.erase(user);
+      }
+    }
   });
 }
 
