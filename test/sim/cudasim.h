@@ -20,12 +20,24 @@ void cudasim_fail(const char* name, uint64_t nth, int code);
 /* The call that the last armed failure struck, or null if it has not struck. */
 const char* cudasim_failed_call(void);
 
-/* Card memory that is taken, in whole pages. */
+/* Card memory that this process has taken, in whole pages. */
 uint64_t cudasim_used_bytes(int device);
 uint64_t cudasim_peak_bytes(int device);
 uint64_t cudasim_pinned_bytes(void);
 /* Live allocations of every kind that have an address. */
 uint64_t cudasim_allocations(void);
+
+/* Sets how much of a card a pretended other process holds: `bytes`, or all that this process
+ * leaves if that is less. Any thread may call it at any time, even before cuInit. */
+void cudasim_set_neighbour(int device, uint64_t bytes);
+
+/* What the stand-in NVML lists, read at one instant. Returns 0 if there is no such card. */
+struct cudasim_use {
+  uint64_t own_bytes;
+  uint64_t neighbour_bytes;
+  unsigned contexts;
+};
+int cudasim_card_use(int device, struct cudasim_use* use);
 
 /* A CUfunction that belongs to no module. The simulated runtime launches through it. */
 void* cudasim_kernel(const char* name);

@@ -1,5 +1,6 @@
 // Physical handles and their mappings on the simulated GPU.
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <vector>
@@ -147,4 +148,60 @@ TEST_CASE_METHOD(MappedHandle, "a reservation may be aligned, and far longer tha
   CHECK(byte_at(range + piece - 1) == 8);
   CHECK(cuMemUnmap(wide + bytes - piece, piece) == CUDA_SUCCESS);
   CHECK(cuMemAddressFree(wide, bytes) == CUDA_SUCCESS);
+}
+
+TEST_CASE_METHOD(MappedHandle, "a retained handle needs a release of its own") {
+  const auto held = cudasim_used_bytes(0);
+  CUmemGenericAllocationHandle retained = 0;
+  REQUIRE(cuMemRetainAllocationHandle(&retained, pointer_to(range + 9)) == CUDA_SUCCESS);
+  CHECK(retained == handle);
+  CHECK(cuMemRetainAllocationHandle(&retained, pointer_to(range + piece)) != CUDA_SUCCESS);
+  REQUIRE(cuMemUnmap(range, piece) == CUDA_SUCCESS);
+  REQUIRE(cuMemRelease(handle) == CUDA_SUCCESS);
+  CHECK(cudasim_used_bytes(0) == held);
+  REQUIRE(cuMemRelease(handle) == CUDA_SUCCESS);
+  CHECK(cudasim_used_bytes(0) == held - piece);
+}
+
+TEST_CASE_METHOD(MappedHandle, "an imported handle has the exporter's bytes and takes no memory") {
+  constexpr auto type = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  int descriptor = -1;
+  CHECK(cuMemExportToShareableHandle(&descriptor, handle, type, 0) == CUDA_ERROR_INVALID_VALUE);
+  const auto before = cudasim_used_bytes(0);
+  auto properties = on_card();
+  properties.requestedHandleTypes = type;
+  const auto exported = new_handle(piece, properties);
+  const CUdeviceptr second = range + piece;
+  map_for_use(second, piece, exported);
+  fill_now(second + mebibyte, 6, 1);
+  REQUIRE(cuMemExportToShareableHandle(&descriptor, exported, type, 0) == CUDA_SUCCESS);
+  fill_now(second, 7, 1);
+
+  const bool exporter_is_gone = GENERATE(true, false);
+  REQUIRE(cuMemRelease(exported) == CUDA_SUCCESS);
+  if (exporter_is_gone) REQUIRE(cuMemUnmap(second, piece) == CUDA_SUCCESS);
+  CUmemGenericAllocationHandle imported = 0;
+  REQUIRE(cuMemImportFromShareableHandle(&imported, pointer_to(descriptor), type) == CUDA_SUCCESS);
+  close(descriptor);
+  CHECK(cudasim_used_bytes(0) - before == (exporter_is_gone ? 0 : piece));
+  REQUIRE(cuMemUnmap(range, piece) == CUDA_SUCCESS);
+  map_for_use(range, piece, imported);
+  CHECK(byte_at(range + mebibyte) == 6);
+  CHECK(byte_at(range) == 7);
+  CHECK(cuMemRelease(imported) == CUDA_SUCCESS);
+  CHECK(cuMemImportFromShareableHandle(&imported, pointer_to(descriptor), type) != CUDA_SUCCESS);
+}
+
+TEST_CASE_METHOD(MappedHandle, "host pages map beside the card's and take none of it") {
+  const auto before = cudasim_used_bytes(0);
+  auto properties = on_card();
+  properties.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+  const auto on_host = new_handle(piece, properties);
+  map_for_use(range + piece, piece, on_host);
+  CHECK(cuMemRelease(on_host) == CUDA_SUCCESS);
+  CHECK(cudasim_used_bytes(0) == before);
+  CHECK(attribute_of<unsigned>(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, range + piece) ==
+        CU_MEMORYTYPE_HOST);
+  fill_now(range + piece - 1, 2, 2);
+  CHECK(byte_at(range + piece) == 2);
 }

@@ -5,9 +5,11 @@ sim_options = ['unity=on', get_option('b_sanitize') == 'none' ? 'optimization=1'
 
 sim_driver = shared_library('cuda',
   files(
+    'driver/arrays.cpp',
     'driver/async_memory.cpp',
     'driver/calls.cpp',
     'driver/capture.cpp',
+    'driver/card_use.cpp',
     'driver/context_properties.cpp',
     'driver/contexts.cpp',
     'driver/devices.cpp',
@@ -18,13 +20,17 @@ sim_driver = shared_library('cuda',
     'driver/lookup.cpp',
     'driver/machine.cpp',
     'driver/memory.cpp',
+    'driver/overheads.cpp',
     'driver/pages.cpp',
     'driver/physical.cpp',
     'driver/pointers.cpp',
     'driver/pool.cpp',
+    'driver/prefetch.cpp',
     'driver/queue.cpp',
     'driver/resources.cpp',
     'driver/settings.cpp',
+    'driver/shareable_handles.cpp',
+    'driver/shared_pages.cpp',
     'driver/space.cpp',
     'driver/streams.cpp',
     'driver/transfers.cpp',
@@ -81,12 +87,16 @@ sim_runtime = sim_runtimes[0]
 
 # The runtimes load the driver with dlopen, so a test needs this folder in LD_LIBRARY_PATH.
 sim_folder = meson.current_build_dir()
-alias_target('sim', sim_driver, sim_runtimes)
+subdir('nvml')
+alias_target('sim', sim_driver, sim_runtimes, sim_nvml)
 
-test('simulation',
-  executable('simulation_test',
-    'async_pool_test.cpp', 'mapping_test.cpp', 'simulation_test.cpp',
-    link_with: [sim_runtime, sim_driver],
-    dependencies: [catch2, cuda_headers, dl],
-    override_options: ['optimization=0', 'unity=on']),
-  env: {'LD_LIBRARY_PATH': sim_folder})
+simulation_test = executable('simulation_test',
+  'async_pool_test.cpp', 'mapping_test.cpp', 'neighbour_test.cpp', 'overheads_test.cpp',
+  'simulation_test.cpp',
+  link_with: [sim_runtime, sim_driver, sim_nvml],
+  dependencies: [catch2, cuda_headers, dl],
+  override_options: ['optimization=0', 'unity=on'])
+test('simulation', simulation_test, env: {'LD_LIBRARY_PATH': sim_folder})
+test('simulation with overheads', simulation_test,
+  args: '[overheads]',
+  env: {'LD_LIBRARY_PATH': sim_folder, 'CUDASIM_OVERHEADS': '1'})

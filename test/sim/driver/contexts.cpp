@@ -1,6 +1,7 @@
 #include "test/sim/driver/contexts.hpp"
 
 #include "test/sim/driver/capture.hpp"
+#include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/pool.hpp"
 #include "test/sim/driver/streams.hpp"
 
@@ -34,7 +35,9 @@ void reset_primary(Device& device) {
 
 void create_and_push(CUcontext* handle, unsigned flags, CUdevice device) {
   require(handle != nullptr);
-  const auto context = create_context(device_at(device));
+  const auto context = make_context(device_at(device));
+  take_context_overhead(*context);
+  context->handle = machine().contexts.add(context);
   context->flags = flags;
   push_context(*handle = context->handle);
 }
@@ -64,6 +67,7 @@ Context::Context(Device& owner)
       limits{{CU_LIMIT_STACK_SIZE, 1024},
              {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
              {CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20}},
+      own_memory(owner.memory),
       limits_memory(owner.memory),
       kernel_stack(owner.memory) {}
 
@@ -119,13 +123,19 @@ void tear_down(Context& context) {
   sim.resources.remove_if(owned);
   std::erase_if(sim.allocations,
                 [&](const auto& entry) { return entry.second.context.get() == &context; });
+  for (const auto& [handle, graph] : sim.executables.all()) {
+    if (owned(*graph)) graph->memory = nullptr;
+  }
+  context.own_memory.resize(0);
   context.limits_memory.resize(0);
   context.kernel_stack.resize(0);
 }
 
 void retain_primary(Device& device) {
+  const auto context = machine().contexts.at(device.primary);
+  take_context_overhead(*context);
+  context->active = true;
   ++device.primary_users;
-  machine().contexts.at(device.primary)->active = true;
 }
 
 void release_primary(Device& device) {

@@ -1,6 +1,8 @@
 // What a device says about itself. The figures are those of a Hopper card.
+#include <bit>
 #include <cstdio>
 
+#include "test/sim/device_uuid.hpp"
 #include "test/sim/driver/contexts.hpp"
 
 namespace cudapool::sim {
@@ -53,8 +55,7 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
 }
 
 void write_uuid(CUuuid* uuid, CUdevice ordinal) {
-  out(uuid) = {"cudasim-device-"};
-  uuid->bytes[15] = static_cast<char>(device_at(ordinal).ordinal);
+  out(uuid) = std::bit_cast<CUuuid>(device_uuid(device_at(ordinal).ordinal));
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "test/sim/driver/graphs.hpp"
 
 #include "test/sim/driver/capture.hpp"
+#include "test/sim/driver/contexts.hpp"
 #include "test/sim/driver/memory.hpp"
+#include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/pool.hpp"
 #include "test/sim/driver/streams.hpp"
 
@@ -147,6 +149,11 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
     require(handle != nullptr);
     const auto copy = std::make_shared<Graph>(*machine().graphs.at(graph));
     copy->frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+    if (machine().settings.overheads && !copy->nodes.empty()) {
+      const auto context = working_context();
+      copy->context = context;
+      copy->memory = take_overhead(context->device, copy->nodes.size() * graph_node_bytes);
+    }
     *handle = machine().executables.add(copy);
   });
 }

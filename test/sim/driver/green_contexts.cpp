@@ -78,7 +78,7 @@ CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx handle) {
 CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx handle, unsigned flags, int priority) {
   return enter(__func__, [&] {
     require(stream != nullptr && flags == CU_STREAM_NON_BLOCKING);
-    *stream = machine().streams.add(make_stream(*green_at(handle), flags, priority));
+    *stream = add_stream(*green_at(handle), flags, priority);
   });
 }
 

@@ -38,8 +38,12 @@ void leave_parents_machine() {
 
 }  // namespace
 
-Device::Device(int number, std::uint64_t capacity)
-    : ordinal(number), card(capacity), graph_addresses(4 * capacity), graph_memory(memory) {}
+Device::Device(int number, Space& space)
+    : ordinal(number), card(space), graph_addresses(4 * memory.capacity()), graph_memory(memory) {}
+
+Machine::Machine() {
+  for (int ordinal = 0; ordinal < settings.devices; ++ordinal) cards.emplace_back(settings.memory);
+}
 
 Machine& machine() {
   Machine* state = the_machine;
@@ -92,7 +96,7 @@ extern "C" CUresult cuInit(unsigned flags) {
     require(sim.settings.devices > 0, CUDA_ERROR_NO_DEVICE);
     if (initialised.exchange(true)) return;
     for (int ordinal = 0; ordinal < sim.settings.devices; ++ordinal) {
-      Device& device = sim.devices.emplace_back(ordinal, sim.settings.memory);
+      Device& device = sim.devices.emplace_back(ordinal, sim.cards[ordinal]);
       const auto primary = create_context(device);
       primary->active = false;
       device.primary = primary->handle;

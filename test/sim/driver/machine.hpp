@@ -27,6 +27,8 @@ struct Thread {
 extern thread_local constinit Thread this_thread;
 
 struct Machine {
+  Machine();
+
   std::uint64_t next_id() { return ++last_id; }
 
   std::mutex lock;
@@ -35,6 +37,7 @@ struct Machine {
   Calls calls;
   std::uint64_t last_id = 0;
 
+  std::deque<Space> cards;
   std::deque<Device> devices;  // Empty before cuInit.
   Space pinned{std::uint64_t{64} << 30};
   Space managed{2 * settings.memory};
@@ -51,9 +54,11 @@ struct Machine {
   Handles<CUgraphExec, Graph, CUDA_ERROR_INVALID_VALUE> executables;
   Handles<CUmemoryPool, Pool, CUDA_ERROR_INVALID_VALUE> pools;
   Handles<void*, Resource> resources;
-  Handles<void*, PhysicalMemory, CUDA_ERROR_INVALID_VALUE> physical;
+  Handles<CUlibrary, Library> libraries;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<PhysicalMemory>> physical;
+  std::map<std::uint64_t, std::weak_ptr<PhysicalMemory>> shared_files;  // By inode.
   std::vector<std::shared_ptr<Capture>> captures;
-  std::set<std::string> kernels;  // A function's handle is the address of its name.
+  std::set<Kernel> kernels;  // A function's handle is the address of its entry.
 };
 
 // Made at first use and never destroyed.

@@ -18,8 +18,10 @@ CUdeviceptr allocate_now(Kind kind, std::size_t bytes, unsigned flags = 0) {
                                         : machine().managed;
   auto region = space.take(bytes);
   if (!region && kind == Kind::device) {
-    empty_pools();
-    region = space.take(bytes);
+    reclaim_or_refuse(space.budget(), [&] {
+      region = space.take(bytes);
+      return region != nullptr;
+    });
   }
   require(region != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
   return add_allocation({.kind = kind,
@@ -85,6 +87,17 @@ Allocation remove_allocation(CUdeviceptr address) {
   machine().allocations.erase(address);
   if (allocation.graph_block) end_use(*allocation.graph_block);
   return allocation;
+}
+
+std::shared_ptr<PhysicalMemory> physical_at(CUmemGenericAllocationHandle handle) {
+  const auto found = machine().physical.find(handle);
+  require(found != machine().physical.end());
+  return found->second;
+}
+
+CUmemGenericAllocationHandle add_reference(const std::shared_ptr<PhysicalMemory>& memory) {
+  ++memory->references;
+  return machine().physical.emplace(address_of(memory.get()), memory).first->first;
 }
 
 extern "C" {

@@ -1,4 +1,4 @@
-// The table of allocations.
+// The tables of allocations and of physical handles.
 #pragma once
 
 #include "test/sim/driver/machine.hpp"
@@ -12,5 +12,9 @@ Allocation* allocation_holding(CUdeviceptr address);
 Allocation& allocation_starting_at(CUdeviceptr address);
 // Its memory is released when the result is destroyed.
 Allocation remove_allocation(CUdeviceptr address);
+
+std::shared_ptr<PhysicalMemory> physical_at(CUmemGenericAllocationHandle handle);
+// The same memory always has the same handle.
+CUmemGenericAllocationHandle add_reference(const std::shared_ptr<PhysicalMemory>& memory);
 
 }  // namespace cudapool::sim

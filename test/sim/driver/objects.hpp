@@ -4,9 +4,11 @@
 #include <chrono>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "test/sim/driver/physical.hpp"
 #include "test/sim/driver/queue.hpp"
+#include "test/sim/driver/shared_pages.hpp"
 #include "test/sim/driver/space.hpp"
 
 namespace cudapool::sim {
@@ -26,6 +28,7 @@ struct Stream {
   unsigned flags = 0;
   int priority = 0;
   bool legacy = false;
+  Share memory;
   std::shared_ptr<Capture> capture;
   CaptureClock clock;
 };
@@ -58,6 +61,8 @@ struct Context : std::enable_shared_from_this<Context> {
   std::vector<std::shared_ptr<Queue>> busy;
   std::set<std::uint64_t> peers;  // Ids of the contexts whose memory it may use.
   std::map<CUlimit, std::size_t> limits;
+  std::map<std::uint64_t, void*> libraries;  // By id, the module of each that is loaded here.
+  Ballast own_memory;
   Ballast limits_memory;
   Ballast kernel_stack;
 };
@@ -79,6 +84,8 @@ struct Node {
 struct Graph {
   std::deque<Node> nodes;
   bool frees_on_launch = false;
+  std::weak_ptr<Context> context;  // Where an instantiated graph has its memory.
+  Share memory;
 };
 
 struct Capture {
@@ -97,10 +104,19 @@ struct Reservation {
   std::shared_ptr<Region> region;
 };
 
+// The pages of a managed block that are on a card, by their offset in the block.
+struct ResidentPage {
+  Device* device = nullptr;
+  Share memory;
+};
+using Residence = std::map<std::uint64_t, ResidentPage>;
+
 enum class Kind { device, managed, pinned, registered, async, graph, imported, mapped };
 
 struct Allocation {
-  bool on_host() const { return kind == Kind::pinned || kind == Kind::registered; }
+  bool on_host() const {
+    return kind == Kind::pinned || kind == Kind::registered || (physical && physical->on_host);
+  }
 
   Kind kind;
   CUdeviceptr base;
@@ -111,6 +127,7 @@ struct Allocation {
   std::shared_ptr<Pool> pool = {};
   std::shared_ptr<GraphBlock> graph_block = {};
   std::shared_ptr<PhysicalMemory> physical = {};
+  std::shared_ptr<Residence> residence = {};
   std::set<std::pair<int, int>> granted = {};  // Who may use a mapping: a location's type and id.
   unsigned flags = 0;
   unsigned sync_memops = 0;
@@ -125,15 +142,33 @@ struct Resource {
 
   std::weak_ptr<Context> context;
   Ballast memory;
+  Share small_memory;
+  std::uint64_t library = 0;  // The id of the library whose module it is.
+};
+
+// Its code is loaded into each context at its first use there.
+struct Library {
+  std::uint64_t id;
+};
+
+struct Kernel {
+  bool operator<(const Kernel& other) const {
+    return std::tie(library, name) < std::tie(other.library, other.name);
+  }
+
+  std::uint64_t library;  // 0 for the function of a module, which is loaded already.
+  std::string name;
 };
 
 struct Device {
-  Device(int number, std::uint64_t capacity);
+  Device(int number, Space& space);
 
   int ordinal;
-  Space card;
+  Space& card;
   Budget& memory = card.budget();
   Space graph_addresses;  // Graphs map pages at will, so their addresses are not the card's.
+  SharedPages small_objects{memory};
+  SharedPages managed_pages{memory};
   CUcontext primary = nullptr;
   unsigned primary_users = 0;
   CUmemoryPool default_pool = nullptr;

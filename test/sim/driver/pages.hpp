@@ -1,6 +1,7 @@
 // How the driver counts memory and places blocks in it. These are numbers only: nothing is mapped.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -28,16 +29,20 @@ class Budget {
   // False, with no change, if there is no room.
   bool charge(std::uint64_t bytes);
   void refund(std::uint64_t bytes) { used_ -= bytes; }
+  // Another process gets no more than this one leaves.
+  void set_neighbour(std::uint64_t bytes) { neighbour_ = std::min(bytes, capacity_ - used_); }
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t used_bytes() const { return used_; }
   std::uint64_t peak_bytes() const { return peak_; }
-  std::uint64_t free_bytes() const { return capacity_ - used_; }
+  std::uint64_t free_bytes() const { return capacity_ - used_ - neighbour_; }
+  std::uint64_t neighbour_bytes() const { return neighbour_; }
 
  private:
   std::uint64_t capacity_;
   std::uint64_t used_ = 0;
   std::uint64_t peak_ = 0;
+  std::uint64_t neighbour_ = 0;
 };
 
 // Memory that is taken but has no address of its own: a pool's pages, an array, a stack.
@@ -51,6 +56,7 @@ class Ballast {
   // Rounds up to pages. False, with no change, if there is no room.
   bool resize(std::uint64_t bytes);
   std::uint64_t bytes() const { return bytes_; }
+  const Budget& budget() const { return budget_; }
 
  private:
   Budget& budget_;

@@ -10,7 +10,9 @@
 
 namespace cudapool::sim {
 
-PageFile::PageFile() : descriptor_(memfd_create("cudasim-pages", MFD_CLOEXEC)) {
+PageFile::PageFile() : PageFile(memfd_create("cudasim-pages", MFD_CLOEXEC)) {}
+
+PageFile::PageFile(int descriptor) : descriptor_(descriptor) {
   require(descriptor_ >= 0, CUDA_ERROR_OPERATING_SYSTEM);
 }
 
@@ -28,7 +30,7 @@ void PageFile::discard(std::uint64_t offset, std::uint64_t bytes) const {
 }
 
 PhysicalMemory::~PhysicalMemory() {
-  if (file) file->discard(offset, bytes);
+  if (file && !has_own_file) file->discard(offset, bytes);
 }
 
 void PhysicalMemory::map_at(CUdeviceptr address) const {

@@ -14,6 +14,8 @@ struct Device;
 class PageFile {
  public:
   PageFile();
+  // Takes the descriptor over.
+  explicit PageFile(int descriptor);
   PageFile(const PageFile&) = delete;
   PageFile& operator=(const PageFile&) = delete;
   ~PageFile();
@@ -41,6 +43,10 @@ struct PhysicalMemory {
   Ballast pages;
   std::shared_ptr<PageFile> file;
   std::uint64_t offset = 0;
+  unsigned references = 0;  // Creations, retains and imports that are not released.
+  bool on_host = false;
+  bool exportable = false;
+  bool has_own_file = false;  // Which other processes may hold too.
 };
 
 }  // namespace cudapool::sim

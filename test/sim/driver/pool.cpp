@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/streams.hpp"
 
 namespace cudapool::sim {
@@ -154,6 +155,7 @@ CUdeviceptr Pool::allocate(std::size_t bytes, Stream& stream) {
     for (const auto& [key, other] : machine().pools.all()) {
       if (other.get() != this) other->trim_to(0);
     }
+    evict_managed_memory(reserved.budget());
     const Usable any = [](const Mark&) { return true; };
     address = place(length, any, /*may_grow=*/true, stream);
   }
@@ -203,14 +205,16 @@ void shrink_pools_to_thresholds() {
   for (const auto& [handle, pool] : machine().pools.all()) pool->trim_to(pool->release_threshold);
 }
 
-void empty_pools() {
+void reclaim_or_refuse(const Budget& card, const std::function<bool()>& attempt) {
+  if (attempt()) return;
   for (const auto& [handle, pool] : machine().pools.all()) pool->trim_to(0);
+  if (attempt()) return;
+  evict_managed_memory(card);
+  require(attempt(), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 void resize_or_refuse(Ballast& ballast, std::uint64_t bytes) {
-  if (ballast.resize(bytes)) return;
-  empty_pools();
-  require(ballast.resize(bytes), CUDA_ERROR_OUT_OF_MEMORY);
+  reclaim_or_refuse(ballast.budget(), [&] { return ballast.resize(bytes); });
 }
 
 }  // namespace cudapool::sim

@@ -69,8 +69,8 @@ CUmemoryPool create_pool(Device& device, Budget& memory);
 
 // What a synchronisation does to every pool.
 void shrink_pools_to_thresholds();
-// What the driver does before it lets any other allocation fail.
-void empty_pools();
+// Before it refuses, the driver empties the pools and evicts managed memory to make room.
+void reclaim_or_refuse(const Budget& card, const std::function<bool()>& attempt);
 void resize_or_refuse(Ballast& ballast, std::uint64_t bytes);
 
 }  // namespace cudapool::sim

@@ -1,80 +1,66 @@
-// Arrays, modules and kernels. Arrays and modules take card memory and hold no data.
+// Modules, libraries and kernels. No image is read: every name exists, and all code is one size.
+#include "test/sim/driver/resources.hpp"
+
 #include <unistd.h>
 
 #include "test/sim/cudasim.h"
-#include "test/sim/driver/capture.hpp"
 #include "test/sim/driver/contexts.hpp"
+#include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/pool.hpp"
 #include "test/sim/driver/streams.hpp"
 
 namespace cudapool::sim {
 namespace {
 
-template <class Handle>
-void create_resource(Handle* handle, std::uint64_t bytes) {
-  require(handle != nullptr);
-  const auto context = working_context();
-  const auto resource = std::make_shared<Resource>(context, context->device.memory);
-  resize_or_refuse(resource->memory, bytes);
-  *handle = static_cast<Handle>(machine().resources.add(resource));
-}
+constexpr std::uint64_t code_bytes = page_bytes;
+// The id of the library that holds the kernels which the runtime launches.
+constexpr std::uint64_t programs_library = UINT64_MAX;
 
-std::uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
-  constexpr std::size_t longest_side = 1 << 17;
-  require(shape.Width > 0 && std::max({shape.Width, shape.Height, shape.Depth}) <= longest_side);
-  require(shape.NumChannels == 1 || shape.NumChannels == 2 || shape.NumChannels == 4);
-  forbid_unsafe_call();
-  const CUarray_format format = shape.Format;
-  const bool narrow = format == CU_AD_FORMAT_UNSIGNED_INT8 || format == CU_AD_FORMAT_SIGNED_INT8;
-  const bool half = format == CU_AD_FORMAT_UNSIGNED_INT16 || format == CU_AD_FORMAT_SIGNED_INT16 ||
-                    format == CU_AD_FORMAT_HALF;
-  const std::uint64_t channel_bytes = narrow ? 1 : (half ? 2 : 4);
-  return channel_bytes * shape.NumChannels * shape.Width * std::max<std::size_t>(shape.Height, 1) *
-         std::max<std::size_t>(shape.Depth, 1);
+void* add_resource(Context& context, std::uint64_t bytes) {
+  const auto resource = std::make_shared<Resource>(context.weak_from_this(), context.device.memory);
+  if (bytes != 0 && bytes <= largest_small_block) {
+    resource->small_memory = take_overhead(context.device, round_up(bytes, block_alignment));
+  }
+  if (!resource->small_memory) resize_or_refuse(resource->memory, bytes);
+  return machine().resources.add(resource);
 }
 
 void load_module(CUmodule* handle, const void* image) {
-  require(image != nullptr);
-  create_resource(handle, page_bytes);
+  require(handle != nullptr && image != nullptr);
+  *handle = static_cast<CUmodule>(create_resource(code_bytes));
 }
 
-// No image is read, so every name exists.
-void* kernel_named(const char* name) {
+// Loads the library's code into the context, unless it is there.
+void* module_of(std::uint64_t library, Context& context) {
+  if (const auto found = context.libraries.find(library); found != context.libraries.end()) {
+    return found->second;
+  }
+  const auto& open = machine().libraries.all();
+  const auto is_it = [&](const auto& entry) { return entry.second->id == library; };
+  require(library == programs_library || std::any_of(open.begin(), open.end(), is_it),
+          CUDA_ERROR_INVALID_HANDLE);
+  void* module = add_resource(context, machine().settings.overheads ? code_bytes : 0);
+  machine().resources.at(module)->library = library;
+  return context.libraries[library] = module;
+}
+
+const Kernel& loaded_kernel(void* handle, Context& context) {
+  require(handle != nullptr, CUDA_ERROR_INVALID_HANDLE);
+  const auto& kernel = *static_cast<const Kernel*>(handle);
+  if (kernel.library != 0) module_of(kernel.library, context.root());
+  return kernel;
+}
+
+void* kernel_named(const char* name, std::uint64_t library) {
   require(name != nullptr);
-  return const_cast<std::string*>(&*machine().kernels.emplace(name).first);
+  return const_cast<Kernel*>(&*machine().kernels.insert({library, name}).first);
 }
 
 }  // namespace
 
+void* create_resource(std::uint64_t bytes) { return add_resource(*working_context(), bytes); }
+
 extern "C" {
-
-CUresult cuArrayCreate_v2(CUarray* handle, const CUDA_ARRAY_DESCRIPTOR* shape) {
-  return enter(__func__, [&] {
-    const auto& flat = out(shape);
-    create_resource(handle,
-                    array_bytes({flat.Width, flat.Height, 0, flat.Format, flat.NumChannels, 0}));
-  });
-}
-
-CUresult cuArray3DCreate_v2(CUarray* handle, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
-  return enter(__func__, [&] { create_resource(handle, array_bytes(out(shape))); });
-}
-
-CUresult cuMipmappedArrayCreate(CUmipmappedArray* handle, const CUDA_ARRAY3D_DESCRIPTOR* shape,
-                                unsigned levels) {
-  return enter(__func__, [&] {
-    const std::uint64_t first_level = array_bytes(out(shape));
-    create_resource(handle, first_level + (levels > 1 ? first_level / 3 : 0));
-  });
-}
-
-CUresult cuArrayDestroy(CUarray handle) {
-  return enter(__func__, [&] { machine().resources.remove(handle); });
-}
-
-CUresult cuMipmappedArrayDestroy(CUmipmappedArray handle) {
-  return enter(__func__, [&] { machine().resources.remove(handle); });
-}
 
 CUresult cuModuleLoad(CUmodule* handle, const char* path) {
   return enter(__func__, [&] {
@@ -96,50 +82,68 @@ CUresult cuModuleLoadFatBinary(CUmodule* handle, const void* image) {
 }
 
 CUresult cuModuleUnload(CUmodule handle) {
-  return enter(__func__, [&] { machine().resources.remove(handle); });
+  return enter(__func__, [&] {
+    require(machine().resources.at(handle)->library == 0, CUDA_ERROR_NOT_PERMITTED);
+    machine().resources.remove(handle);
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
   return enter(__func__, [&] {
     machine().resources.at(handle);
-    out(function) = static_cast<CUfunction>(kernel_named(name));
+    out(function) = static_cast<CUfunction>(kernel_named(name, 0));
   });
 }
 
-// A library belongs to no context, and loads lazily, so it takes no card memory.
 CUresult cuLibraryLoadData(CUlibrary* handle, const void* image, CUjit_option*, void**, unsigned,
                            CUlibraryOption*, void**, unsigned) {
   return enter(__func__, [&] {
     require(handle != nullptr && image != nullptr);
-    const auto library = std::make_shared<Resource>(std::weak_ptr<Context>(), device_at(0).memory);
-    *handle = static_cast<CUlibrary>(machine().resources.add(library));
+    *handle = machine().libraries.add(std::make_shared<Library>(Library{machine().next_id()}));
   });
 }
 
 CUresult cuLibraryUnload(CUlibrary handle) {
-  return enter(__func__, [&] { machine().resources.remove(handle); });
+  return enter(__func__, [&] {
+    Machine& sim = machine();
+    const std::uint64_t id = sim.libraries.at(handle)->id;
+    sim.resources.remove_if([&](const Resource& resource) { return resource.library == id; });
+    for (const auto& [key, context] : sim.contexts.all()) context->libraries.erase(id);
+    sim.libraries.remove(handle);
+  });
 }
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name) {
   return enter(__func__, [&] {
-    machine().resources.at(handle);
-    out(kernel) = static_cast<CUkernel>(kernel_named(name));
+    out(kernel) = static_cast<CUkernel>(kernel_named(name, machine().libraries.at(handle)->id));
+  });
+}
+
+CUresult cuLibraryGetModule(CUmodule* module, CUlibrary handle) {
+  return enter(__func__, [&] {
+    require(module != nullptr);
+    const std::uint64_t id = machine().libraries.at(handle)->id;
+    *module = static_cast<CUmodule>(module_of(id, working_context()->root()));
   });
 }
 
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
-  return enter(__func__, [&] { out(function) = reinterpret_cast<CUfunction>(kernel); });
+  return enter(__func__, [&] {
+    require(function != nullptr);
+    loaded_kernel(kernel, *working_context());
+    *function = reinterpret_cast<CUfunction>(kernel);
+  });
 }
 
-// These load a kernel's code on a real card. Here they can only be made to fail.
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int) {
-  return enter(__func__, [&] { require(function != nullptr, CUDA_ERROR_INVALID_HANDLE); });
+  return enter(__func__, [&] { loaded_kernel(function, *working_context()); });
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
                                                      size_t) {
   return enter(__func__, [&] {
     require(function != nullptr && threads > 0);
+    loaded_kernel(function, *working_context());
     out(blocks) = threads_per_multiprocessor / threads;
   });
 }
@@ -153,7 +157,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     require(std::uint64_t{block_x} * block_y * block_z <= 1024);
     const auto stream = working_stream(handle);
     Context& context = context_of(*stream)->root();
-    const std::string& name = *reinterpret_cast<const std::string*>(function);
+    const std::string& name = loaded_kernel(function, context).name;
     if (name == "big_stack") resize_or_refuse(context.kernel_stack, machine().settings.big_stack);
     Step step{Work::device};
     if (name == "fault") {
@@ -167,7 +171,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 
 void* cudasim_kernel(const char* name) {
   const std::lock_guard held(machine().lock);
-  return name == nullptr ? nullptr : kernel_named(name);
+  return name == nullptr ? nullptr : kernel_named(name, programs_library);
 }
 
 }  // extern "C"

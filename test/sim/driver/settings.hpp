@@ -12,6 +12,7 @@ struct Settings {
   int devices = 0;
   int driver_version = 0;
   std::string counts_path;
+  bool overheads = false;
   bool valid = true;
 };
 

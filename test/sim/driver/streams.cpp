@@ -2,6 +2,7 @@
 
 #include "test/sim/driver/capture.hpp"
 #include "test/sim/driver/contexts.hpp"
+#include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/pool.hpp"
 
 namespace cudapool::sim {
@@ -29,7 +30,7 @@ void create_stream(CUstream* handle, unsigned flags, int priority) {
   const auto context = working_context();
   // A green context has no blocking streams, whatever is asked for.
   if (context->primary) flags = CU_STREAM_NON_BLOCKING;
-  *handle = machine().streams.add(make_stream(*context, flags, priority));
+  *handle = add_stream(*context, flags, priority);
 }
 
 // Its unfinished work lives on in the context's list of busy queues.
@@ -49,6 +50,12 @@ std::shared_ptr<Stream> make_stream(Context& context, unsigned flags, int priori
   stream->priority = std::clamp(priority, -5, 0);
   stream->queue->blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
   return stream;
+}
+
+CUstream add_stream(Context& context, unsigned flags, int priority) {
+  const auto stream = make_stream(context, flags, priority);
+  stream->memory = take_overhead(context.device, stream_bytes);
+  return machine().streams.add(stream);
 }
 
 std::shared_ptr<Stream> stream_at(CUstream handle) {

@@ -7,6 +7,9 @@ namespace cudapool::sim {
 
 std::shared_ptr<Stream> make_stream(Context& context, unsigned flags, int priority = 0);
 
+// One that the program asked for, which has a handle and an overhead.
+CUstream add_stream(Context& context, unsigned flags, int priority);
+
 // Also knows the default streams of the current context.
 std::shared_ptr<Stream> stream_at(CUstream handle);
 // The same, but refuses after a fault. Even a look at the legacy stream invalidates the capture of

@@ -50,20 +50,37 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   return enter(__func__, [&] {
     require(handle != nullptr && is_whole_pages(bytes) && flags == 0);
-    require(out(properties).location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
-    Device& device = device_at(properties->location.id);
-    const auto memory = std::make_shared<PhysicalMemory>(device, device.memory, bytes);
+    const CUmemLocation location = out(properties).location;
+    const bool on_host = location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    require(on_host || location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+    require(!on_host || location.id == 0);
+    Device& device = device_at(location.id);
+    const auto memory = std::make_shared<PhysicalMemory>(
+        device, on_host ? machine().pinned.budget() : device.memory, bytes);
+    memory->on_host = on_host;
+    memory->exportable =
+        (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0;
     resize_or_refuse(memory->pages, bytes);
     auto& file = machine().page_file;
     if (!file) file = std::make_shared<PageFile>();
     memory->offset = file->extend(bytes);
     memory->file = file;
-    *handle = address_of(machine().physical.add(memory));
+    *handle = add_reference(memory);
   });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  return enter(__func__, [&] { machine().physical.remove(pointer_to(handle)); });
+  return enter(__func__, [&] {
+    if (--physical_at(handle)->references == 0) machine().physical.erase(handle);
+  });
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* address) {
+  return enter(__func__, [&] {
+    const Allocation& mapping = out(allocation_holding(address_of(address)));
+    require(handle != nullptr && mapping.kind == Kind::mapped);
+    *handle = add_reference(mapping.physical);
+  });
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignment, CUdeviceptr,
@@ -93,7 +110,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
 CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   return enter(__func__, [&] {
-    const auto memory = machine().physical.at(pointer_to(handle));
+    const auto memory = physical_at(handle);
     require(flags == 0 && is_whole_pages(bytes) && address % page_bytes == 0);
     require(offset == 0 && bytes == memory->bytes, CUDA_ERROR_NOT_SUPPORTED);
     require(is_reserved(address, bytes) && is_unmapped(address, bytes));

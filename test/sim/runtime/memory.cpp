@@ -27,6 +27,14 @@ CUarray_format format_of(const cudaChannelFormatDesc& channels) {
   return channels.x == 16 ? CU_AD_FORMAT_UNSIGNED_INT16 : CU_AD_FORMAT_UNSIGNED_INT32;
 }
 
+CUDA_ARRAY3D_DESCRIPTOR shape_of(const cudaChannelFormatDesc& channels, cudaExtent extent,
+                                 unsigned flags) {
+  unsigned count = 0;
+  for (const int bits : {channels.x, channels.y, channels.z, channels.w})
+    count += bits != 0 ? 1 : 0;
+  return {extent.width, extent.height, extent.depth, format_of(channels), count, flags};
+}
+
 }  // namespace
 
 extern "C" {
@@ -63,6 +71,12 @@ cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned flags) {
   return allocate(pointer, bytes == 0, [&](CUdeviceptr* address) {
     return DRIVER(cuMemAllocManaged)(address, bytes, flags);
   });
+}
+
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation location,
+                                 unsigned flags, cudaStream_t stream) {
+  return forward(DRIVER(cuMemPrefetchAsync_v2), address_of(pointer), bytes,
+                 std::bit_cast<CUmemLocation>(location), flags, stream);
 }
 
 cudaError_t cudaFree(void* pointer) {
@@ -134,11 +148,7 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
 cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* channels,
                               cudaExtent extent, unsigned flags) {
   if (channels == nullptr) return remember(cudaErrorInvalidValue);
-  unsigned count = 0;
-  for (const int bits : {channels->x, channels->y, channels->z, channels->w})
-    count += bits != 0 ? 1 : 0;
-  const CUDA_ARRAY3D_DESCRIPTOR shape{extent.width,         extent.height, extent.depth,
-                                      format_of(*channels), count,         flags};
+  const auto shape = shape_of(*channels, extent, flags);
   return forward(DRIVER(cuArray3DCreate_v2), reinterpret_cast<CUarray*>(array), &shape);
 }
 
@@ -150,6 +160,20 @@ cudaError_t cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDesc* cha
 cudaError_t cudaFreeArray(cudaArray_t array) {
   if (array == nullptr) return cudaSuccess;
   return forward(DRIVER(cuArrayDestroy), reinterpret_cast<CUarray>(array));
+}
+
+cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* array,
+                                     const cudaChannelFormatDesc* channels, cudaExtent extent,
+                                     unsigned levels, unsigned flags) {
+  if (channels == nullptr) return remember(cudaErrorInvalidValue);
+  const auto shape = shape_of(*channels, extent, flags);
+  return forward(DRIVER(cuMipmappedArrayCreate), reinterpret_cast<CUmipmappedArray*>(array), &shape,
+                 levels);
+}
+
+cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t array) {
+  if (array == nullptr) return cudaSuccess;
+  return forward(DRIVER(cuMipmappedArrayDestroy), reinterpret_cast<CUmipmappedArray>(array));
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* result, const void* pointer) {
