@@ -1,6 +1,8 @@
 // What a device says about itself. The figures are those of a Hopper card.
+#include <bit>
 #include <cstdio>
 
+#include "test/sim/device_uuid.hpp"
 #include "test/sim/driver/contexts.hpp"
 
 namespace cudapool::sim {
@@ -26,7 +28,7 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT:
       return 32;
     case CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT:
-      return CardModel::alignment;
+      return block_alignment;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return multiprocessors;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
@@ -53,8 +55,7 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
 }
 
 void write_uuid(CUuuid* uuid, CUdevice ordinal) {
-  out(uuid) = {"cudasim-device-"};
-  uuid->bytes[15] = static_cast<char>(device_at(ordinal).ordinal);
+  out(uuid) = std::bit_cast<CUuuid>(device_uuid(device_at(ordinal).ordinal));
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
-  return enter(__func__, [&] { out(bytes) = device_at(device).card.capacity(); });
+  return enter(__func__, [&] { out(bytes) = device_at(device).memory.capacity(); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {

@@ -38,8 +38,12 @@ void leave_parents_machine() {
 
 }  // namespace
 
-Device::Device(int number, std::uint64_t capacity)
-    : ordinal(number), card(capacity), pool_addresses(4 * capacity), graph_memory(card) {}
+Device::Device(int number, Space& space)
+    : ordinal(number), card(space), graph_addresses(4 * memory.capacity()), graph_memory(memory) {}
+
+Machine::Machine() {
+  for (int ordinal = 0; ordinal < settings.devices; ++ordinal) cards.emplace_back(settings.memory);
+}
 
 Machine& machine() {
   Machine* state = the_machine;
@@ -51,6 +55,21 @@ Machine& machine() {
 Device& device_at(CUdevice ordinal) {
   require(static_cast<std::size_t>(ordinal) < machine().devices.size(), CUDA_ERROR_INVALID_DEVICE);
   return machine().devices[ordinal];
+}
+
+std::shared_ptr<Region> lease_addresses(std::uint64_t bytes) {
+  auto& leases = machine().leases;
+  for (Space& lease : leases) {
+    if (lease.budget().used_bytes() == 0 && lease.budget().capacity() >= bytes) {
+      return lease.take(bytes);
+    }
+  }
+  try {
+    return leases.emplace_back(bytes, Space::Spare::none).take(bytes);
+  } catch (const Refusal&) {
+    leases.pop_back();
+    throw;
+  }
 }
 
 CUresult run_call(const char* symbol, Needs needs, CUresult (*body)(void*), void* state) {
@@ -77,11 +96,11 @@ extern "C" CUresult cuInit(unsigned flags) {
     require(sim.settings.devices > 0, CUDA_ERROR_NO_DEVICE);
     if (initialised.exchange(true)) return;
     for (int ordinal = 0; ordinal < sim.settings.devices; ++ordinal) {
-      Device& device = sim.devices.emplace_back(ordinal, sim.settings.memory);
+      Device& device = sim.devices.emplace_back(ordinal, sim.cards[ordinal]);
       const auto primary = create_context(device);
       primary->active = false;
       device.primary = primary->handle;
-      device.default_pool = device.current_pool = create_pool(device, device.card);
+      device.default_pool = device.current_pool = create_pool(device, device.memory);
     }
   };
   return enter(__func__, start, Needs::nothing);

@@ -27,6 +27,8 @@ struct Thread {
 extern thread_local constinit Thread this_thread;
 
 struct Machine {
+  Machine();
+
   std::uint64_t next_id() { return ++last_id; }
 
   std::mutex lock;
@@ -35,12 +37,15 @@ struct Machine {
   Calls calls;
   std::uint64_t last_id = 0;
 
+  std::deque<Space> cards;
   std::deque<Device> devices;  // Empty before cuInit.
   Space pinned{std::uint64_t{64} << 30};
   Space managed{2 * settings.memory};
   Space foreign{4 * settings.memory};  // Imported memory and reserved addresses.
+  std::deque<Space> leases;            // Each is one long range, for a pool or a reservation.
+  std::shared_ptr<PageFile> page_file;
   std::map<CUdeviceptr, Allocation> allocations;
-  std::map<CUdeviceptr, std::shared_ptr<Region>> reservations;
+  std::map<CUdeviceptr, Reservation> reservations;
 
   Handles<CUcontext, Context, CUDA_ERROR_INVALID_CONTEXT> contexts;
   Handles<CUstream, Stream> streams;
@@ -49,9 +54,11 @@ struct Machine {
   Handles<CUgraphExec, Graph, CUDA_ERROR_INVALID_VALUE> executables;
   Handles<CUmemoryPool, Pool, CUDA_ERROR_INVALID_VALUE> pools;
   Handles<void*, Resource> resources;
-  Handles<void*, PhysicalMemory, CUDA_ERROR_INVALID_VALUE> physical;
+  Handles<CUlibrary, Library> libraries;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<PhysicalMemory>> physical;
+  std::map<std::uint64_t, std::weak_ptr<PhysicalMemory>> shared_files;  // By inode.
   std::vector<std::shared_ptr<Capture>> captures;
-  std::set<std::string> kernels;  // A function's handle is the address of its name.
+  std::set<Kernel> kernels;  // A function's handle is the address of its entry.
 };
 
 // Made at first use and never destroyed.
@@ -76,5 +83,7 @@ CUresult enter(const char* symbol, Body body, Needs needs = Needs::init) {
 }
 
 Device& device_at(CUdevice ordinal);
+// A range that may be longer than any card.
+std::shared_ptr<Region> lease_addresses(std::uint64_t bytes);
 
 }  // namespace cudapool::sim
