@@ -10,7 +10,7 @@ import sys
 
 def ask(*arguments: str) -> str:
     command = [sys.argv[1], *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+    return subprocess.check_output(command, encoding="utf-8").strip()
 
 
 def escaped(text: str) -> str:
@@ -20,10 +20,13 @@ def escaped(text: str) -> str:
 
 
 def roff(help_text: str) -> list[str]:
-    """Tables of options become tagged paragraphs; other lines keep their breaks."""
+    """Tables of options become tagged paragraphs; other lines keep their breaks.
+
+    CLI11 2.5 and later indent an option further, and put spaces between its names.
+    """
     lines: list[str] = []
     for line in help_text.splitlines():
-        entry = re.fullmatch(r" {2,10}(\S.*?)(?: {2,}(.*))?", line.rstrip())
+        entry = re.fullmatch(r" {2,10}(\S.*?)(?: {2,}(.*))?", re.sub(", +--", ",--", line.rstrip()))
         if not line.strip():
             lines.append(".PP")
         elif entry:
@@ -39,7 +42,7 @@ def main() -> None:
     overview = ask("--help")
     summary, _, rest = overview.partition("\n")
     page = [
-        f'.TH CUDAPOOL 1 "" "{ask("--version").strip()}"',
+        f'.TH CUDAPOOL 1 "" "{ask("--version")}"',
         ".nh",
         ".ad l",
         ".SH NAME",
@@ -47,7 +50,7 @@ def main() -> None:
         ".SH DESCRIPTION",
         *roff(rest),
     ]
-    listing = overview.partition("Subcommands:")[2].strip("\n").partition("\n\n")[0]
+    listing = overview.lower().partition("subcommands:")[2].strip("\n").partition("\n\n")[0]
     for name in re.findall(r"^  ([a-z]+) ", listing, re.M):
         page += [f".SH CUDAPOOL {name.upper()}", *roff(ask(name, "--help"))]
     page += [

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import unittest
 from pathlib import Path
 
@@ -13,14 +14,16 @@ from rig import CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, total
 class Usage(Case):
     def test_wrong_usage_is_status_2_and_names_the_cause(self):
         for words, cause in (
-            ((), "Subcommands"),
+            ((), "Run a program under the pool"),
             (("rnu",), "rnu is not a subcommand"),
-            (("run",), "PROGRAM is missing"),
+            (("run",), "PROGRAM is required"),
             (("run", "--limit", "8", "--", "true"), "--limit 8 is not valid"),
             (("run", "--limit", "--", "true"), "--limit needs a value"),
             (("run", "--lmit=1G", "--", "true"), "--lmit"),
             (("compare", "--runs", "0", "true"), "--runs 0 is not valid"),
-            (("top", "1", "2"), "only one PID"),
+            (("top", "1", "4121"), "not expected: 4121"),
+            (("replay",), "TRACE is required"),
+            (("tune", "a.trace", "b.trace"), "not expected: b.trace"),
             (("top", "init"), "PID init is not valid"),
             (("report",), "FILE or --pid"),
             (("report", "r.json", "--fail-on-leak", "1,5M"), "1,5M is not valid"),
@@ -33,6 +36,17 @@ class Usage(Case):
         self.assertRegex(
             self.call(CUDAPOOL, "run", "--help").stdout, r"(?s)--alignment.*Default:\s+512"
         )
+
+    def test_help_fits_in_a_hundred_columns(self):
+        for subcommand in ("compare", "report", "export"):
+            text = self.call(CUDAPOOL, "help", subcommand).stdout
+            self.assertLessEqual(max(map(len, text.splitlines())), 100, text)
+
+    def test_the_man_page_has_a_section_for_a_subcommand_and_a_paragraph_for_a_flag(self):
+        script = Path(__file__).resolve().parents[2] / "packaging/man_page.py"
+        page = self.call(sys.executable, script, CUDAPOOL).stdout
+        export = page.partition(".SH CUDAPOOL EXPORT\n")[2].partition(".SH CUDAPOOL DOCTOR\n")[0]
+        self.assertIn(".TP\n\\fB\\-o,\\-\\-output OUT\\fR\nThe file to write.\n", export)
 
 
 class Run(Case):
@@ -49,6 +63,14 @@ class Run(Case):
         script = 'cat; printf "%s\\n" "$@"; exit 3'
         done = self.call(CUDAPOOL, "run", "sh", "-c", script, "sh", *words, input="in\n", status=3)
         self.assertEqual(done.stdout.splitlines(), ["in", *words])
+
+    def test_a_program_may_be_named_like_a_subcommand_a_list_or_a_flag(self):
+        for name in ("report", "[a,b]", "--json"):
+            (self.folder / name).symlink_to(shutil.which("sh"))
+            done = self.call(CUDAPOOL, "run", "--", name, "-c", "echo $0", env={"PATH": "."})
+            self.assertEqual(done.stdout, name + "\n")
+        for name in ("++", "-"):
+            self.call(CUDAPOOL, "run", name, "argument", status=127)
 
     def test_an_existing_preload_is_kept_first_and_the_library_is_named_once(self):
         env = {"LD_PRELOAD": f"{LIBRARY} libm.so.6"}
