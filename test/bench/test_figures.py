@@ -1,11 +1,13 @@
-"""From samples to figures, verdicts and the page. The times here are made up."""
+"""From samples to figures, the exit status and the page. The times here are made up."""
 
+import json
+import re
 import tempfile
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from runner import build, catalogue, chart, frameworks, page, tables, verdict
+from runner import build, catalogue, chart, command, frameworks, page, tables
 from runner.errors import BenchError
 from runner.results import Cell, Figure, Results
 
@@ -14,27 +16,16 @@ def results_of(*cells, gpu="A card"):
     return Results(["scripts/bench --rounds 2"], "2000-01-01", {"GPU": gpu}, {}, list(cells))
 
 
-def winning(changed=()):
-    """Every cell: 0.1 µs for cudapool and 100 µs for the rest, but for those changed."""
-    times = {
-        (a.name, w.name): 0.1 if a.pooled else 100
-        for a in catalogue.ALLOCATORS
-        for w in catalogue.workloads()
-        if a.group in w.groups
-    }
-    times.update(changed)
-    idle = times["driver", "idle-sync"]
+def winning():
+    """Every cell: 0.1 µs for cudapool and 100 µs for the rest."""
     return results_of(
         *(
-            Cell(*key, [time * 1e-6] * 3, surcharges=[(time - idle) * 1e-6])
-            for key, time in times.items()
-            if time
+            Cell(a.name, w.name, [0.1e-6 if a.pooled else 100e-6] * 3)
+            for a in catalogue.ALLOCATORS
+            for w in catalogue.workloads()
+            if a.group in w.groups
         )
     )
-
-
-def misses(results):
-    return [(v.figure, v.holds) for v in verdict.judge(results) if v.holds != "yes"]
 
 
 class Figures(unittest.TestCase):
@@ -65,58 +56,21 @@ class Figures(unittest.TestCase):
         )
 
 
-class Verdicts(unittest.TestCase):
-    def test_a_clear_win_meets_every_target(self):
-        self.assertEqual(misses(winning()), [])
-
-    def test_no_results_meet_none(self):
-        self.assertEqual({v.holds for v in verdict.judge(results_of())}, {"not measured"})
-
-    def test_each_target_turns_at_its_limit(self):
-        for key, met, missed, figure in (
-            (("driver", "pair-16M"), 6.1, 5.9, "59.00× (pair-16M)"),
-            (("driver", "pinned-1M"), 51, 49, "490.00× (pinned-1M)"),
-            (("cudapool", "pair-1G"), 100.24, 100.26, "+0.260 µs (pair-1G)"),
-            (("driver-tuned", "pair-1K"), 0.41, 0.39, "3.90× (pair-1K)"),
-            (("rmm-arena", "pair-1G"), 0.121, 0.119, "1.19× (pair-1G, against rmm-arena)"),
-            (("cub", "churn-1k"), 0.21, 0.19, "1.90× (churn-1k, against cub)"),
-            (("rmm-pool", "churn-100k"), 0.21, 0.19, "1.90× (churn-100k, against rmm-pool)"),
-            (("cub", "threads-8"), 0.51, 0.49, "4.90× (threads-8, against cub)"),
-            (("cub", "video"), 0.099, 0.097, "+3.1% (video, against cub)"),
-            (("cudapool", "staging"), 101, 103, "+3.0% (staging)"),
-            (("cudapool-async", "large-fragmented"), 0.101, 0.103, "+3.0% (large-fragmented)"),
-            (("cudapool", "medium-fragmented"), 0.101, 0.103, "+3.0% (medium-fragmented)"),
-        ):
-            with self.subTest(key):
-                self.assertEqual(misses(winning({key: met})), [])
-                self.assertEqual(misses(winning({key: missed})), [(figure, "no")])
-
-    def test_a_missing_peer_is_no_win(self):
-        [(_, holds)] = misses(winning({("cub", "threads-8"): None}))
-        self.assertEqual(holds, "incomplete")
-
-    def test_a_peer_with_a_wrong_result_has_lost(self):
+class ExitStatus(unittest.TestCase):
+    def status(self, *failures):
         results = winning()
-        results.cells.append(Cell("cub", "medium-fresh", error="wrong result; no CUDA error"))
-        self.assertEqual(misses(results), [])
+        results.cells += [Cell(name, "small", error=error) for name, error in failures]
+        return command.exit_status(results)
 
-    def test_a_failure_of_cudapool_is_a_miss(self):
-        results = winning()
-        results.cells.append(Cell("cudapool-async", "small", error="wrong result"))
-        self.assertEqual(misses(results), [("failed on small", "no")])
-
-    def test_framework_targets(self):
-        times = {
-            frameworks.UNCACHED: 400,
-            frameworks.UNCACHED_POOLED: 200,
-            frameworks.CACHED: 100,
-            frameworks.UNCACHED_FENCE: 102,
-        }
-        judged = verdict.judge_frameworks({name: Figure(time, 0) for name, time in times.items()})
+    def test_a_wrong_result_fails_the_run_unless_it_is_a_peers(self):
         self.assertEqual(
-            [(v.figure, v.holds) for v in judged],
-            [("2.00×", "no"), ("", "not measured"), ("+2.0%", "yes")],
+            [a.name for a in catalogue.ALLOCATORS if not self.status((a.name, "wrong result; 0"))],
+            ["rmm-pool", "rmm-arena", "cub"],
         )
+
+    def test_any_other_failure_fails_it(self):
+        self.assertEqual(self.status(), 0)
+        self.assertEqual(self.status(("cub", "wrong result"), ("cub", "timed out")), 1)
 
 
 class Page(unittest.TestCase):
@@ -139,6 +93,13 @@ class Page(unittest.TestCase):
         self.assertIn("GPU: A card", text)
         self.assertIn("    scripts/bench --rounds 2", text)
         self.assertEqual(self.render(winning()), text)
+
+    def test_whole_programs_come_first_and_the_hardware_last(self):
+        page.render(winning(), {"bare": Figure(1, 0)}, self.page)
+        self.assertEqual(
+            re.findall(r"^### (\S+ \S+ \S+)", self.page.read_text(encoding="utf-8"), re.M),
+            ["ms for ten", *["ms for a"] * 2, *["µs to allocate"] * 3, "Hardware and commands"],
+        )
 
     def test_names_and_errors_stay_text(self):
         text = self.render(results_of(Cell("cub", "trace-a|b", error=f"{page.END}\x1b\n")))
@@ -183,6 +144,10 @@ class Page(unittest.TestCase):
 
     def test_results_survive_saving_and_other_files_are_refused(self):
         winning().save(self.page)
+        self.assertEqual(Results.load(self.page), winning())
+        saved = json.loads(self.page.read_text())
+        saved["cells"][0]["surcharges"] = [1e-7]
+        self.page.write_text(json.dumps(saved))
         self.assertEqual(Results.load(self.page), winning())
         for text in ("", "[]", '{"format": 2}', '{"format": 1, "cells": [{}]}'):
             self.page.write_text(text)

@@ -49,7 +49,6 @@ void run_cell(Allocator& allocator, Streams& streams, const std::string& descrip
   std::printf("{");
   print_samples("times", measured.times);
   print_samples("tails", measured.tails);
-  print_samples("surcharges", measured.surcharges);
   std::printf("\"partial\": %s, \"seconds\": %.3f}\n", measured.partial ? "true" : "false",
               watch.seconds());
   std::fflush(stdout);

@@ -30,8 +30,6 @@ class Allocator {
   virtual Block allocate(std::size_t bytes, cudaStream_t stream) = 0;
   virtual void free(Block block, cudaStream_t stream) = 0;
 
-  virtual bool frees_wait() const { return false; }
-
   // The pitch is the block's size divided by its rows.
   virtual Block allocate_rows(std::size_t row_bytes, std::size_t rows, cudaStream_t stream) {
     constexpr std::size_t unit = 512;  // what cudaMallocPitch rounds a row to

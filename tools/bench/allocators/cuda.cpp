@@ -18,8 +18,6 @@ class PlainCalls final : public Allocator {
     check(cudaFree(block.address), "cudaFree");
   }
 
-  bool frees_wait() const override { return true; }
-
   Block allocate_rows(std::size_t row_bytes, std::size_t rows, cudaStream_t /*stream*/) override {
     void* address = nullptr;
     std::size_t pitch = 0;

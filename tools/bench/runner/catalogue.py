@@ -29,6 +29,11 @@ class Allocator:
     def pooled(self) -> bool:
         return self.settings is not None
 
+    @property
+    def peer(self) -> bool:
+        """Neither cudapool nor the driver."""
+        return self.program != "cuda"
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -130,8 +135,6 @@ def _eight_threads(fragmented: bool) -> list[Workload]:
         ),
     ]
 
-
-PAIRS = tuple(f"pair-{size}" for size in _PAIR_SIZES)
 
 # The cells of one suite share a process, in this order: what needs a clean pool comes first.
 _BEFORE_TRACES = (

@@ -56,9 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         help="logs with RMM's columns, to replay; --build-only puts them in the folder",
     )
     add("--library", type=_path, metavar="FILE", help="use this libcudapool.so; don't build it")
-    add(
-        "--frameworks", type=_path, metavar="FILE", help="test/gpu's resnet.json, to show and judge"
-    )
+    add("--frameworks", type=_path, metavar="FILE", help="test/gpu's resnet.json, to show too")
     add = parser.add_argument_group("one step alone").add_mutually_exclusive_group().add_argument
     add("--build-only", type=_path, metavar="DIR", help="build into a folder; needs no GPU")
     add("--run", type=_path, metavar="DIR", help="measure with such a folder; needs no compiler")
@@ -154,13 +152,16 @@ def _measure(options: argparse.Namespace, folder: Path, command: str) -> Results
 
 
 def _show(results: Results, timings: Mapping[str, Figure]) -> None:
-    for table in (
-        *tables.figure_tables(results, timings, short=True),
-        tables.verdict_table(results, timings),
-    ):
+    for table in tables.figure_tables(results, timings, short=True):
         print(f"\n{table.text()}")
     if page.is_simulated(results):
         print("\nThis was the simulated GPU: the times say nothing about a real one.")
+
+
+def exit_status(results: Results) -> int:
+    """A peer's wrong result is a finding about that peer, and no failure of the run."""
+    peers = {allocator.name for allocator in catalogue.ALLOCATORS if allocator.peer}
+    return int(any(c.error and not (c.wrong and c.allocator in peers) for c in results.cells))
 
 
 def _perform(options: argparse.Namespace, command: str) -> int:
@@ -183,7 +184,7 @@ def _perform(options: argparse.Namespace, command: str) -> int:
         page.render(results, timings, _PAGE)
         print(f"rewrote {_PAGE}")
     _show(results, timings)
-    return int(not options.render and any(cell.error for cell in results.cells))
+    return 0 if options.render else exit_status(results)
 
 
 def main(arguments: Sequence[str]) -> int:

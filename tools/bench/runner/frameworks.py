@@ -8,12 +8,6 @@ from pathlib import Path
 from .errors import BenchError
 from .results import Figure
 
-UNCACHED = "bare, uncached"
-UNCACHED_POOLED = "pooled, uncached"
-UNCACHED_FENCE = "pooled, uncached, fence"
-CACHED = "bare, own cache"
-CACHED_POOLED = "pooled, own cache"
-
 
 def load(path: Path) -> dict[str, Figure]:
     """The file maps the name of each set-up to its samples, in milliseconds."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import chart
 from .errors import BenchError
 from .results import Figure, Results
-from .tables import figure_tables, markdown_text, printable, verdict_table
+from .tables import figure_tables, markdown_text, printable
 
 BEGIN = "<!-- scripts/bench writes from here -->"
 END = "<!-- scripts/bench writes to here -->"
@@ -23,7 +23,8 @@ def _provenance(results: Results) -> str:
         f"{name}: {value}" for name, value in {**results.hardware, **results.versions}.items()
     )
     commands = "\n".join(f"    {printable(command)}" for command in results.commands)
-    return markdown_text(f"Measured on {results.date}. {facts}.") + f"\n\n{commands}"
+    measured = markdown_text(f"Measured on {results.date}. {facts}.")
+    return f"### Hardware and commands\n\n{measured}\n\n{commands}"
 
 
 def render(results: Results, frameworks: Mapping[str, Figure], page: Path) -> None:
@@ -33,10 +34,10 @@ def render(results: Results, frameworks: Mapping[str, Figure], page: Path) -> No
     _, found, after = rest.partition(END)
     if not found:
         raise BenchError(f"{page} needs the lines {BEGIN} and {END}")
-    parts = [_provenance(results)]
+    parts = []
     if picture := chart.draw(results):
         page.with_suffix(".svg").write_text(picture, encoding="utf-8")
         parts.append(f"![Microseconds to allocate and free, on a log scale]({page.stem}.svg)")
-    tables = [verdict_table(results, frameworks), *figure_tables(results, frameworks)]
-    parts += [table.markdown() for table in tables]
+    parts += [table.markdown() for table in figure_tables(results, frameworks)]
+    parts.append(_provenance(results))
     page.write_text("\n\n".join([before + BEGIN, *parts, END + after]), encoding="utf-8")

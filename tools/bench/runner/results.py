@@ -24,7 +24,6 @@ class Cell:
     partial: bool = False
     seconds: float = 0
     error: str = ""
-    surcharges: list[float] = field(default_factory=list)  # of a pair over an idle synchronize
 
     @property
     def wrong(self) -> bool:
@@ -64,10 +63,6 @@ class Results:
     def wrong(self, allocator: str, workload: str) -> bool:
         return any(cell.wrong for cell in self.cells_of(allocator, workload))
 
-    def surcharge(self, allocator: str, workload: str) -> float | None:
-        samples = [each for cell in self.cells_of(allocator, workload) for each in cell.surcharges]
-        return statistics.median(samples) if samples else None
-
     def figure(self, allocator: str, workload: str, tails: bool = False) -> Figure | None:
         """Over all rounds. A cell that failed in any of them has no figure."""
         cells = self.cells_of(allocator, workload)
@@ -99,6 +94,8 @@ class Results:
             fields = json.loads(path.read_text())
             if fields.pop("format") != FORMAT:
                 raise ValueError(f"its format is not {FORMAT}")
+            for cell in fields["cells"]:
+                cell.pop("surcharges", None)  # in some files of this format, and shown nowhere
             return Results(**{**fields, "cells": [Cell(**cell) for cell in fields["cells"]]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise BenchError(f"{path} is not a results file of scripts/bench: {error}") from error

@@ -9,9 +9,14 @@ from dataclasses import dataclass
 
 from .catalogue import ALLOCATORS, JOBS, MICRO, TRACE_PREFIX, Allocator, Workload, workloads
 from .results import Figure, Results
-from .verdict import judge, judge_frameworks
 
 _SCALES = {MICRO: 1e6, JOBS: 1e3}
+_MEASURES = {MICRO: "µs to allocate and free", JOBS: "ms for a job with kernels"}
+_CALLS = {
+    "plain": "plain calls",
+    "async": "stream-ordered calls",
+    "extra": "cudapool async with other settings",
+}
 
 
 def printable(text: str) -> str:
@@ -81,56 +86,31 @@ def _grid(
 def figure_tables(
     results: Results, frameworks: Mapping[str, Figure], short: bool = False
 ) -> list[Table]:
-    """Those that have rows. `short` uses the names that the filters take in place of titles."""
+    """Those that have rows, whole programs first. `short` uses the filters' names for titles."""
     names = dict.fromkeys(cell.workload for cell in results.cells)
     every = workloads([n.removeprefix(TRACE_PREFIX) for n in names if n.startswith(TRACE_PREFIX)])
-    tables = [
-        _grid(
-            f"{what}, {calls} calls",
+
+    def grid(suite: str, group: str) -> Table:
+        return _grid(
+            f"{_MEASURES[suite]}, {_CALLS[group]}",
             results,
-            [a for a in ALLOCATORS if a.group == group],
+            [allocator for allocator in ALLOCATORS if allocator.group == group],
             [workload for workload in every if workload.suite == suite],
             short,
         )
-        for suite, what in ((MICRO, "µs to allocate and free"), (JOBS, "ms for a job with kernels"))
-        for group, calls in (("plain", "plain"), ("async", "stream-ordered"))
-    ]
-    measured = {cell.allocator for cell in results.cells}
-    extras = [a for a in ALLOCATORS if a.group == "extra" and a.name in measured]
-    if extras:
-        default = [a for a in ALLOCATORS if a.name == "cudapool-async"]
-        tables.append(
-            _grid(
-                "µs to allocate and free, other settings",
-                results,
-                default + extras,
-                [workload for workload in every if "extra" in workload.groups],
-                short,
-            )
-        )
-    tables.append(
+
+    tables = [
         Table(
             "ms for ten steps of ResNet-18 in PyTorch",
             ["set-up", "ms"],
             [[name, _entry(figure, 1e3)] for name, figure in frameworks.items()],
-        )
-    )
-    tables.append(
+        ),
+        *(grid(suite, group) for suite in (JOBS, MICRO) for group in _CALLS),
         Table(
             "Failures",
             ["allocator", "workload", "cause"],
             [[c.allocator, c.workload, c.error] for c in results.cells if c.error],
             numeric=False,
-        )
-    )
+        ),
+    ]
     return [table for table in tables if table.rows]
-
-
-def verdict_table(results: Results, frameworks: Mapping[str, Figure]) -> Table:
-    verdicts = judge(results) + (judge_frameworks(frameworks) if frameworks else [])
-    return Table(
-        "Targets",
-        ["target", "figure, at worst", "holds"],
-        [[v.target, v.figure, v.holds] for v in verdicts],
-        numeric=False,
-    )

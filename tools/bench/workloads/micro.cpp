@@ -92,22 +92,7 @@ Measurement pair(const Cell& cell) {
   const std::size_t bytes = cell.number("bytes");
   cudaStream_t stream = cell.streams.one();
   Allocator& allocator = cell.allocator;
-  const auto once = [&] { allocator.free(allocator.allocate(bytes, stream), stream); };
-  Measurement measured = repeat(cell, once);
-
-  // A shared machine's speed drifts by more than this difference, so the two take turns.
-  constexpr double turn_seconds = 2e-4;
-  const auto count = static_cast<std::size_t>(turn_seconds / measured.times.back()) + 1;
-  const auto time_each = [count](const auto& operation) {
-    const Stopwatch watch;
-    for (std::size_t left = count; left != 0; --left) operation();
-    return watch.seconds() / static_cast<double>(count);
-  };
-  if (cell.allocator.frees_wait()) {
-    measured.surcharges =
-        sample_jobs(cell.budget, [&] { return time_each(once) - time_each(synchronize); });
-  }
-  return measured;
+  return repeat(cell, [&] { allocator.free(allocator.allocate(bytes, stream), stream); });
 }
 
 Measurement pinned_pair(const Cell& cell) {

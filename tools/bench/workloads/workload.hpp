@@ -61,9 +61,8 @@ struct Cell {
 
 struct Measurement {
   Samples times;
-  Samples tails = {};       // the 99th percentile of frame time in each run
-  Samples surcharges = {};  // what a pair costs beyond an idle synchronisation
-  bool partial = false;     // too slow to finish: the times cover only the part that was done
+  Samples tails = {};    // the 99th percentile of frame time in each run
+  bool partial = false;  // too slow to finish: the times cover only the part that was done
 };
 
 inline void synchronize() { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
