@@ -10,7 +10,8 @@ constexpr unsigned regrowths_per_step = 16;
 
 }  // namespace
 
-bool CacheSize::note_growth(Bytes needed) noexcept {
+bool CacheSize::note_growth(Bytes needed, Bytes held) noexcept {
+  raise_to(most_held_in_period_, held);
   const bool regrown = has_returned() && needed <= most_needed_.load(relaxed);
   raise_to(most_needed_, needed);
   return regrown;
@@ -42,6 +43,25 @@ bool CacheSize::goes_straight_back(Bytes chunk, Bytes card_total) noexcept {
 
 void CacheSize::add_stream_slack(Bytes bytes) noexcept {
   raise_to(stream_slack_, stream_slack() + bytes);
+}
+
+// A pool that uses what it has learnt to keep goes on holding it, and so forgets nothing.
+void CacheSize::unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept {
+  // Longer than a training step or a batch, and several times the default decay.
+  constexpr std::chrono::seconds period{30};
+  if (period_.exchange(now / period, relaxed) == now / period) return;
+  const Bytes most_held = most_held_in_period_.exchange(held, relaxed);
+  const auto lower_to = [](std::atomic<Bytes>& learnt, Bytes most) {
+    const Bytes left = std::min(learnt.load(relaxed), most);
+    learnt.store(left, relaxed);
+    return left;
+  };
+  most_needed_.store(most_needed(peak_live), relaxed);
+  old_peak_.store(peak_live, relaxed);
+  const Bytes needed = lower_to(most_needed_, most_held);
+  const Bytes slack_used = minus_or_zero(most_held, with_room_to_fit(needed));
+  lower_to(stream_slack_, slack_used - lower_to(regrowth_slack_, slack_used));
+  lower_to(last_huge_chunk_, most_held);
 }
 
 }  // namespace cudapool

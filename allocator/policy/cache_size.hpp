@@ -18,24 +18,19 @@ constexpr std::chrono::milliseconds idle_time_before_return(std::chrono::millise
 }
 
 // Learns from one pool's misses. Threads may lose each other's lessons, which only delays them.
-// "Needed" bytes are those of the chunks that are in use at once, outside the reserve.
+// "Held" bytes are those of its chunks outside the reserve; "needed" ones are in use at once.
 class CacheSize {
  public:
-  // Enough beyond the most that was needed to find a fit for changing sizes.
   [[nodiscard]] Bytes worth_keeping(Bytes peak_live) const noexcept {
-    // Too little to matter on any card, and it lets a small program keep all that it uses.
-    constexpr Bytes least_slack = 32_MiB;
-    const Bytes needed = std::max(most_needed_.load(relaxed), peak_live);
-    // With less, the recorded PyTorch jobs miss on more than one allocation in twenty.
-    const Bytes slack = std::max(needed * 2 / 5, least_slack);
-    return needed + slack + regrowth_slack_.load(relaxed) + stream_slack();
+    return with_room_to_fit(most_needed(peak_live)) + regrowth_slack_.load(relaxed) +
+           stream_slack();
   }
 
   void note_return() noexcept { has_returned_.store(true, relaxed); }
   [[nodiscard]] bool has_returned() const noexcept { return has_returned_.load(relaxed); }
 
   // For each new chunk. True if the pool would not have needed it, had it given nothing back.
-  bool note_growth(Bytes needed) noexcept;
+  bool note_growth(Bytes needed, Bytes held) noexcept;
   // For each such chunk. True if it is time for `learn_from_regrowth`.
   bool count_regrowth() noexcept;
   // `allocations` is the pool's count so far.
@@ -48,8 +43,22 @@ class CacheSize {
   [[nodiscard]] Bytes stream_slack() const noexcept { return stream_slack_.load(relaxed); }
   void add_stream_slack(Bytes bytes) noexcept;
 
+  // At each tick. What the pool has not held for a long while is no longer thought worth keeping.
+  void unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept;
+
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
+
+  static Bytes with_room_to_fit(Bytes needed) noexcept {
+    // Too little to matter on any card, and it lets a small program keep all that it uses.
+    constexpr Bytes least_slack = 32_MiB;
+    // Changing sizes find a fit only among more chunks than are in use at once.
+    return needed + std::max(needed * 2 / 5, least_slack);
+  }
+  [[nodiscard]] Bytes most_needed(Bytes peak_live) const noexcept {
+    const bool is_recent = peak_live > old_peak_.load(relaxed);
+    return std::max(most_needed_.load(relaxed), is_recent ? peak_live : 0);
+  }
 
   std::atomic<Bytes> most_needed_{0};
   std::atomic<Bytes> regrowth_slack_{0};
@@ -58,6 +67,9 @@ class CacheSize {
   std::atomic<unsigned> regrowths_{0};
   std::atomic<std::uint64_t> allocations_at_step_{0};
   std::atomic<bool> has_returned_{false};
+  std::atomic<std::int64_t> period_{0};
+  std::atomic<Bytes> most_held_in_period_{0};
+  std::atomic<Bytes> old_peak_{0};  // of live bytes, when the period began
 };
 
 }  // namespace cudapool

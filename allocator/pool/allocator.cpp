@@ -277,7 +277,10 @@ void Allocator::tick(std::chrono::milliseconds since_start) noexcept {
   const auto& decay = options().decay;
   const std::int64_t stale_before_ms =
       decay ? (since_start - idle_time_before_return(*decay)).count() : -1;
-  for (Pool& pool : pools_) reclaimer_.decay(pool, stale_before_ms, last_tick_ms);
+  for (Pool& pool : pools_) {
+    pool.unlearn(since_start);
+    reclaimer_.decay(pool, stale_before_ms, last_tick_ms);
+  }
 }
 
 }  // namespace cudapool

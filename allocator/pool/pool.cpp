@@ -128,8 +128,8 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
 }
 
 void Pool::learn_from_growth(Chunk& chunk) noexcept {
-  const bool regrown =
-      cache_.note_growth(minus_or_zero(store_.bytes(), cached_bytes() + reserve_bytes()));
+  const Bytes held = bytes_outside_reserve();
+  const bool regrown = cache_.note_growth(minus_or_zero(held, cached_bytes()), held);
   if (source_.traits().on_card()) source_.device.observe();
   if (!budget_.cache_is_automatic()) return;
   chunk.unwanted = cache_.goes_straight_back(chunk.size(), budget_.total());
@@ -140,6 +140,10 @@ void Pool::learn_from_growth(Chunk& chunk) noexcept {
     cache_.learn_from_regrowth(chunk.size(), allocations, budget_.capacity());
   }
   if (pins_ && cache_.has_returned()) source_.device.spare().keep(budget_, services_.now_ms());
+}
+
+void Pool::unlearn(std::chrono::milliseconds now) noexcept {
+  cache_.unlearn(now, bytes_outside_reserve(), account_.peak());
 }
 
 void Pool::drop() noexcept {

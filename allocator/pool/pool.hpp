@@ -48,6 +48,8 @@ class Pool {
   // With no address and no error, the host is out of memory.
   Grant add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept
       NOT_HOLDING(arena.lock);
+  // At each tick.
+  void unlearn(std::chrono::milliseconds now) noexcept;
   // Forgets all chunks, for a context that has ended.
   void drop() noexcept;
 
@@ -70,6 +72,9 @@ class Pool {
       HOLDING(arena.lock);
   Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept HOLDING(arena.lock);
   void learn_from_growth(Chunk& chunk) noexcept;
+  [[nodiscard]] Bytes bytes_outside_reserve() const {
+    return minus_or_zero(store_.bytes(), reserve_bytes());
+  }
   [[nodiscard]] bool is_over_own_size() const noexcept;
   [[nodiscard]] bool may_be_over_allowance() const noexcept;
 

@@ -393,5 +393,28 @@ TEST_CASE("the shape at the peak is that of the peak, not of the exit") {
   CHECK(figures.at_exit.map == std::string(60, '.'));
 }
 
+TEST_CASE("small blocks made between large ones don't split the reserve") {
+  Options options;
+  options.size.bytes = 1_GiB;
+  FakeMachine machine{16_GiB, options};
+  const Address large = machine.malloc(400_MiB);
+  REQUIRE(machine.malloc(512) != Address{});
+  REQUIRE(machine.free(large));
+  REQUIRE(machine.malloc(1000_MiB) != Address{});
+  CHECK(machine.figures().peak_reserved_bytes == 1_GiB);
+}
+
+TEST_CASE("a peak of long ago no longer sets the size of the cache") {
+  FakeMachine machine{80_GiB};
+  REQUIRE(machine.free(machine.malloc(8_GiB)));
+  for (int second = 1; second <= 120; ++second) {
+    machine.allocator->tick(std::chrono::seconds{second});
+  }
+  for (Bytes size = 100_MiB; size <= 200_MiB; size += 10_MiB) {
+    REQUIRE(machine.free(machine.malloc(size)));
+  }
+  CHECK(machine.figures().reserved_bytes <= 280_MiB);
+}
+
 }  // namespace
 }  // namespace cudapool::test

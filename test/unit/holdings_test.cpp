@@ -1,0 +1,33 @@
+#include "allocator/ledger/holdings.hpp"
+
+#include "test/catch.hpp"
+
+namespace cudapool::test {
+namespace {
+
+TEST_CASE("an entry that is put back is as it was, and each has a serial of its own") {
+  Holdings holdings;
+  REQUIRE(holdings.add(Address{4096}, {{.requested = 100}}));
+  REQUIRE(holdings.add(Address{8192}, {{.requested = 200}}));
+  holdings.set_site(Address{4096}, SiteId{7});
+  holdings.put_back(holdings.take(Address{4096}));
+
+  const Holdings::Taken first = holdings.take(Address{4096});
+  const Holdings::Taken second = holdings.take(Address{8192});
+  REQUIRE((first && second));
+  CHECK(first.mapped().record.requested == 100);
+  CHECK(first.mapped().record.site == SiteId{7});
+  CHECK(first.mapped().record.serial != second.mapped().record.serial);
+  CHECK(holdings.take(Address{4096}).empty());
+}
+
+TEST_CASE("a range takes the entries that have a byte in it, and no neighbour") {
+  Holdings holdings;
+  REQUIRE(holdings.add(Address{4096}, {{.requested = 100}}));
+  CHECK(holdings.take_one_in(Address{4000}, 96).empty());
+  CHECK(holdings.take_one_in(Address{4196}, 50).empty());
+  CHECK_FALSE(holdings.take_one_in(Address{4195}, 1).empty());
+}
+
+}  // namespace
+}  // namespace cudapool::test

@@ -1,0 +1,166 @@
+// Each policy alone, with no allocator.
+#include "allocator/policy/async_chunks.hpp"
+#include "allocator/policy/cache_size.hpp"
+#include "allocator/policy/retries.hpp"
+#include "allocator/policy/stream_sharing.hpp"
+#include "test/catch.hpp"
+
+namespace cudapool::test {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr Bytes big_card = 80_GiB;
+
+TEST_CASE("sizes: a block is rounded as the driver would round it") {
+  CHECK(shape_of(1, 512, 2_MiB).size == 512);
+  CHECK(chunk_size_for(shape_of(1_MiB, 512, 2_MiB)) == small_chunk);
+  CHECK(chunk_size_for(shape_of(5_MiB, 512, 2_MiB)) == 6_MiB);
+  CHECK(footprint_of(5_MiB, traits_of(Kind::device)) == 6_MiB);
+  CHECK(footprint_of(5_MiB, traits_of(Kind::async)) == 5_MiB);
+}
+
+TEST_CASE("placement: a block stays out of a far larger chunk, unless that is harmless") {
+  CHECK(may_place(100_MiB, {.size = 300_MiB}, {big_card}));
+  CHECK_FALSE(may_place(100_MiB, {.size = 302_MiB}, {big_card}));
+  CHECK(may_place(2_MiB, {.size = 40_MiB}, {big_card}));
+  CHECK_FALSE(may_place(2_MiB, {.size = 40_MiB}, {8_GiB}));
+}
+
+TEST_CASE("placement: blocks never use up what may be stranded, and exact fits always go") {
+  StrandingBudget budget{big_card};
+  const ChunkUse chunk{.size = 200_MiB};
+  while (may_place(100_MiB, chunk, budget)) budget.strandable += chunk.strandable_added_by(100_MiB);
+  CHECK(budget.strandable > most_strandable(big_card) / 2);
+  CHECK(budget.strandable < most_strandable(big_card));
+  CHECK(may_place(198_MiB, chunk, budget));
+  CHECK(may_place(200_MiB, chunk, {big_card, most_strandable(big_card)}));
+  CHECK(may_place(100_MiB, {200_MiB, 100_MiB}, {big_card, most_strandable(big_card)}));
+}
+
+TEST_CASE("placement: only a sliver stays with its block") {
+  CHECK(takes_whole_hole(64_MiB, 65_MiB));
+  CHECK_FALSE(takes_whole_hole(64_MiB, 66_MiB));
+  CHECK_FALSE(takes_whole_hole(2_MiB, 3_MiB));
+}
+
+// Regrows one chunk of 100 MiB for every `allocations` that the pool serves.
+void keep_regrowing(CacheSize& cache, std::uint64_t allocations) {
+  cache.note_growth(1_GiB, 1_GiB);
+  cache.note_return();
+  for (std::uint64_t round = 1; round <= 10'000; ++round) {
+    if (cache.note_growth(1_GiB, cache.worth_keeping(0)) && cache.count_regrowth()) {
+      cache.learn_from_regrowth(100_MiB, round * allocations, big_card);
+    }
+  }
+}
+
+TEST_CASE("cache: it keeps somewhat more than was needed, and growth alone teaches no more") {
+  CacheSize cache;
+  CHECK(cache.worth_keeping(0) == 32_MiB);
+  CHECK_FALSE(cache.note_growth(1000_MiB, 1000_MiB));
+  CHECK_FALSE(cache.note_growth(500_MiB, 1000_MiB));
+  CHECK(cache.worth_keeping(0) == 1400_MiB);
+  CHECK(cache.worth_keeping(2000_MiB) == 2800_MiB);
+  cache.note_return();
+  CHECK(cache.note_growth(500_MiB, 1000_MiB));
+  CHECK_FALSE(cache.note_growth(1001_MiB, 1001_MiB));
+}
+
+TEST_CASE("cache: rare regrowth earns a little slack, and thrashing up to half of the card") {
+  const Bytes usual = CacheSize{}.worth_keeping(1_GiB);
+  CacheSize working;
+  CacheSize thrashing;
+  keep_regrowing(working, 100);
+  keep_regrowing(thrashing, 2);
+  CHECK(working.worth_keeping(0) == usual + big_card / 64);
+  CHECK(thrashing.worth_keeping(0) == usual + big_card / 2);
+}
+
+TEST_CASE("cache: a huge chunk stays only once one like it has been missed") {
+  CacheSize cache;
+  CHECK_FALSE(cache.goes_straight_back(9_GiB, big_card));
+  CHECK(cache.goes_straight_back(10_GiB, big_card));
+  CHECK_FALSE(cache.goes_straight_back(12_GiB, big_card));
+  CHECK(cache.goes_straight_back(30_GiB, big_card));
+  CHECK_FALSE(CacheSize{}.goes_straight_back(64_MiB, 128_MiB));
+}
+
+TEST_CASE("cache: every lesson lasts while it is of use, and no longer") {
+  CacheSize cache;
+  keep_regrowing(cache, 2);
+  cache.add_stream_slack(1_GiB);
+  REQUIRE(cache.goes_straight_back(20_GiB, big_card));
+  const Bytes learnt = cache.worth_keeping(1_GiB);
+  cache.note_growth(1_GiB, learnt);
+
+  seconds now{0};
+  const auto hold_for_two_minutes = [&](Bytes held) {
+    for (int tick = 0; tick < 120; ++tick) cache.unlearn(++now, held, 1_GiB);
+  };
+  hold_for_two_minutes(learnt);
+  CHECK(cache.worth_keeping(1_GiB) == learnt);
+  CHECK_FALSE(cache.goes_straight_back(20_GiB, big_card));
+
+  hold_for_two_minutes(100_MiB);
+  CHECK(cache.worth_keeping(1_GiB) == 140_MiB);
+  CHECK(cache.goes_straight_back(20_GiB, big_card));
+  CHECK(cache.worth_keeping(2000_MiB) == 2800_MiB);
+}
+
+TEST_CASE("streams: polls are free at first, and then paid for by allocations") {
+  PollBudget polls;
+  polls.spend(100, 0);
+  CHECK_FALSE(polls.used_up(0));
+  polls.spend(1'000'000, 0);
+  CHECK(polls.used_up(1000));
+  CHECK_FALSE(polls.used_up(3000));
+}
+
+TEST_CASE("streams: the pool grows in place of polling only by little, and on a roomy card") {
+  const Shape small = shape_of(4_KiB, 512, 4_KiB);
+  const GrowthRoom roomy{.capacity = big_card, .cache_left = big_card};
+  const auto but = [&](Bytes GrowthRoom::*field, Bytes value) {
+    GrowthRoom room = roomy;
+    room.*field = value;
+    return room;
+  };
+  CHECK(may_grow_instead_of_polling(small, roomy));
+  CHECK_FALSE(may_grow_instead_of_polling(shape_of(64_MiB, 512, 4_KiB), roomy));
+  CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::held, 78_GiB)));
+  CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::cache_left, 1_MiB)));
+  CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::beyond_usual, 2_GiB)));
+  CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::in_small_chunks, 500_MiB)));
+}
+
+TEST_CASE("streams: how many may each have a small chunk depends on the card") {
+  CHECK_FALSE(too_many_busy_streams(16, 1_GiB));
+  CHECK(too_many_busy_streams(17, 1_GiB));
+  CHECK_FALSE(too_many_busy_streams(200, big_card));
+}
+
+TEST_CASE("streams: an event is recorded each time that much pending memory doubles") {
+  CHECK_FALSE(is_worth_an_event(31_MiB, 0));
+  CHECK(is_worth_an_event(32_MiB, 0));
+  CHECK_FALSE(is_worth_an_event(63_MiB, 32_MiB));
+  CHECK(is_worth_an_event(64_MiB, 32_MiB));
+}
+
+TEST_CASE("retries: each kind of wait is tried, the longest last, and then only what yields") {
+  std::vector<MayWait> tried;
+  for (int round = 0; is_worth_another_try(round, false); ++round) {
+    tried.push_back(may_wait_in_round(round));
+  }
+  CHECK(tried == std::vector{MayWait::never, MayWait::for_driver, MayWait::for_streams});
+  CHECK(is_worth_another_try(50, true));
+}
+
+TEST_CASE("async chunks: they count as free only once they are back, if a page may come of it") {
+  CHECK_FALSE(must_return_to_count_as_free(0, false));
+  CHECK(must_return_to_count_as_free(2_MiB, false));
+  CHECK_FALSE(must_return_to_count_as_free(2_MiB, true));
+  CHECK(must_return_to_count_as_free(PagePins::page_bytes, true));
+}
+
+}  // namespace
+}  // namespace cudapool::test
