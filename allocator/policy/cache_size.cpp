@@ -46,10 +46,10 @@ void CacheSize::add_stream_slack(Bytes bytes) noexcept {
 }
 
 // A pool that uses what it has learnt to keep goes on holding it, and so forgets nothing.
-void CacheSize::unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept {
+bool CacheSize::unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept {
   // Longer than a training step or a batch, and several times the default decay.
   constexpr std::chrono::seconds period{30};
-  if (period_.exchange(now / period, relaxed) == now / period) return;
+  if (period_.exchange(now / period, relaxed) == now / period) return false;
   const Bytes most_held = most_held_in_period_.exchange(held, relaxed);
   const auto lower_to = [](std::atomic<Bytes>& learnt, Bytes most) {
     const Bytes left = std::min(learnt.load(relaxed), most);
@@ -62,6 +62,7 @@ void CacheSize::unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_li
   const Bytes slack_used = minus_or_zero(most_held, with_room_to_fit(needed));
   lower_to(stream_slack_, slack_used - lower_to(regrowth_slack_, slack_used));
   lower_to(last_huge_chunk_, most_held);
+  return true;
 }
 
 }  // namespace cudapool

@@ -44,7 +44,8 @@ class CacheSize {
   void add_stream_slack(Bytes bytes) noexcept;
 
   // At each tick. What the pool has not held for a long while is no longer thought worth keeping.
-  void unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept;
+  // True if such a while has just ended.
+  bool unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_live) noexcept;
 
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;

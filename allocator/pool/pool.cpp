@@ -143,7 +143,9 @@ void Pool::learn_from_growth(Chunk& chunk) noexcept {
 }
 
 void Pool::unlearn(std::chrono::milliseconds now) noexcept {
-  cache_.unlearn(now, bytes_outside_reserve(), account_.peak());
+  if (!cache_.unlearn(now, bytes_outside_reserve(), account_.peak())) return;
+  // A miss sets it again while polls are still too many.
+  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) { arena.keep_streams_apart(false); });
 }
 
 void Pool::drop() noexcept {

@@ -6,10 +6,7 @@
 #include "shim/entry/lookup.hpp"
 #include "shim/entry/real_runtime.hpp"
 #include "shim/platform/loader.hpp"
-
-#if !defined(__x86_64__)
-#error "cudapool's entry points are written for x86-64"
-#endif
+#include "shim/platform/x86_64.hpp"
 
 namespace cudapool {
 namespace {
@@ -54,30 +51,5 @@ cudapool_route_dlsym(void* handle, const char* name) noexcept {
 
 }  // namespace cudapool
 
-// glibc reads the return address to learn who asks, so the forward is a jump at every
-// optimisation level.
-asm(R"(
-.pushsection .text
-.globl dlsym
-.type dlsym, @function
-dlsym:
-.cfi_startproc
-  endbr64
-  push %rdi
-.cfi_adjust_cfa_offset 8
-  push %rsi
-.cfi_adjust_cfa_offset 8
-  sub $8, %rsp
-.cfi_adjust_cfa_offset 8
-  call cudapool_route_dlsym
-  add $8, %rsp
-.cfi_adjust_cfa_offset -8
-  pop %rsi
-.cfi_adjust_cfa_offset -8
-  pop %rdi
-.cfi_adjust_cfa_offset -8
-  jmp *%rax
-.cfi_endproc
-.size dlsym, . - dlsym
-.popsection
-)");
+// glibc reads the return address to learn who asks.
+CUDAPOOL_EXPORT_ROUTED(dlsym, cudapool_route_dlsym)

@@ -15,6 +15,7 @@
 #include "shim/hooks/streams.hpp"
 #include "shim/hooks/work.hpp"
 #include "shim/platform/loader.hpp"
+#include "shim/platform/x86_64.hpp"
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -26,13 +27,10 @@ namespace cudapool {
 
 // Each hook must convert to the type that the driver's header declares. The export jumps to it,
 // so that no signature is written twice.
-#define CUDAPOOL_EXPORT(symbol, ...)                                                               \
-  extern "C" [[gnu::used, gnu::visibility("hidden")]] constinit decltype(&::symbol)                \
-      const cudapool_hook_##symbol = &__VA_ARGS__;                                                 \
-  asm(".pushsection .text\n.p2align 5\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol \
-      ":\n.cfi_startproc\nendbr64\njmp *cudapool_hook_" #symbol                                    \
-      "(%rip)\n.cfi_endproc\n"                                                                     \
-      ".size " #symbol ", . - " #symbol "\n.p2align 5\n.popsection");
+#define CUDAPOOL_EXPORT(symbol, ...)                                                \
+  extern "C" [[gnu::used, gnu::visibility("hidden")]] constinit decltype(&::symbol) \
+      const cudapool_hook_##symbol = &__VA_ARGS__;                                  \
+  CUDAPOOL_EXPORT_JUMP(symbol, cudapool_hook_##symbol)
 #define CUDAPOOL_EXPORT_RETRY(symbol) CUDAPOOL_RETRYING(CUDAPOOL_EXPORT, symbol)
 CUDAPOOL_DRIVER_SYMBOLS(CUDAPOOL_EXPORT, CUDAPOOL_EXPORT_RETRY, CUDAPOOL_SKIP)
 

@@ -3,14 +3,12 @@
 #include <utility>
 
 #include "shim/hooks/streams.hpp"
+#include "shim/platform/x86_64.hpp"
 
 namespace cudapool {
 namespace {
 
-// The parameters after the stream are not known. On x86-64 it does no harm to pass on more words
-// than the caller gave.
-using Word = std::uintptr_t;
-using NewerCapture = CUresult(CUstream, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+using NewerCapture = WithAnyParameters<CUresult, CUstream>;
 
 // Each such call has a plain and a per-thread form.
 constinit std::array<std::atomic<void*>, 32> newer_captures{};

@@ -7,6 +7,8 @@ namespace cudapool::differential {
 namespace {
 
 constexpr std::size_t most_blocks = 48;
+// A live async block pins the pages that it touches, and where it lies is the allocator's choice.
+constexpr std::size_t async_page = 32 << 20;
 
 }  // namespace
 
@@ -15,7 +17,8 @@ std::size_t Program::room_on(int device) const {
   std::size_t taken = unsettled_bytes_[device];
   for (const Block& block : blocks_) {
     if (block.kind == Kind::pinned || block.kind == Kind::managed) continue;
-    if (device_of(block.owner) == device) taken += footprint(block.contents->bytes);
+    if (device_of(block.owner) != device) continue;
+    taken += footprint(block.contents->bytes) + (block.kind == Kind::async ? async_page : 0);
   }
   const std::size_t share = manner_.alone ? card_bytes_ / 100 * 95 : card_bytes_ / 8;
   return share - std::min(share, taken);
@@ -36,7 +39,12 @@ void Program::allocate_any() {
 }
 
 void Program::fill_card() {
-  if (!capture_) fill_card_from(pick_place());
+  if (capture_) return;
+  const bool tightly = one_in(2);
+  for (std::size_t index = blocks_.size(); tightly && index-- > 0;) {
+    if (blocks_[index].kind == Kind::async) free_block(index);
+  }
+  fill_card_from(pick_place());
 }
 
 void Program::fill_card_from(Place place) {

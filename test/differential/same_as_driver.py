@@ -23,7 +23,6 @@ SETTINGS = [
     {"CUDAPOOL_TRACE": "calls.trace", "CUDAPOOL_TRACE_LIMIT": "1M"},
 ]
 ALLOCATING_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemHostAlloc")
-REFUSED = "FAULT: an allocation that fits was refused"
 
 
 def first_difference(bare: Run, pooled: Run) -> str:
@@ -32,17 +31,6 @@ def first_difference(bare: Run, pooled: Run) -> str:
             before = "\n".join(bare.lines[max(0, index - 12) : index])
             return f"{before}\nline {index + 1}, bare: {expected}\nline {index + 1}, pooled: {seen}"
     return ""
-
-
-def steps_before_refusal(bare: Run) -> list[str]:
-    """Small async blocks can pin more of the driver's 32 MiB pages than the program leaves free.
-
-    The driver then refuses to fill the card. A pool may do better, so only what came before counts.
-    """
-    if {line for line in bare.lines if line.startswith("FAULT")} != {REFUSED}:
-        return []
-    before = bare.lines[: bare.lines.index(REFUSED)]
-    return before[: max(index for index, line in enumerate(before) if "new block" in line)]
 
 
 def driver_allocations(counts: Path) -> int:
@@ -69,19 +57,12 @@ def main() -> int:
             if "CUDAPOOL_TRACE" in settings:
                 settings["CUDAPOOL_TRACE"] = str(Path(folder, settings["CUDAPOOL_TRACE"]))
             bare = run(arguments, settings)
-            if comparable := steps_before_refusal(bare):
-                print(f"seed {seed}: the driver ran out, so {len(comparable)} lines are compared")
-                bare.lines = comparable
-            elif bare.complaint:
+            if bare.complaint:
                 print(f"{bare.command}\nfails without the pool: {bare.complaint}")
                 return 1
             fills += sum("card filled" in line for line in bare.lines)
             bare_calls = driver_allocations(counts)
             pooled = run(arguments, settings | {"LD_PRELOAD": options.preload})
-            if comparable:
-                if pooled.complaint and steps_before_refusal(pooled):
-                    pooled.complaint = ""
-                pooled.lines = pooled.lines[: len(comparable)]
             fewer = bare_calls - driver_allocations(counts)
             saved += fewer
             if fewer <= 0 and "CUDAPOOL_POOLS" not in settings and not pooled.complaint:
