@@ -30,8 +30,7 @@ inline void Arena::file(Block& block) noexcept {
   if (block.state == State::hole) return holes_.insert(block);
   PendingFrees& own = *pending_on(block.stream);
   own.holes.insert(block);
-  own.oldest_first.push_back(block);
-  own.bytes += block.size;
+  own.add(block);
 }
 
 inline void Arena::unfile(Block& block) noexcept {
@@ -39,8 +38,7 @@ inline void Arena::unfile(Block& block) noexcept {
   if (block.state == State::hole) return holes_.erase(block);
   PendingFrees& own = *pending_on(block.stream);
   own.holes.erase(block);
-  own.oldest_first.erase(own.oldest_first.iterator_to(block));
-  own.bytes -= block.size;
+  own.remove(block);
 }
 
 // Moves `bytes` at one end of a filed block into a new block of the same state, not yet filed.
@@ -127,6 +125,7 @@ void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now
   if (block.exported && chunk.band == Band::large) {
     block.state = State::retired;
     chunk.unwanted = true;
+    if (stream != StreamId::none) pending_on(stream)->add(block);
   } else {
     block.state = stream == StreamId::none ? State::hole : State::pending;
     merge_and_file(block);
@@ -144,12 +143,14 @@ bool Arena::settle(StreamId stream, Epoch passed) noexcept {
   while (own != nullptr && !own->oldest_first.empty() &&
          own->oldest_first.front().epoch <= passed) {
     Block& block = own->oldest_first.front();
-    unfile(block);
-    block.state = State::hole;
+    const bool is_retired = block.state == State::retired;
+    is_retired ? own->remove(block) : unfile(block);
     block.stream = StreamId::none;
     block.epoch = 0;
-    merge_and_file(block);
     own->bytes_at_last_event = 0;
+    if (is_retired) continue;
+    block.state = State::hole;
+    merge_and_file(block);
     any = true;
   }
   return any;
@@ -177,6 +178,9 @@ void Arena::evict(Chunk& chunk) noexcept {
   chunk.arena.store(nullptr, std::memory_order_release);
   chunk.blocks.clear_and_dispose([this](Block* block) HOLDING(lock) {
     if (is_free(*block)) unfile(*block);
+    if (block->state == State::retired && block->stream != StreamId::none) {
+      pending_on(block->stream)->remove(*block);
+    }
     if (is_free(*block) || block->state == State::retired) idle_bytes_ -= block->size;
     nodes_.put(*block);
   });

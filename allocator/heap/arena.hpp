@@ -17,6 +17,16 @@ struct PendingFrees {
   Bytes bytes = 0;
   Bytes bytes_at_last_event = 0;  // 0 once the stream has passed a free
   Holes holes;
+
+  // A retired block waits here for its stream too, but is in no `holes`.
+  void add(Block& block) {
+    oldest_first.push_back(block);
+    bytes += block.size;
+  }
+  void remove(Block& block) {
+    oldest_first.erase(oldest_first.iterator_to(block));
+    bytes -= block.size;
+  }
 };
 
 struct IdleMemory {

@@ -11,7 +11,7 @@ constexpr StreamId several_streams{~std::uint32_t{0}};
 StreamId awaited_stream(const Chunk& chunk) {
   StreamId awaited = StreamId::none;
   for (const Block& block : chunk.blocks) {
-    if (block.state != State::pending || block.stream == awaited) continue;
+    if (block.stream == StreamId::none || block.stream == awaited) continue;
     if (awaited != StreamId::none) return several_streams;
     awaited = block.stream;
   }

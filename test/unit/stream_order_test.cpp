@@ -52,6 +52,20 @@ TEST_CASE("a plain free doesn't clear what an async block inherited") {
   CHECK(machine.malloc_on(8_MiB, machine.add_stream()) != block);
 }
 
+TEST_CASE("an exported block that is freed on a stream goes back only when that work ends") {
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  const Address shared = machine.malloc(8_MiB);
+  machine.allocator->inspect(shared, [](Block& block, Source&) { block.exported = true; });
+  ++stream.queued;
+  machine.free_on(shared, stream);
+  machine.allocator->tick(std::chrono::milliseconds{250});
+  CHECK(machine.figures().reserved_bytes == 8_MiB);
+  stream.done = stream.queued;
+  machine.allocator->tick(std::chrono::milliseconds{500});
+  CHECK(machine.figures().reserved_bytes == 0);
+}
+
 TEST_CASE("plain memory freed on a stream waits for that stream") {
   FakeMachine machine{16_GiB};
   auto& stream = machine.add_stream();
