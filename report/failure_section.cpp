@@ -5,21 +5,38 @@
 
 namespace cudapool {
 
+namespace {
+
+// A call that makes a stream, a graph or a module doesn't say how much it needs.
+std::string request_of(const PostMortem& failure) {
+  const KindTraits& traits = traits_of(failure.kind);
+  if (failure.request_bytes == 0) return "a " + std::string{traits.name};
+  return format_bytes(failure.request_bytes) + " of " + std::string{traits.name} + " memory";
+}
+
+void show_card_at_failure(const PostMortem& failure, Screen& screen) {
+  const std::string limit =
+      failure.at_limit ? " under the limit of " + format_bytes(failure.limit_bytes) : "";
+  const std::string users = failure.own_bytes == 0 && failure.others_bytes == 0
+                                ? format_bytes(failure.outside_bytes) + " outside the pool"
+                                : format_bytes(failure.own_bytes) + " this process, " +
+                                      format_bytes(failure.others_bytes) + " others";
+  screen.line("  On the card: " + users + ", of " + format_bytes(failure.total_bytes) + "; " +
+              format_bytes(failure.free_bytes) + " free" + limit);
+}
+
+}  // namespace
+
 void show_post_mortem(const PostMortem& failure, Screen& screen) {
   constexpr std::size_t most_sites = 10;
-  screen.line("cudapool: out of memory: " + format_bytes(failure.request_bytes) + " of " +
-                  std::string{name_of(failure.kind)} + " memory on GPU " +
+  screen.line("cudapool: out of memory: " + request_of(failure) + " on GPU " +
                   std::to_string(failure.device) + ", for " + site_name(failure.frames),
               Screen::Tone::alert);
-  screen.line("  In the pool: " + format_bytes(failure.live_bytes) + " live in " +
+  screen.line("  Held: " + format_bytes(failure.live_bytes) + " live in " +
               counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
               " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
   if (failure.total_bytes != 0 && traits_of(failure.kind).on_card()) {
-    const std::string limit =
-        failure.at_limit ? " under the limit of " + format_bytes(failure.limit_bytes) : "";
-    screen.line("  Outside the pool: " + format_bytes(failure.outside_bytes) + " in use of " +
-                format_bytes(failure.total_bytes) + "; " + format_bytes(failure.free_bytes) +
-                " free" + limit);
+    show_card_at_failure(failure, screen);
   }
   screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
   show_leak_sites(failure.sites, screen, most_sites);
@@ -30,8 +47,9 @@ void show_last_failure(const Report& report, Screen& screen) {
   const PostMortem& failure = *report.last_failure;
   // A live run has printed all of it already.
   if (!report.replay_of.empty()) return show_post_mortem(failure, screen);
-  screen.line("  Out of memory, for " + format_bytes(failure.request_bytes) + ": " +
-                  failure.verdict + ". " + failure.explanation,
+  const Bytes bytes = failure.request_bytes;
+  screen.line("  Out of memory, for " + (bytes != 0 ? format_bytes(bytes) : request_of(failure)) +
+                  ": " + failure.verdict + ". " + failure.explanation,
               Screen::Tone::alert);
 }
 

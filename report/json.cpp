@@ -33,7 +33,7 @@ class JsonReader {
     std::string name;
     read(name);
     const auto* const found = std::ranges::find(all_kinds, name, name_of);
-    expect(found != all_kinds.end(), "device, async, pinned or managed");
+    expect(found != all_kinds.end(), "a kind of memory, such as device or async");
     kind = *found;
   }
 

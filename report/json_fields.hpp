@@ -44,6 +44,46 @@ void json_fields(auto& field, PoolReport& pool) {
   field("at_exit", figures.at_exit);
 }
 
+void json_fields(auto& field, Parts& parts) {
+  for (std::size_t index = 0; index < part_names.size(); ++index) {
+    field(part_names[index], parts.bytes[index]);
+  }
+}
+
+void json_fields(auto& field, LibraryUse& library) {
+  field("name", library.name);
+  field.derived("bytes", library.parts.total());
+  field("parts", library.parts);
+}
+
+void json_fields(auto& field, ObjectReport& objects) {
+  Figures& figures = objects.figures;
+  field.required("kind", figures.kind);
+  field("allocations", figures.allocations);
+  field("frees", figures.frees);
+  field("failures", figures.failures);
+  field("live_bytes", figures.live_bytes);
+  field("live_blocks", figures.live_blocks);
+  field("peak_live_bytes", figures.peak_live_bytes);
+  field("dropped_bytes", figures.dropped_bytes);
+  field("dropped_blocks", figures.dropped_blocks);
+}
+
+void json_fields(auto& field, GpuReport& gpu) {
+  field("device", gpu.device);
+  field("gpu_name", gpu.gpu_name);
+  field("gpu_uuid", gpu.gpu_uuid);
+  field("limit_bytes", gpu.limit_bytes);
+  field("process_bytes", gpu.process_bytes);
+  field("peak_process_bytes", gpu.peak_process_bytes);
+  field.derived("held_bytes", gpu.parts_now.total());
+  field.derived("peak_held_bytes", gpu.parts.total());
+  field("parts", gpu.parts);
+  field("parts_now", gpu.parts_now);
+  field("libraries", gpu.libraries);
+  field("objects", gpu.objects);
+}
+
 void json_fields(auto& field, Frame& frame) {
   field("function", frame.function);
   field("file", frame.file);
@@ -55,6 +95,7 @@ void json_fields(auto& field, Frame& frame) {
 void json_fields(auto& field, Leak& leak) {
   field.required("bytes", leak.bytes);
   field("blocks", leak.blocks);
+  field("kind", leak.kind);
   field("growing", leak.growing);
   field("bytes_per_second", leak.bytes_per_second);
   field("dropped_bytes", leak.dropped_bytes);
@@ -81,6 +122,8 @@ void json_fields(auto& field, PostMortem& failure) {
   field("growing_bytes", failure.growing_bytes);
   field("total_bytes", failure.total_bytes);
   field("outside_bytes", failure.outside_bytes);
+  field("own_bytes", failure.own_bytes);
+  field("others_bytes", failure.others_bytes);
   field("free_bytes", failure.free_bytes);
   field("limit_bytes", failure.limit_bytes);
   field("at_limit", failure.at_limit);
@@ -94,6 +137,9 @@ void json_fields(auto& field, Report& report) {
   field.required("complete", report.complete);
   field("pid", report.pid);
   field("host", report.host);
+  field("user", report.user);
+  field("job", report.job);
+  field("started", report.started);
   field("rank", report.rank);
   field("ranks", report.ranks);
   field("command", report.command);
@@ -108,7 +154,11 @@ void json_fields(auto& field, Report& report) {
   field("waiting_seconds", report.waiting_seconds);
   field.derived("estimated_avoided_seconds", estimate_avoided_seconds(report));
   field.required("pools", report.pools);
+  field("gpus", report.gpus);
   field("leaks", report.leaks);
+  field.derived("leaked_bytes", leaked_bytes(report));
+  field("object_leak_bytes", report.object_leak_bytes);
+  field("object_leaks", report.object_leaks);
   field.derived("share_with_site", share_with_site(report));
   field("suppressed_bytes", report.suppressed_bytes);
   field("suppressed_blocks", report.suppressed_blocks);

@@ -7,18 +7,16 @@
 #include "report/units.hpp"
 
 namespace cudapool {
-namespace {
 
 std::string in_column(const std::string& text) {
   constexpr std::size_t width = 10;
   return std::string(2 + minus_or_zero(width, text.size()), ' ') + text;
 }
 
-}  // namespace
-
 std::string leak_line(const Leak& leak) {
   const bool is_cache = !leak.framework.empty();
-  return in_column(format_bytes(leak.bytes)) + in_column(counted(leak.blocks, "block")) + "  " +
+  return in_column(format_bytes(leak.bytes)) +
+         in_column(counted(leak.blocks, traits_of(leak.kind).noun)) + "  " +
          (is_cache ? "held by " + leak.framework + "'s own cache" : site_name(leak.frames)) +
          (leak.growing ? ", growing" : "");
 }
@@ -34,6 +32,7 @@ void show_peak_sites(const Report& report, Screen& screen) {
   constexpr std::size_t most_sites = 3;
   Bytes peak = 0;
   for (const PoolReport& pool : report.pools) peak = std::max(peak, pool.figures.peak_live_bytes);
+  for (const Leak& site : report.peak_sites) peak = std::max(peak, site.bytes);
   // When most of the peak is still there, the next section names the same sites.
   if (report.peak_sites.empty() || leaked_bytes(report) > peak / 2) return;
   screen.line("  Held the most at the peak:");
@@ -42,14 +41,13 @@ void show_peak_sites(const Report& report, Screen& screen) {
 }
 
 void show_leaks(const Report& report, Screen& screen) {
-  if (report.pools.empty()) return;
+  if (!holds_anything(report)) return;
   const Figures sum = sum_of_pools(report);
   std::string line = report.complete ? "  Never freed: " : "  Not yet freed: ";
   const std::string suppressed = report.suppressed_blocks != 0
                                      ? "; " + format_bytes(report.suppressed_bytes) + " suppressed"
                                      : "";
-  const std::uint64_t blocks =
-      minus_or_zero(sum.live_blocks + sum.dropped_blocks, report.suppressed_blocks);
+  const std::uint64_t blocks = leaked_blocks(report);
   if (blocks == 0) return screen.line(line + "nothing" + suppressed);
 
   line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, "block");

@@ -1,5 +1,6 @@
 report_sources = files(
   'advice_section.cpp',
+  'card_section.cpp',
   'draft_file.cpp',
   'failure_section.cpp',
   'fragmentation_section.cpp',

@@ -1,6 +1,6 @@
 // Which process this is, and a row for each of its pools.
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "allocator/options/printable.hpp"
 #include "report/sections.hpp"
@@ -12,22 +12,27 @@ namespace {
 
 constexpr std::size_t most_pool_rows = 8;
 
-std::size_t count_gpus(const Report& report) {
-  std::set<int> devices;
+// The name of each GPU, by its number.
+std::map<int, std::string> gpus_in(const Report& report) {
+  std::map<int, std::string> names;
+  for (const GpuReport& gpu : report.gpus) names.emplace(gpu.device, gpu.gpu_name);
   for (const PoolReport& pool : report.pools) {
-    if (pool.device >= 0) devices.insert(pool.device);
+    if (pool.device >= 0) names.emplace(pool.device, pool.gpu_name);
   }
-  return devices.size();
+  return names;
 }
 
 std::string gpus_named(const Report& report) {
-  const auto first = std::find_if(report.pools.begin(), report.pools.end(),
-                                  [](const PoolReport& pool) { return pool.device >= 0; });
-  if (first == report.pools.end()) return "";
-  const std::size_t gpus = count_gpus(report);
-  if (gpus > 1) return ", " + counted(gpus, "GPU");
-  const std::string name = first->gpu_name.empty() ? "" : " " + printable(first->gpu_name, 40);
-  return ", GPU " + std::to_string(first->device) + name;
+  const std::map<int, std::string> gpus = gpus_in(report);
+  if (gpus.empty()) return "";
+  if (gpus.size() > 1) return ", " + counted(gpus.size(), "GPU");
+  const auto& [device, name] = *gpus.begin();
+  return ", GPU " + std::to_string(device) + (name.empty() ? "" : " " + printable(name, 40));
+}
+
+void show_failures(const Report& report, Screen& screen) {
+  if (const std::uint64_t failures = failures_in(report))
+    screen.line("  Failed: " + counted(failures, "allocation"), Screen::Tone::alert);
 }
 
 // In the report's own order.
@@ -73,11 +78,12 @@ void show_heading(const Report& report, Screen& screen) {
 }
 
 void show_pools(const Report& report, Screen& screen) {
-  if (report.pools.empty()) return screen.line("  No CUDA memory was allocated.");
+  if (!holds_anything(report)) return screen.line("  No CUDA memory was allocated.");
+  if (report.pools.empty()) return show_failures(report, screen);
   std::vector<std::vector<std::string>> rows{{"", "allocations", "from cache", "peak live",
                                               "peak reserved",
                                               report.complete ? "live at exit" : "live now"}};
-  const bool several_gpus = count_gpus(report) > 1;
+  const bool several_gpus = gpus_in(report).size() > 1;
   for (const PoolReport* pool : largest_pools(report)) {
     const Figures& figures = pool->figures;
     rows.push_back({pool_name(*pool, several_gpus), format_count(figures.allocations),
@@ -87,8 +93,7 @@ void show_pools(const Report& report, Screen& screen) {
   screen.table(rows, "lrrrrr");
   if (const std::size_t hidden = minus_or_zero(report.pools.size(), most_pool_rows))
     screen.line("  and " + counted(hidden, "smaller pool") + ", which the JSON report lists");
-  if (const std::uint64_t failures = sum_of_pools(report).failures)
-    screen.line("  Failed: " + counted(failures, "allocation"), Screen::Tone::alert);
+  show_failures(report, screen);
 }
 
 }  // namespace cudapool

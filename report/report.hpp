@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator/ledger/figures.hpp"
+#include "report/parts.hpp"
 
 namespace cudapool {
 
@@ -15,6 +16,32 @@ struct PoolReport {
   std::string gpu_name;
   std::string gpu_uuid;
   Figures figures;
+};
+
+// What a vendor's library holds. It is in the card's parts too.
+struct LibraryUse {
+  std::string name;
+  Parts parts;
+};
+
+// The counters of a kind that is not a pool's.
+struct ObjectReport {
+  Figures figures;
+};
+
+// All that the process holds of one card.
+struct GpuReport {
+  int device = 0;
+  std::string gpu_name;
+  std::string gpu_uuid;
+  Bytes limit_bytes = 0;  // 0: none
+  // NVML's figures, if it knows the process.
+  std::optional<Bytes> process_bytes;
+  std::optional<Bytes> peak_process_bytes;
+  Parts parts;  // at the peak
+  Parts parts_now;
+  std::vector<LibraryUse> libraries;  // at the peak, largest first
+  std::vector<ObjectReport> objects;
 };
 
 struct Frame {
@@ -34,6 +61,7 @@ struct Leak {
   double bytes_per_second = 0;  // 0 unless it has been growing for a while
   Bytes dropped_bytes = 0;      // the part that ended with its context
   std::string framework{};      // whose own cache holds it, if any does
+  Kind kind = Kind::device;
 };
 
 // The frees from one site that the driver calls invalid.
@@ -57,10 +85,13 @@ struct PostMortem {
   Bytes growing_bytes = 0;  // live, at sites that keep growing
   Bytes total_bytes = 0;    // 0 if a trace doesn't tell
   Bytes outside_bytes = 0;  // in use on the card, and not through this process's allocation calls
-  Bytes free_bytes = 0;     // within the limit
-  Bytes limit_bytes = 0;    // 0: none
-  bool at_limit = false;    // the limit leaves less than the card does
-  std::string verdict;      // "leak", "fragmentation", "another process" or "too large"
+  Bytes own_bytes = 0;      // all that this process holds of the card
+  Bytes others_bytes = 0;   // what other processes do
+  bool others_are_known = false;  // otherwise that may be this process's, taken unseen
+  Bytes free_bytes = 0;           // within the limit
+  Bytes limit_bytes = 0;          // 0: none
+  bool at_limit = false;          // the limit leaves less than the card does
+  std::string verdict;            // "leak", "fragmentation", "another process" or "too large"
   std::string explanation;
   std::vector<Leak> sites;  // largest first
 };
@@ -69,6 +100,9 @@ struct Report {
   bool complete = false;
   int pid = 0;
   std::string host;
+  std::string user;
+  std::optional<std::string> job;  // the scheduler's id
+  std::string started;             // UTC, ISO 8601
   std::optional<int> rank;
   std::optional<int> ranks;  // in the whole job
   std::vector<std::string> command;
@@ -82,7 +116,11 @@ struct Report {
   double allocating_seconds = 0;
   double waiting_seconds = 0;  // for the GPU, in frees
   std::vector<PoolReport> pools;
-  std::vector<Leak> leaks;     // largest first
+  std::vector<GpuReport> gpus;
+  std::vector<Leak> leaks;  // largest first
+  // What counts as never freed of the kinds that are not in `pools`, suppressed or not.
+  Bytes object_leak_bytes = 0;
+  std::uint64_t object_leaks = 0;
   Bytes suppressed_bytes = 0;  // never freed, and left out of the leaks
   std::uint64_t suppressed_blocks = 0;
   std::vector<Leak> peak_sites;  // of the pool with the highest peak, largest first

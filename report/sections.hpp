@@ -6,6 +6,7 @@
 namespace cudapool {
 
 void show_heading(const Report& report, Screen& screen);
+void show_cards(const Report& report, Screen& screen);
 void show_pools(const Report& report, Screen& screen);
 void show_time(const Report& report, Screen& screen);
 void show_fragmentation(const Report& report, Screen& screen);
@@ -20,6 +21,7 @@ std::string program_name(const Report& report);
 std::string pool_name(const PoolReport& pool, bool with_gpu);
 std::string drawn_map(std::string_view map, TextStyle style);
 std::string site_name(const std::vector<Frame>& frames);
+std::string in_column(const std::string& text);
 std::string leak_line(const Leak& leak);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites = 5);
 std::string bad_free_line(const BadFree& bad);

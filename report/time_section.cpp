@@ -6,7 +6,6 @@
 namespace cudapool {
 
 void show_time(const Report& report, Screen& screen) {
-  for (const std::string& note : report.notes) screen.line("  " + note);
   if (report.pools.empty()) return;
   if (!report.replay_of.empty()) {
     const Figures sum = sum_of_pools(report);

@@ -1,5 +1,7 @@
 #include "report/totals.hpp"
 
+#include <algorithm>
+
 namespace cudapool {
 
 void add_figures(Figures& sum, const Figures& more) {
@@ -24,6 +26,29 @@ bool was_used(const Figures& figures) {
   return figures.allocations != 0 || figures.failures != 0 || figures.peak_reserved_bytes != 0;
 }
 
+Figures sum_of_objects(const Report& report) {
+  Figures sum;
+  for (const GpuReport& gpu : report.gpus) {
+    for (const ObjectReport& objects : gpu.objects) add_figures(sum, objects.figures);
+  }
+  return sum;
+}
+
+bool holds_anything(const Report& report) {
+  const auto is_used = [](const ObjectReport& objects) {
+    const Figures& figures = objects.figures;
+    return !traits_of(figures.kind).measured || figures.failures != 0 ||
+           is_notable(figures.peak_live_bytes, figures.live_blocks + figures.dropped_blocks);
+  };
+  return !report.pools.empty() || std::ranges::any_of(report.gpus, [&](const GpuReport& gpu) {
+    return std::ranges::any_of(gpu.objects, is_used);
+  });
+}
+
+std::uint64_t failures_in(const Report& report) {
+  return sum_of_pools(report).failures + sum_of_objects(report).failures;
+}
+
 double share_from_cache(const Figures& figures) {
   if (figures.allocations == 0) return 0;
   return static_cast<double>(minus_or_zero(figures.allocations, figures.driver_allocations)) /
@@ -36,7 +61,14 @@ double estimate_avoided_seconds(const Report& report) {
 
 Bytes leaked_bytes(const Report& report) {
   const Figures sum = sum_of_pools(report);
-  return minus_or_zero(sum.live_bytes + sum.dropped_bytes, report.suppressed_bytes);
+  return minus_or_zero(sum.live_bytes + sum.dropped_bytes + report.object_leak_bytes,
+                       report.suppressed_bytes);
+}
+
+std::uint64_t leaked_blocks(const Report& report) {
+  const Figures sum = sum_of_pools(report);
+  return minus_or_zero(sum.live_blocks + sum.dropped_blocks + report.object_leaks,
+                       report.suppressed_blocks);
 }
 
 Bytes untraced_bytes(const Report& report) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 
 namespace cudapool {
 namespace {
@@ -43,6 +44,17 @@ std::string format_seconds(double seconds) {
 
 std::string format_share(double share) {
   return fmt::format("{:.1f}%", 100 * (share < 1 ? std::min(share, 0.999) : share));
+}
+
+// Not by gmtime, which would fix the program's time zone before it has set one.
+std::string format_utc(std::int64_t seconds_since_1970) {
+  const std::chrono::sys_seconds time{std::chrono::seconds{seconds_since_1970}};
+  const auto midnight = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date{midnight};
+  const std::chrono::hh_mm_ss clock{time - midnight};
+  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}Z", int{date.year()}, unsigned{date.month()},
+                     unsigned{date.day()}, clock.hours().count(), clock.minutes().count(),
+                     clock.seconds().count());
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

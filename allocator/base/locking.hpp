@@ -14,7 +14,7 @@
 // On a function or a lambda: its caller holds these locks, or must not.
 #define HOLDING(...) CUDAPOOL_ANALYSIS(requires_capability(__VA_ARGS__))
 #define NOT_HOLDING(...) CUDAPOOL_ANALYSIS(locks_excluded(__VA_ARGS__))
-// For the few functions that choose at run time which lock they take.
+// For the few functions that choose at run time which lock they take, or that a policy calls back.
 #define LOCKS_UNCHECKED CUDAPOOL_ANALYSIS(no_thread_safety_analysis)
 
 namespace cudapool {

@@ -59,6 +59,11 @@ class Account {
   void forwarded(Bytes bytes) noexcept;
   void forwarded_freed(Bytes bytes) noexcept;
 
+  [[nodiscard]] std::uint64_t forwarded_blocks() const noexcept {
+    return minus_or_zero(forwarded_.load(relaxed),
+                         forwarded_frees_.load(relaxed) + dropped_blocks_.load(relaxed));
+  }
+
   void acquired(Bytes bytes) noexcept;
   void priced_chunk(std::int64_t nanoseconds) noexcept;
   void returned(Bytes bytes, bool by_call) noexcept;

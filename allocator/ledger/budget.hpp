@@ -22,13 +22,22 @@ class Budget {
   [[nodiscard]] Bytes limit() const { return limit_; }
   [[nodiscard]] Bytes held() const { return held_.load(relaxed); }
   // What the pools could hold if nothing else on the card changed.
-  [[nodiscard]] Bytes capacity() const { return capacity_.load(relaxed); }
+  [[nodiscard]] Bytes capacity() const { return std::min(total_, capacity_.load(relaxed)); }
   [[nodiscard]] Bytes room() const { return minus_or_zero(capacity(), held()); }
-  void observe(Bytes driver_free) {
-    capacity_.store(std::min(total_, driver_free + held()), relaxed);
+  void observe(Bytes driver_free) { capacity_.store(driver_free + held(), relaxed); }
+  // Something that the limit doesn't bind has taken that much of the card since.
+  void narrow(Bytes bytes) {
+    capacity_.store(minus_or_zero(capacity_.load(relaxed), bytes), relaxed);
   }
 
-  bool charge(Bytes bytes) { return add_within(held_, bytes, limit_); }
+  bool charge(Bytes bytes) {
+    charges_.fetch_add(1, relaxed);
+    return add_within(held_, bytes, limit_);
+  }
+  // For what the driver has already given.
+  void overdraw(Bytes bytes) { held_.fetch_add(bytes, relaxed); }
+  // Moves before the driver is asked for memory.
+  [[nodiscard]] std::uint64_t charges() const { return charges_.load(relaxed); }
   void refund(Bytes bytes) { held_.fetch_sub(bytes, relaxed); }
 
   [[nodiscard]] bool cache_is_automatic() const { return !cache_; }
@@ -60,6 +69,7 @@ class Budget {
   const std::optional<Bytes> cache_;
   std::atomic<Bytes> capacity_;
   std::atomic<Bytes> held_{0};
+  std::atomic<std::uint64_t> charges_{0};
   alignas(64) std::atomic<Bytes> strandable_{0};
 };
 

@@ -10,6 +10,11 @@ bool Holdings::add(Address address, const Entry& entry) noexcept try {
   return false;
 }
 
+bool Holdings::has(Address address) noexcept {
+  const Guard guard{mutex_};
+  return entries_.contains(address);
+}
+
 Holdings::Taken Holdings::take(Address address) noexcept {
   const Guard guard{mutex_};
   return entries_.extract(address);

@@ -45,4 +45,15 @@ JobPlace find_job_place(char** environment) {
   return {};
 }
 
+std::optional<std::string> find_job_id(char** environment) {
+  for (const std::string_view name :
+       {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID"}) {
+    // Other programs use so plain a name too.
+    if (name == "JOB_ID" && !find_variable(environment, "SGE_ROOT")) continue;
+    const std::string_view id = find_variable(environment, name).value_or("");
+    if (!id.empty()) return std::string{id};
+  }
+  return std::nullopt;
+}
+
 }  // namespace cudapool

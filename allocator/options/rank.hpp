@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 namespace cudapool {
 
@@ -12,5 +13,7 @@ struct JobPlace {
 
 // From the variables that MPI launchers, Slurm and torchrun set.
 JobPlace find_job_place(char** environment);
+// From those of Slurm, PBS, LSF, Flux and Grid Engine.
+std::optional<std::string> find_job_id(char** environment);
 
 }  // namespace cudapool

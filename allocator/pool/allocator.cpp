@@ -100,6 +100,17 @@ Status Allocator::with_room(Source& source, const Attempt& attempt) noexcept {
   return reclaimer_.retry(source.device, source.budget, std::cref(attempt));
 }
 
+bool Allocator::admit(Source& source, Bytes bytes) noexcept {
+  const auto fits = [&] {
+    const Budget& budget = source.budget;
+    return bytes <= minus_or_zero(budget.limit(), budget.held()) ? Status::ok
+                                                                 : Status::out_of_memory;
+  };
+  if (with_room(source, fits) == Status::ok) return true;
+  source.account.failed();
+  return false;
+}
+
 // With no address and no error, the request is better left to the driver.
 Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
   IdleSearch search{pool, timeline(), request};

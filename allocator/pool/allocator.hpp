@@ -51,6 +51,7 @@ class Allocator {
   [[nodiscard]] const Pools& pools() const { return pools_; }
   [[nodiscard]] Survey& survey() { return survey_; }
   [[nodiscard]] Reclaimer& reclaimer() { return reclaimer_; }
+  [[nodiscard]] Forwarder& forwarder() { return forwarder_; }
 
   // These two throw std::bad_alloc. A source has a pool if it has a backing and the options allow.
   Device& add_device(Card& card, int ordinal, Usage usage);
@@ -64,6 +65,8 @@ class Allocator {
   // The whole sequence: the cache, a new chunk, the driver. `direct` gives every error.
   Grant allocate(Source& source, const Request& request, ArenaChoice& choice,
                  const Direct& direct) noexcept;
+  // Makes room under the limit for a measured source to grow by that much, or counts a failure.
+  bool admit(Source& source, Bytes bytes) noexcept;
   // Takes memory in one piece, and keeps it unless something else would run out.
   bool reserve(Source& source, Bytes bytes, StreamId stream) noexcept;
 

@@ -1,11 +1,12 @@
 #include "allocator/pool/device.hpp"
 
 namespace cudapool {
-namespace {
 
 Bytes limit_of(const Options& options, Usage usage) {
   return options.limit ? options.limit->resolve(usage.total, usage.free) : Budget::unlimited;
 }
+
+namespace {
 
 std::optional<Bytes> cache_of(const Options& options, Usage usage) {
   if (!options.cache) return std::nullopt;

@@ -7,6 +7,9 @@
 
 namespace cudapool {
 
+// CUDAPOOL_LIMIT for a card in that state.
+Bytes limit_of(const Options& options, Usage usage);
+
 class Device {
  public:
   Device(Services& services, Card& card, int ordinal, Usage usage);

@@ -4,7 +4,7 @@ namespace cudapool {
 namespace {
 
 Bytes charge_for(const Source& source, Bytes footprint) {
-  return source.traits().residence == Residence::either ? 0 : footprint;
+  return source.traits().limited ? footprint : 0;
 }
 
 }  // namespace
@@ -22,13 +22,39 @@ Grant Forwarder::forward(Source& source, const Request& request, const Direct& d
 
   forget_all_in(grant.address, request.bytes);
   source.account.acquired(footprint);
+  open_books(source, grant.address, request);
+  return grant;
+}
+
+bool Forwarder::hold(Source& source, Address address, Bytes bytes) noexcept {
+  forget_all_in(address, bytes);
+  return open_books(source, address, {bytes});
+}
+
+void Forwarder::resize(Source& source, std::int64_t change) noexcept {
+  if (change > 0) {
+    source.measured.fetch_add(change);
+    source.budget.overdraw(charge_for(source, change));
+    // The card was first observed with its context on it.
+    if (!source.traits().limited && source.kind != Kind::context) source.budget.narrow(change);
+    return source.account.acquired(change);
+  }
+  Bytes before = source.measured.load();
+  while (!source.measured.compare_exchange_weak(before, minus_or_zero(before, -change))) continue;
+  const Bytes returned = std::min<Bytes>(before, -change);
+  source.account.returned(returned, false);
+  source.budget.refund(charge_for(source, returned));
+}
+
+bool Forwarder::open_books(Source& source, Address address, const Request& request) noexcept {
   if (request.own_pool) source.account.set_aside(static_cast<std::int64_t>(request.bytes));
   source.account.forwarded(request.bytes);
   const Holdings::Entry entry{
       {.requested = request.bytes, .second = services_.second()}, &source, request.own_pool};
   // With no entry its free will not be recognised, so it must not count as a leak.
-  if (!holdings_.add(grant.address, entry)) close_books(entry, true);
-  return grant;
+  const bool is_entered = holdings_.add(address, entry);
+  if (!is_entered) close_books(entry, true);
+  return is_entered;
 }
 
 void Forwarder::close_books(const Holdings::Entry& entry, bool freed) noexcept {
@@ -36,6 +62,7 @@ void Forwarder::close_books(const Holdings::Entry& entry, bool freed) noexcept {
   const Bytes bytes = entry.record.requested;
   freed ? source.account.forwarded_freed(bytes) : source.account.dropped(bytes);
   if (entry.own_pool) source.account.set_aside(-static_cast<std::int64_t>(bytes));
+  if (source.traits().measured) return;
   const Bytes footprint = footprint_of(bytes, source.traits());
   source.account.returned(footprint, freed);
   source.budget.refund(charge_for(source, footprint));
@@ -54,7 +81,8 @@ void Forwarder::forget_all_in(Address begin, Bytes bytes) noexcept {
   }
 }
 
-void Forwarder::drop(const Source& source) noexcept {
+void Forwarder::drop(Source& source) noexcept {
+  resize(source, -static_cast<std::int64_t>(source.measured.load()));
   holdings_.remove_if([&](const Holdings::Entry& entry) {
     if (entry.source == &source) close_books(entry, false);
     return entry.source == &source;

@@ -54,7 +54,7 @@ Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const A
   Block* best = arena.best_fit(shape, shape.band, stream, admit);
   if (best == nullptr || !pins_) return best;
   const auto mostly_idle = [this] { return store_.bytes() > 2 * account_.live(); };
-  const auto search_near = [&](Bytes largest_hole, const auto& spares_pages) HOLDING(arena.lock) {
+  const auto search_near = [&](Bytes largest_hole, const auto& spares_pages) LOCKS_UNCHECKED {
     shape.largest_hole = largest_hole;
     return arena.best_fit(shape, shape.band, stream,
                           [&](const Block& free) { return spares_pages(free) && admit(free); });

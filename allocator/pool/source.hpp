@@ -38,8 +38,9 @@ struct Source {
   const std::uint32_t number;
   Account& account;
   Budget& budget;
-  std::atomic<StreamId> context;  // none for async memory, and between contexts
-  Pool* pool = nullptr;           // null if its blocks are only counted
+  std::atomic<StreamId> context;   // none for async memory, and between contexts
+  Pool* pool = nullptr;            // null if its blocks are only counted
+  std::atomic<Bytes> measured{0};  // what it holds of the card, if its kind is measured
 };
 
 }  // namespace cudapool

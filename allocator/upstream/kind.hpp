@@ -8,10 +8,34 @@
 
 namespace cudapool {
 
-// Traces and the C API hold these numbers.
-enum class Kind : std::uint8_t { device, async, pinned, managed };
-inline constexpr std::array all_kinds{Kind::device, Kind::async, Kind::pinned, Kind::managed};
-inline constexpr std::size_t kind_count = all_kinds.size();
+// Traces hold these numbers, and the C API the first four.
+enum class Kind : std::uint8_t {
+  device,
+  async,
+  pinned,
+  managed,
+  mapped,  // from cuMemCreate
+  array,
+  stream,
+  graph,         // an instantiated one
+  module,        // or a library
+  context,       // with its kernels' stacks and heap
+  graph_memory,  // of allocation nodes
+};
+// What allocation calls give, and a report's `pools` list.
+inline constexpr std::array pool_kinds{Kind::device, Kind::async, Kind::pinned, Kind::managed};
+// All else that holds memory on a card.
+inline constexpr std::array object_kinds{Kind::mapped,      Kind::array,  Kind::stream,
+                                         Kind::graph,       Kind::module, Kind::context,
+                                         Kind::graph_memory};
+inline constexpr std::size_t kind_count = pool_kinds.size() + object_kinds.size();
+inline constexpr auto all_kinds = [] {
+  std::array<Kind, kind_count> kinds{};
+  for (std::size_t index = 0; index < kind_count; ++index) kinds[index] = static_cast<Kind>(index);
+  return kinds;
+}();
+
+constexpr bool is_pool_kind(Kind kind) { return kind <= pool_kinds.back(); }
 
 enum class Residence : std::uint8_t {
   card,
@@ -19,9 +43,22 @@ enum class Residence : std::uint8_t {
   either,  // it moves, and may exceed the card, so no limit binds it
 };
 
+// When memory that was never freed is a leak.
+enum class Leaks : std::uint8_t {
+  if_kept,
+  if_growing,  // programs make a few and keep them
+  never,
+};
+
 struct KindTraits {
   std::string_view name;
+  std::string_view noun = "block";
   Residence residence = Residence::card;
+  // No call says what one takes from the card, so that is read from the driver. The kind's reserved
+  // bytes follow those readings, and its blocks are only shares of them.
+  bool measured = false;
+  bool limited = true;  // CUDAPOOL_LIMIT binds it
+  Leaks leaks = Leaks::if_kept;
   // The driver gives it and takes it back in a stream's order, and it belongs to no context.
   bool stream_ordered = false;
   // The driver can't take it back without holding up launches until the GPU is idle.
@@ -38,6 +75,10 @@ struct KindTraits {
   }
 };
 
+constexpr KindTraits measured_kind(std::string_view name, Leaks leaks) {
+  return {.name = name, .noun = name, .measured = true, .limited = false, .leaks = leaks};
+}
+
 inline constexpr std::array<KindTraits, kind_count> kind_traits{{
     {.name = "device", .setting = &PooledKinds::device},
     {.name = "async", .stream_ordered = true, .granule = 4_KiB, .setting = &PooledKinds::async},
@@ -45,7 +86,14 @@ inline constexpr std::array<KindTraits, kind_count> kind_traits{{
      .residence = Residence::host,
      .release_stalls = true,
      .setting = &PooledKinds::pinned},
-    {.name = "managed", .residence = Residence::either},
+    {.name = "managed", .residence = Residence::either, .limited = false},
+    {.name = "mapped", .noun = "mapping"},
+    {.name = "array", .noun = "array"},
+    measured_kind("stream", Leaks::if_growing),
+    measured_kind("graph", Leaks::if_growing),
+    measured_kind("module", Leaks::if_growing),
+    {.name = "context", .noun = "stack", .measured = true, .limited = false, .leaks = Leaks::never},
+    {.name = "graph", .measured = true, .leaks = Leaks::if_growing},
 }};
 
 constexpr const KindTraits& traits_of(Kind kind) {

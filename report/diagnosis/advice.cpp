@@ -82,7 +82,7 @@ void advise_on_frameworks(const Report& report, const Circumstances& circumstanc
                           Advice& advice) {
   const Figures sum = sum_of_pools(report);
   for (const Leak& leak : report.leaks) {
-    if (leak.framework.empty()) continue;
+    if (leak.framework.empty() || !is_pool_kind(leak.kind)) continue;
     // With no cache PyTorch would call cudaMalloc in the capture, which is forbidden.
     if (leak.framework == "PyTorch" && circumstances.captures_graphs) continue;
     // CuPy's switch can't be seen, but its pool seldom frees.
@@ -109,13 +109,13 @@ void advise_on_sites(const Report& report, const Options& options, Advice& advic
 std::vector<std::string> advise(const Report& report, const Options& options,
                                 const Circumstances& circumstances) {
   Advice advice;
-  if (report.pools.empty()) return advice;
+  if (!holds_anything(report)) return advice;
   if (report.last_failure && report.last_failure->verdict == "fragmentation") {
     advice.emplace_back(
         "Allocate long-lived blocks first, so that they don't strand the memory between them.");
   }
   if (circumstances.can_fence) advise_on_waiting(report, options, advice);
-  advise_on_driver_time(report, options, circumstances, advice);
+  if (!report.pools.empty()) advise_on_driver_time(report, options, circumstances, advice);
   advise_on_frameworks(report, circumstances, advice);
   advise_on_sites(report, options, advice);
   return advice;

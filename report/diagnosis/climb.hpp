@@ -10,6 +10,7 @@ namespace cudapool {
 struct Moment {
   std::uint64_t calls = 0;  // allocations so far, in the whole process
   std::int64_t ms = 0;
+  std::uint64_t work = 0;  // launches, copies and the like so far
 };
 
 // The history of the most blocks that one site has held at once.
@@ -21,7 +22,6 @@ class Climb {
   [[nodiscard]] bool growing(std::uint64_t blocks, Moment now) const noexcept;
   // Memory was freed between its steps, so it grows in a working loop and not in a set-up loop.
   [[nodiscard]] bool in_cycles() const noexcept { return cycles_ >= least_cycles; }
-  [[nodiscard]] std::int64_t since_ms() const noexcept { return first_.ms; }
 
  private:
   static constexpr std::uint64_t least_cycles = 3;

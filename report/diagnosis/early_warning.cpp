@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "allocator/options/spelling.hpp"
 #include "report/site_names.hpp"
 #include "report/units.hpp"
 
@@ -43,6 +44,32 @@ std::string growth_warning(int device, Bytes live, Bytes room, const std::option
   if (!rise) return start + ", and will soon be full if this goes on: " + state;
   return start + ", by " + format_rate(rise->bytes_per_second()) + ", and will be full in about " +
          time_ahead(static_cast<double>(room) / rise->bytes_per_second()) + ": " + state;
+}
+
+std::string limit_warning(int device, const Parts& parts, Bytes limit) {
+  // A context and some code come on top of any limit.
+  const Bytes excess = minus_or_zero(parts.total(), limit);
+  if (excess <= std::min(limit / 2, 2_GiB)) return {};
+  std::vector<std::string> causes;
+  for (const Part part : {Part::context, Part::modules, Part::streams, Part::graphs, Part::managed,
+                          Part::unexplained}) {
+    if (parts[part] == 0) continue;
+    causes.push_back(std::string{part_names[static_cast<std::size_t>(part)]} + " " +
+                     format_bytes(parts[part]));
+  }
+  if (causes.empty()) causes.emplace_back("idle memory in the driver's own pools");
+  return "the process holds " + format_bytes(parts.total()) + " of GPU " + std::to_string(device) +
+         ", well past CUDAPOOL_LIMIT (" + format_bytes(limit) +
+         "), which can't bind these: " + join(causes, ", ");
+}
+
+std::string unexplained_warning(int device, const Parts& parts) {
+  // A context that was made unseen is unexplained from the start.
+  const Bytes from_start = parts[Part::context] == 0 ? 1_GiB : 0;
+  if (parts[Part::unexplained] < from_start + std::max(128_MiB, parts.total() / 20)) return {};
+  return "unexplained memory on GPU " + std::to_string(device) + " has grown to " +
+         format_bytes(parts[Part::unexplained]) +
+         ": NVML shows it, and no call that cudapool knows took it";
 }
 
 }  // namespace cudapool

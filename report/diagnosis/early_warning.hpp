@@ -15,4 +15,9 @@ bool will_fill(const Census& census, Bytes room);
 // One line.
 std::string growth_warning(int device, Bytes live, Bytes room, const std::optional<Rise>& rise);
 
+// These two are empty unless there is cause to warn.
+// What the limit can't bind has taken the process well past it.
+std::string limit_warning(int device, const Parts& parts, Bytes limit);
+std::string unexplained_warning(int device, const Parts& parts);
+
 }  // namespace cudapool

@@ -2,28 +2,44 @@
 
 namespace cudapool {
 
-PostMortem failure_in(const Source& source, Bytes bytes, Survey& survey) {
+namespace {
+
+Memory memory_of(const PostMortem& failure) {
+  return {{failure.device, failure.kind}, failure.at_limit};
+}
+
+}  // namespace
+
+PostMortem failure_in(const Source& source, Bytes bytes) {
   PostMortem failure;
   failure.device = source.device.ordinal();
   failure.kind = source.kind;
   failure.request_bytes = bytes;
+  return failure;
+}
+
+void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
   for (const Kind kind : all_kinds) {
-    if (traits_of(kind).residence != source.traits().residence) continue;
-    const Figures figures = survey.figures(source.device, kind);
+    if (!memory_of(failure).holds({failure.device, kind})) continue;
+    const Figures figures = survey.figures(device, kind);
     failure.live_bytes += figures.live_bytes;
     failure.live_blocks += figures.live_blocks;
     failure.idle_bytes += figures.at_exit.idle_bytes;
     failure.stranded_bytes += figures.at_exit.stranded_bytes;
   }
-  return failure;
 }
 
-void add_card(PostMortem& failure, const Source& source) {
+void add_card(PostMortem& failure, const Source& source, const Reading& reading) {
   const Budget& budget = source.budget;
   failure.total_bytes = budget.total();
   const Usage card = source.traits().on_card() ? source.device.card().usage() : Usage{};
   if (card.total == 0) return;
-  const Bytes under_limit = minus_or_zero(budget.limit(), budget.held());
+  const Bytes under_limit =
+      source.traits().limited ? minus_or_zero(budget.limit(), budget.held()) : Budget::unlimited;
+  const Bytes used = minus_or_zero(card.total, card.free);
+  failure.own_bytes = std::min(used, parts_of(source.device, reading).total());
+  failure.others_bytes = used - failure.own_bytes;
+  failure.others_are_known = reading.has_nvml;
   failure.total_bytes = card.total;
   failure.outside_bytes = minus_or_zero(card.total, card.free + budget.held());
   failure.free_bytes = std::min(card.free, under_limit);
@@ -34,8 +50,8 @@ void add_card(PostMortem& failure, const Source& source) {
 void add_sites(PostMortem& failure, const std::vector<Holding>& holdings,
                const DescribeSite& describe) {
   constexpr std::size_t most_sites = 20;
-  const Census census = take_census(holdings, {failure.device, failure.kind}, failure.live_bytes,
-                                    failure.live_blocks, describe);
+  const Census census =
+      take_census(holdings, memory_of(failure), failure.live_bytes, failure.live_blocks, describe);
   failure.growing_bytes = census.growing_bytes;
   failure.sites = by_line(census.holdings, describe);
   failure.sites.resize(std::min(failure.sites.size(), most_sites));

@@ -41,20 +41,27 @@ class SiteLedger {
   void dropped(SiteId site, Where where, Bytes bytes) noexcept;
   // Remembers what each site holds there now, in place of an earlier peak.
   void note_peak(Where where) noexcept;
+  // The same for every kind on a card, at the peak of their sum.
+  void note_card_peak(int device) noexcept;
 
   [[nodiscard]] std::vector<Holding> holdings(Moment now) const;
   [[nodiscard]] std::vector<Holding> at_peak(Where where) const;
+  [[nodiscard]] std::vector<Holding> at_card_peak(int device) const;
 
  private:
   struct Entry {
     Holding holding;
     Climb climb;
+    std::int64_t since_ms = 0;
   };
+  template <typename Wanted>
+  void copy_live(std::vector<Holding>& into, const Wanted& wanted) const;
   Holding* take_out(SiteId site, Where where, Bytes bytes) noexcept;
 
   mutable std::mutex mutex_;
   std::map<std::pair<SiteId, Where>, Entry> entries_;
   std::map<Where, std::vector<Holding>> peaks_;
+  std::map<int, std::vector<Holding>> card_peaks_;
   std::uint64_t frees_ = 0;
 };
 

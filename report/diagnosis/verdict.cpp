@@ -18,8 +18,8 @@ void judge(PostMortem& failure) {
   const Bytes most = failure.at_limit ? failure.limit_bytes : failure.total_bytes;
   if (request > most) return conclude("too large", "The request alone is more than " + whole + ".");
 
-  // The process's own context and code lie outside the pool too, but are never this large.
-  const Bytes outside = failure.at_limit ? 0 : failure.outside_bytes;
+  // With no NVML the process's own context is taken for another's, but it is never this large.
+  const Bytes outside = failure.at_limit ? 0 : failure.others_bytes;
   const Bytes within_reach = failure.free_bytes + failure.idle_bytes;
   const bool crowded = outside >= std::min(most / 4, 2_GiB) && request <= within_reach + outside;
   const Bytes growing = failure.growing_bytes;
@@ -34,9 +34,8 @@ void judge(PostMortem& failure) {
                                          " is stranded between live blocks.");
   }
   if (crowded) {
-    return conclude("another process", format_bytes(outside) +
-                                           " is held by other processes, or by this one's " +
-                                           "arrays, graphs and mappings.");
+    return conclude("another process", (failure.others_are_known ? "" : "About ") +
+                                           format_bytes(outside) + " is held by other processes.");
   }
   conclude("too large", "The request doesn't fit beside the live blocks in " + whole + ".");
 }

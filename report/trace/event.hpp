@@ -36,6 +36,10 @@ enum class Action : std::uint8_t {
   reached = 20,  // it has passed its latest mark
   room = 21,     // the pools on `device` could hold `bytes` in all
   refusal = 22,  // the driver would not let them hold `bytes`
+
+  resize = 23,   // a pool of a measured kind now holds `bytes` of the card
+  reading = 24,  // of what no call shows: see reading_event
+  work = 25,     // the program has put work in streams `bytes` times so far
 };
 
 struct Event {
@@ -47,6 +51,7 @@ struct Event {
     lost = 16,      // close_stream: it had ended unseen
     settled = 32,   // trim: only of chunks that no stream still uses
     unpooled = 64,  // allocate, fail: of a kind that only the driver can serve
+    nvml = 128,     // reading: NVML knows the process
   };
 
   Action action = Action::allocate;

@@ -36,9 +36,9 @@ std::uint64_t sequence_of(std::string_view header) {
   header.copy(bytes.data(), bytes.size());
   const auto fields = std::bit_cast<Header>(bytes);
   if (!header.starts_with(magic)) throw Damaged{"a segment has no header"};
-  if (fields.format_version != version) {
+  if (fields.format_version == 0 || fields.format_version > version) {
     throw std::runtime_error("the trace has format " + std::to_string(fields.format_version) +
-                             ", and this cudapool reads format " + std::to_string(version));
+                             ", and this cudapool reads formats 1 to " + std::to_string(version));
   }
   if (fields.size != segment_bytes) throw Damaged{"a segment has the wrong size"};
   return fields.sequence;

@@ -12,7 +12,8 @@
 namespace cudapool::trace_format {
 
 inline constexpr std::string_view magic = "\211CPTRACE";
-inline constexpr std::uint64_t version = 1;
+inline constexpr std::uint64_t version =
+    2;  // adds kinds, actions and fields to 1, and changes none
 inline constexpr Bytes segment_bytes = 64_KiB;
 inline constexpr Bytes header_bytes = 24;
 
@@ -27,7 +28,7 @@ enum class Text : std::uint8_t {
 };
 inline constexpr Bytes longest_text = 32_KiB;
 
-inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::refusal) + 1;
+inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::work) + 1;
 inline constexpr std::size_t field_count = 11;
 inline constexpr Bytes longest_number = 10;
 inline constexpr Bytes longest_event = 3 + field_count * longest_number;

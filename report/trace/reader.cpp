@@ -44,7 +44,7 @@ bool TraceReader::admit(Event& event) {
 }
 
 bool TraceReader::begin_block(Event& event) {
-  if (event.bytes == 0) return false;
+  if (event.bytes == 0 && !traits_of(event.kind).measured) return false;
   std::uint32_t late_frees = 0;
   if (const auto old = live_.find(event.address); old != live_.end()) {
     // A thread logs its free after the driver's, by when another may have logged the address anew.

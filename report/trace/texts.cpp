@@ -38,6 +38,10 @@ void learn_process(std::string_view text, TraceFacts& facts) {
   facts.host_bytes = take_number(text);
   facts.process.command = take_list(text);
   facts.environment = take_list(text);
+  if (text.empty()) return;
+  facts.process.user = take_string(text);
+  if (const std::string_view job = take_string(text); !job.empty()) facts.process.job = job;
+  facts.process.started = take_string(text);
 }
 
 void learn_gpu(std::string_view text, TraceFacts& facts) {
@@ -77,6 +81,9 @@ std::string process_text(const TraceFacts& facts) {
   append_number(text, facts.host_bytes);
   append_list(text, facts.process.command);
   append_list(text, facts.environment);
+  append_cut(text, facts.process.user);
+  append_cut(text, facts.process.job.value_or(""));
+  append_cut(text, facts.process.started);
   return text;
 }
 

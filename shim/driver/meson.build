@@ -1,7 +1,9 @@
 shim_sources += files(
+  'array_bytes.cpp',
   'backings.cpp',
   'context_handle.cpp',
   'driver.cpp',
   'newer_calls.cpp',
+  'nvml.cpp',
   'stream_progress.cpp',
 )

@@ -44,6 +44,27 @@
   WORK(H, cuMemsetD32_v2, ptds) WORK(H, cuMemsetD2D8_v2, ptds) WORK(H, cuMemsetD2D16_v2, ptds)     \
   WORK(H, cuMemsetD2D32_v2, ptds)
 
+#define CUDAPOOL_MAKES(HOOK, slot, symbol) HOOK(symbol, making<Slot::slot, &Driver::symbol>)
+#define CUDAPOOL_ENDS(HOOK, slot, symbol) HOOK(symbol, destroying<Slot::slot, &Driver::symbol>)
+#define CUDAPOOL_INSTANTIATES(HOOK, symbol) HOOK(symbol, graph_instantiate<&Driver::symbol>)
+#define CUDAPOOL_LOADS(HOOK, symbol) HOOK(symbol, loading<&Driver::symbol>)
+
+// The calls, other than launches, at which the driver may load code.
+#define CUDAPOOL_CODE_SYMBOLS(H, CODE)                                                             \
+  CODE(H, cuModuleGetFunction) CODE(H, cuModuleGetGlobal_v2) CODE(H, cuLibraryGetModule)           \
+  CODE(H, cuLibraryGetKernel) CODE(H, cuLibraryGetGlobal) CODE(H, cuLibraryGetManaged)             \
+  CODE(H, cuLibraryGetUnifiedFunction) CODE(H, cuKernelGetFunction) CODE(H, cuKernelGetAttribute)  \
+  CODE(H, cuKernelSetAttribute) CODE(H, cuKernelSetCacheConfig) CODE(H, cuFuncLoad)                \
+  CODE(H, cuFuncGetAttribute) CODE(H, cuFuncSetAttribute) CODE(H, cuFuncSetCacheConfig)            \
+  CODE(H, cuOccupancyMaxActiveBlocksPerMultiprocessor)                                             \
+  CODE(H, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)                                    \
+  CODE(H, cuOccupancyMaxPotentialBlockSize) CODE(H, cuOccupancyMaxPotentialBlockSizeWithFlags)     \
+  CODE(H, cuOccupancyAvailableDynamicSMemPerBlock) CODE(H, cuOccupancyMaxPotentialClusterSize)     \
+  CODE(H, cuOccupancyMaxActiveClusters) CODE(H, cuGraphAddKernelNode)                              \
+  CODE(H, cuGraphAddKernelNode_v2) CODE(H, cuGraphKernelNodeSetParams)                             \
+  CODE(H, cuGraphKernelNodeSetParams_v2) CODE(H, cuGraphExecKernelNodeSetParams)                   \
+  CODE(H, cuGraphExecKernelNodeSetParams_v2)
+
 #define CUDAPOOL_DRIVER_SYMBOLS(HOOK, RETRY, CALL)                                                 \
   HOOK(cuGetProcAddress, get_proc_address)                                                         \
   HOOK(cuGetProcAddress_v2, get_proc_address_v2)                                                   \
@@ -64,7 +85,7 @@
   HOOK(cuMemPoolSetAttribute, mem_pool_set_attribute)                                              \
   HOOK(cuMemPoolTrimTo, mem_pool_trim_to)                                                          \
   HOOK(cuMemPoolCreate, mem_pool_create)                                                           \
-  HOOK(cuMemPoolDestroy, changing_pool<&Driver::cuMemPoolDestroy>)                                 \
+  HOOK(cuMemPoolDestroy, mem_pool_destroy)                                                         \
   HOOK(cuDeviceGetDefaultMemPool, pool_of_device<&Driver::cuDeviceGetDefaultMemPool>)              \
   HOOK(cuDeviceGetMemPool, pool_of_device<&Driver::cuDeviceGetMemPool>)                            \
   HOOK(cuMemGetDefaultMemPool, pool_of_location<&Driver::cuMemGetDefaultMemPool>)                  \
@@ -112,36 +133,51 @@
   HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>)                                            \
   HOOK(cuStreamQuery_ptsz, watching<&Driver::cuStreamQuery_ptsz>)                                  \
   CUDAPOOL_WORK_SYMBOLS(HOOK, CUDAPOOL_BOTH_FORMS)                                                 \
-  RETRY(cuArrayCreate_v2) RETRY(cuArray3DCreate_v2) RETRY(cuMipmappedArrayCreate)                  \
-  RETRY(cuTexObjectCreate) RETRY(cuSurfObjectCreate) RETRY(cuMemCreate) RETRY(cuMemMap)            \
-  RETRY(cuMemSetAccess) RETRY(cuMemPoolSetAccess) RETRY(cuMemHostRegister_v2)                      \
-  RETRY(cuIpcOpenMemHandle) RETRY(cuIpcOpenMemHandle_v2) RETRY(cuImportExternalMemory)             \
-  RETRY(cuCtxSetLimit) RETRY(cuDevicePrimaryCtxRetain) RETRY(cuCtxCreate_v2)                       \
-  RETRY(cuCtxCreate_v3) RETRY(cuCtxCreate_v4) RETRY(cuGreenCtxCreate)                              \
-  RETRY(cuGreenCtxStreamCreate) RETRY(cuEventCreate) RETRY(cuModuleLoad) RETRY(cuModuleLoadData)   \
-  RETRY(cuModuleLoadDataEx) RETRY(cuModuleLoadFatBinary) RETRY(cuModuleGetFunction)                \
-  RETRY(cuModuleGetGlobal_v2) RETRY(cuModuleEnumerateFunctions) RETRY(cuLibraryLoadData)           \
-  RETRY(cuLibraryLoadFromFile) RETRY(cuLibraryGetModule) RETRY(cuLibraryGetKernel)                 \
-  RETRY(cuLibraryGetGlobal) RETRY(cuLibraryGetManaged) RETRY(cuLibraryGetUnifiedFunction)          \
-  RETRY(cuKernelGetFunction) RETRY(cuKernelGetAttribute) RETRY(cuKernelSetAttribute)               \
-  RETRY(cuKernelSetCacheConfig) RETRY(cuFuncLoad) RETRY(cuFuncGetAttribute)                        \
-  RETRY(cuFuncSetAttribute) RETRY(cuFuncSetCacheConfig)                                            \
-  RETRY(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                               \
-  RETRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)                                      \
-  RETRY(cuOccupancyMaxPotentialBlockSize) RETRY(cuOccupancyMaxPotentialBlockSizeWithFlags)         \
-  RETRY(cuOccupancyAvailableDynamicSMemPerBlock) RETRY(cuOccupancyMaxPotentialClusterSize)         \
-  RETRY(cuOccupancyMaxActiveClusters) RETRY(cuGraphAddNode) RETRY(cuGraphAddNode_v2)               \
-  RETRY(cuGraphAddKernelNode) RETRY(cuGraphAddKernelNode_v2) RETRY(cuGraphAddMemAllocNode)         \
-  RETRY(cuGraphAddChildGraphNode) RETRY(cuGraphClone) RETRY(cuGraphNodeSetParams)                  \
-  RETRY(cuGraphKernelNodeSetParams) RETRY(cuGraphKernelNodeSetParams_v2)                           \
-  RETRY(cuGraphExecNodeSetParams) RETRY(cuGraphExecKernelNodeSetParams)                            \
-  RETRY(cuGraphExecKernelNodeSetParams_v2) RETRY(cuGraphExecUpdate) RETRY(cuGraphExecUpdate_v2)    \
-  RETRY(cuGraphInstantiate) RETRY(cuGraphInstantiate_v2) RETRY(cuGraphInstantiateWithFlags)        \
-  RETRY(cuGraphInstantiateWithParams) RETRY(cuGraphInstantiateWithParams_ptsz)                     \
+  HOOK(cuDeviceTotalMem_v2, device_total_mem)                                                      \
+  HOOK(cuDevicePrimaryCtxRetain, primary_ctx_retain)                                               \
+  HOOK(cuCtxCreate_v2, ctx_create<&Driver::cuCtxCreate_v2>)                                        \
+  HOOK(cuCtxCreate_v3, ctx_create<&Driver::cuCtxCreate_v3>)                                        \
+  HOOK(cuCtxCreate_v4, ctx_create<&Driver::cuCtxCreate_v4>)                                        \
+  HOOK(cuCtxSetLimit, ctx_set_limit)                                                               \
+  HOOK(cuArrayCreate_v2, array_create)                                                             \
+  HOOK(cuArray3DCreate_v2, array_3d_create)                                                        \
+  HOOK(cuMipmappedArrayCreate, mipmap_create)                                                      \
+  HOOK(cuMemCreate, mem_create)                                                                    \
+  HOOK(cuMemRelease, mem_release)                                                                  \
+  HOOK(cuMemMap, mem_map)                                                                          \
+  HOOK(cuMemUnmap, mem_unmap)                                                                      \
+  HOOK(cuMemRetainAllocationHandle, retaining<&Driver::cuMemRetainAllocationHandle>)               \
+  HOOK(cuMemImportFromShareableHandle, retaining<&Driver::cuMemImportFromShareableHandle>)         \
+  HOOK(cuGraphExecUpdate, graph_update<&Driver::cuGraphExecUpdate>)                                \
+  HOOK(cuGraphExecUpdate_v2, graph_update<&Driver::cuGraphExecUpdate_v2>)                          \
+  HOOK(cuDeviceGraphMemTrim, graph_memory_trim)                                                    \
+  CUDAPOOL_INSTANTIATES(HOOK, cuGraphInstantiate)                                                  \
+  CUDAPOOL_INSTANTIATES(HOOK, cuGraphInstantiate_v2)                                               \
+  CUDAPOOL_INSTANTIATES(HOOK, cuGraphInstantiateWithFlags)                                         \
+  CUDAPOOL_INSTANTIATES(HOOK, cuGraphInstantiateWithParams)                                        \
+  CUDAPOOL_INSTANTIATES(HOOK, cuGraphInstantiateWithParams_ptsz)                                   \
+  CUDAPOOL_MAKES(HOOK, stream, cuGreenCtxStreamCreate) CUDAPOOL_MAKES(HOOK, module, cuModuleLoad)  \
+  CUDAPOOL_MAKES(HOOK, module, cuModuleLoadData) CUDAPOOL_MAKES(HOOK, module, cuModuleLoadDataEx)  \
+  CUDAPOOL_MAKES(HOOK, module, cuModuleLoadFatBinary)                                              \
+  CUDAPOOL_MAKES(HOOK, module, cuLibraryLoadData)                                                  \
+  CUDAPOOL_MAKES(HOOK, module, cuLibraryLoadFromFile)                                              \
+  CUDAPOOL_ENDS(HOOK, array, cuArrayDestroy) CUDAPOOL_ENDS(HOOK, array, cuMipmappedArrayDestroy)   \
+  CUDAPOOL_ENDS(HOOK, graph, cuGraphExecDestroy) CUDAPOOL_ENDS(HOOK, module, cuModuleUnload)       \
+  CUDAPOOL_ENDS(HOOK, module, cuLibraryUnload)                                                     \
+  CUDAPOOL_CODE_SYMBOLS(HOOK, CUDAPOOL_LOADS)                                                      \
+  RETRY(cuTexObjectCreate) RETRY(cuSurfObjectCreate) RETRY(cuMemSetAccess)                         \
+  RETRY(cuMemPoolSetAccess) RETRY(cuMemHostRegister_v2) RETRY(cuIpcOpenMemHandle)                  \
+  RETRY(cuIpcOpenMemHandle_v2) RETRY(cuImportExternalMemory) RETRY(cuGreenCtxCreate)               \
+  RETRY(cuEventCreate) RETRY(cuModuleEnumerateFunctions) RETRY(cuGraphAddNode)                     \
+  RETRY(cuGraphAddNode_v2) RETRY(cuGraphAddMemAllocNode) RETRY(cuGraphAddChildGraphNode)           \
+  RETRY(cuGraphClone) RETRY(cuGraphNodeSetParams) RETRY(cuGraphExecNodeSetParams)                  \
+  CALL(cuCtxGetLimit) CALL(cuGraphGetNodes) CALL(cuGraphNodeGetType)                               \
+  CALL(cuGraphMemAllocNodeGetParams) CALL(cuGraphMemFreeNodeGetParams)                             \
+  CALL(cuDeviceGetGraphMemAttribute)                                                               \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2) CALL(cuCtxPopCurrent_v2)    \
   CALL(cuCtxRecordEvent) CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                              \
   CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
-  CALL(cuDeviceGetUuid_v2) CALL(cuDeviceTotalMem_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)          \
+  CALL(cuDeviceGetUuid_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)                                    \
   CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) CALL(cuStreamGetFlags) CALL(cuStreamIsCapturing)    \
   CALL(cuThreadExchangeStreamCaptureMode) CALL(cuEventDestroy_v2) CALL(cuInit)
 // clang-format on

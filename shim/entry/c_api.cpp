@@ -36,7 +36,7 @@ void for_each_account(const Visit& visit) {
   Process* process = Process::running();
   if (process == nullptr) return;
   for (Device& device : process->allocator().devices()) {
-    for (const Kind kind : all_kinds) visit(device, kind);
+    for (const Kind kind : pool_kinds) visit(device, kind);
   }
 }
 
@@ -70,6 +70,7 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
   Source* source = context->owner().source(Slot::device);
   if (source == nullptr) return CUDAPOOL_OUT_OF_MEMORY;
   if (source->pool == nullptr) return CUDAPOOL_NOT_POOLED;
+  process->observer().allocating();
   process->announce();
   const bool reserved = process->allocator().reserve(*source, bytes, StreamId::none);
   process->observer().reserved(*source, bytes);
@@ -106,7 +107,8 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_get_stats(int
                                                                              cudapool_kind kind,
                                                                              cudapool_stats* stats,
                                                                              size_t size) {
-  if (stats == nullptr || size == 0 || device < 0 || static_cast<unsigned>(kind) >= kind_count) {
+  if (stats == nullptr || size == 0 || device < 0 ||
+      static_cast<unsigned>(kind) >= pool_kinds.size()) {
     return CUDAPOOL_INVALID_ARGUMENT;
   }
   return answer([&] {

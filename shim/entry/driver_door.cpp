@@ -2,11 +2,13 @@
 #include <cstring>
 
 #include "shim/entry/lookup.hpp"
+#include "shim/hooks/arrays.hpp"
 #include "shim/hooks/async.hpp"
 #include "shim/hooks/contexts.hpp"
 #include "shim/hooks/device.hpp"
 #include "shim/hooks/free.hpp"
 #include "shim/hooks/ipc.hpp"
+#include "shim/hooks/mapped.hpp"
 #include "shim/hooks/memory_pools.hpp"
 #include "shim/hooks/newer_captures.hpp"
 #include "shim/hooks/pinned.hpp"

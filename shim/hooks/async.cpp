@@ -161,8 +161,16 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
     request.unpooled = request.own_pool || !gpu.may_reuse() || &gpu != &known->context->gpu() ||
                        !keep_order(*known, stream, AsyncCall::allocate);
   }
-  return serve_into(
-      out, call, [&](const Direct& direct) { return serve(*process, *counting, request, direct); });
+  const auto counted_call = [&] {
+    const CUresult result = call();
+    if (result == CUDA_SUCCESS && pool && counting->kind == Kind::async) {
+      Gpu::of(counting->device).meter().add_pool(*pool);
+    }
+    return result;
+  };
+  return serve_into(out, counted_call, [&](const Direct& direct) {
+    return serve(*process, *counting, request, direct);
+  });
 }
 
 CUresult free_async(CUdeviceptr pointer, CUstream stream) noexcept {

@@ -1,6 +1,6 @@
 #include "shim/hooks/contexts.hpp"
 
-#include "shim/hooks/pressure.hpp"
+#include "shim/observe/errand.hpp"
 
 namespace cudapool {
 namespace {
@@ -21,6 +21,35 @@ void note_peer_access(CUcontext owner_handle, bool has_access) {
 }
 
 }  // namespace
+
+// Free memory can't be read without a context, so only NVML can tell what the first one takes.
+CUresult make_context(CUcontext* out, CUdevice ordinal, const DriverCall& call) noexcept {
+  Process* process = Process::start();
+  if (process == nullptr) return call();
+  std::optional<NvmlCard> nvml;
+  std::vector<CardUser> before;
+  run_errand([&] { before = nvml.emplace(uuid_of(ordinal)).users(); });
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS || !nvml) return result;
+
+  const Lifetimes::Hold hold{process->lifetimes()};
+  process->end_lost_contexts();
+  Context* context = process->contexts().learn(*out);
+  Source* source = context != nullptr ? context->source(Slot::context) : nullptr;
+  if (source == nullptr) return result;
+  const auto book = [&](std::int64_t change) { resize(*process, *source, change); };
+  on_own_stack([&] { context->gpu().meter().context_made(*nvml, before, std::cref(book)); });
+  process->observer().card_changed(source->device);
+  return result;
+}
+
+CUresult primary_ctx_retain(CUcontext* out, CUdevice ordinal) noexcept {
+  const auto call = [&] { return retrying<&Driver::cuDevicePrimaryCtxRetain>(out, ordinal); };
+  unsigned flags = 0;
+  int active = 1;
+  driver().cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
+  return active != 0 ? call() : make_context(out, ordinal, std::cref(call));
+}
 
 void complete_fences(Process& process, Context& context) noexcept {
   if (process.options().free != FreeMode::fence) return;

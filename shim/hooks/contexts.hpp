@@ -1,9 +1,20 @@
-// The ends of contexts, and peer access between them.
+// The starts and ends of contexts, and peer access between them.
 #pragma once
 
-#include "shim/process/process.hpp"
+#include "shim/hooks/counting.hpp"
 
 namespace cudapool {
+
+CUresult make_context(CUcontext* out, CUdevice ordinal, const DriverCall& call) noexcept;
+CUresult primary_ctx_retain(CUcontext* out, CUdevice ordinal) noexcept;
+
+// The device is the last argument in each version of the call.
+template <auto entry, typename... Arguments>
+CUresult ctx_create(CUcontext* out, Arguments... arguments) noexcept {
+  const auto call = [&] { return retrying<entry>(out, arguments...); };
+  return make_context(out, std::get<sizeof...(Arguments) - 1>(std::tuple{arguments...}),
+                      std::cref(call));
+}
 
 // Runs `call` while the library keeps off all contexts. If it succeeds, forgets those that `ended`,
 // and any that the call has ended on the side: a green context may be the primary's last user.

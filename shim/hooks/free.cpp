@@ -107,6 +107,14 @@ CUresult await(Process& process, const Claim& claim) {
                                            : wait_for_users(process, claim);
 }
 
+// Only a reading shows managed memory on the card, and a block may not live to see the next one.
+void read_before_pages_go(Process& process, const Claim& claim) {
+  constexpr Bytes least_worth_a_reading = 32_MiB;
+  if (claim.record.requested < least_worth_a_reading) return;
+  const Lifetimes::Hold hold{process.lifetimes()};
+  process.read_card(Gpu::of(claim.source->device), true);
+}
+
 CUresult free_block(CUdeviceptr pointer, Side side) {
   Process* process = Process::running();
   if (process == nullptr && Process::was_abandoned()) return CUDA_SUCCESS;
@@ -118,6 +126,7 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
     case Found::invalid:
       return note_refusal(*process, pointer, driver_free(bad_pointer, side));
     case Found::forwarded: {
+      if (claim.source->kind == Kind::managed) read_before_pages_go(*process, claim);
       const Stopwatch stopwatch{process->allocating()};
       const auto start = std::chrono::steady_clock::now();
       const CUresult result = driver_free(pointer, side);

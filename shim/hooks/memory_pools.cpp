@@ -72,6 +72,13 @@ CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) n
   return result;
 }
 
+CUresult mem_pool_destroy(CUmemoryPool pool) noexcept {
+  if (Process* process = Process::running(); process != nullptr) {
+    process->contexts().for_each_gpu([&](Gpu& gpu) { gpu.meter().forget_pool(pool); });
+  }
+  return changing_pool<&Driver::cuMemPoolDestroy>(pool);
+}
+
 void note_location(CUmemoryPool pool, PoolLocation location) noexcept {
   if (Process* process = Process::start(); process != nullptr) {
     process->pool_locations().note(pool, location);

@@ -12,6 +12,7 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
 CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept;
 
 CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) noexcept;
+CUresult mem_pool_destroy(CUmemoryPool pool) noexcept;
 
 void note_location(CUmemoryPool pool, PoolLocation location) noexcept;
 

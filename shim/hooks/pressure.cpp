@@ -19,4 +19,17 @@ CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept {
   return result;
 }
 
+// The runtime asks this before it has a context, and keeps the answer for cudaDeviceProp.
+CUresult device_total_mem(std::size_t* total, CUdevice ordinal) noexcept {
+  const CUresult result = driver().cuDeviceTotalMem_v2(total, ordinal);
+  Process* process = result == CUDA_SUCCESS ? Process::start() : nullptr;
+  if (process == nullptr) return result;
+  Bytes limit = limit_of(process->options(), {*total, *total});
+  process->contexts().for_each_gpu([&](Gpu& gpu) {
+    if (gpu.ordinal() == ordinal) limit = gpu.device().budget().limit();
+  });
+  *total = std::min(*total, limit);
+  return result;
+}
+
 }  // namespace cudapool

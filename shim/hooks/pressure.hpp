@@ -34,5 +34,6 @@ CUresult watching(Arguments... arguments) noexcept {
 }
 
 CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept;
+CUresult device_total_mem(std::size_t* total, CUdevice ordinal) noexcept;
 
 }  // namespace cudapool

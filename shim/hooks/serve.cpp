@@ -50,14 +50,15 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
 Grant serve(Process& process, Source& source, const Request& request,
             const Direct& direct) noexcept {
   if (request.bytes == 0) return direct();
-  const bool is_first = process.announce();
+  process.observer().allocating();
+  process.announce();
   const Bytes reserved = source.account.reserved();
   Grant grant;
   {
     const Stopwatch stopwatch{process.allocating()};
     grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
   }
-  if (is_first) process.observer().first_allocation_ended();
+  process.observer().allocation_ended();
   if (grant.address != Address{}) {
     const Source* holder = &source;
     process.allocator().inspect(grant.address, [&](Block&, Source& own) { holder = &own; });

@@ -1,7 +1,7 @@
 // The ends of streams, captures, and the waits that settle frees at no cost.
 #pragma once
 
-#include "shim/process/process.hpp"
+#include "shim/hooks/counting.hpp"
 
 namespace cudapool {
 
@@ -23,7 +23,7 @@ CUresult stream_synchronize(CUstream stream) noexcept {
 template <auto entry>
 CUresult stream_destroy(CUstream stream) noexcept {
   before_stream_ends(stream);
-  return (driver().*entry)(stream);
+  return destroying<Slot::stream, entry>(stream);
 }
 
 template <auto entry, DefaultStream meaning, typename... Arguments>

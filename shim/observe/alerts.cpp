@@ -6,6 +6,7 @@
 #include "report/sections.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/standard_error.hpp"
+#include "shim/state/gpu.hpp"
 
 namespace cudapool {
 
@@ -30,7 +31,7 @@ Bytes Alerts::room_on(Device& device) {
 
 Census Alerts::census_of(Device& device, Moment now) {
   // The blocks aren't counted, since a warning lists only sites.
-  return take_census(ledger_.holdings(now), {device.ordinal(), Kind::device}, live_on(device), 0,
+  return take_census(ledger_.holdings(now), memory_of(device), live_on(device), 0,
                      stacks_.describer());
 }
 
@@ -48,10 +49,29 @@ void Alerts::check_room(Device& device, Moment now) noexcept {
   });
 }
 
+void Alerts::check_parts(Device& device, const Parts& parts) noexcept {
+  const Bytes limit = device.budget().limit();
+  if (parts.total() <= limit && parts[Part::unexplained] == 0) return;
+  run_errand([&] {
+    const auto warn_once = [&](bool Watched::*warned, const std::string& warning) {
+      std::unique_lock guard{mutex_};
+      if (warning.empty() || std::exchange(watched_[device.ordinal()].*warned, true)) return;
+      warnings_.push_back(warning);
+      guard.unlock();
+      tell("cudapool: warning: " + warning + "\n");
+    };
+    warn_once(&Watched::warned_of_limit, limit_warning(device.ordinal(), parts, limit));
+    warn_once(&Watched::warned_of_unexplained, unexplained_warning(device.ordinal(), parts));
+  });
+}
+
 void Alerts::follow_trends(Moment now) {
-  Survey& survey = allocator_.survey();
   for (Device& device : allocator_.devices()) {
-    Bytes live = survey.live_bytes(device, Kind::device) + survey.live_bytes(device, Kind::async);
+    Bytes live = 0;
+    for (const Kind kind : all_kinds) {
+      if (memory_of(device).holds({device.ordinal(), kind}))
+        live += allocator_.survey().live_bytes(device, kind);
+    }
     // After memory has been freed, the next climb is checked from there.
     std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
     if (live < next_check.load() / 2) next_check.store(live);
@@ -97,8 +117,11 @@ void Alerts::failed(const Source& source, Bytes bytes, Moment now) noexcept {
       const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
       if (!throttle_.lets_through(subject + slot_of(source.device), now.ms)) return;
     }
-    PostMortem failure = failure_in(source, bytes, allocator_.survey());
-    add_card(failure, source);
+    PostMortem failure = failure_in(source, bytes);
+    CardMeter& meter = Gpu::of(source.device).meter();
+    meter.read(true);
+    add_card(failure, source, meter.best_guess());
+    add_blocks(failure, source.device, allocator_.survey());
     add_sites(failure, ledger_.holdings(now), stacks_.describer());
     judge(failure);
     failure.frames = stacks_.describe(own_site()).frames;

@@ -4,6 +4,7 @@
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/throttle.hpp"
 #include "report/diagnosis/trend.hpp"
+#include "report/parts.hpp"
 #include "shim/observe/stacks.hpp"
 
 namespace cudapool {
@@ -20,6 +21,7 @@ class Alerts {
     return live_on(device) >= next_check_[slot_of(device)].load(std::memory_order_relaxed);
   }
   void check_room(Device& device, Moment now) noexcept;
+  void check_parts(Device& device, const Parts& parts) noexcept;
   void follow_trends(Moment now);
 
   void failed(const Source& source, Bytes bytes, Moment now) noexcept;
@@ -33,6 +35,8 @@ class Alerts {
   struct Watched {
     Trend trend;
     bool warned = false;
+    bool warned_of_limit = false;
+    bool warned_of_unexplained = false;
   };
   struct Refusal {
     SiteId allocated_at = SiteId::none;
@@ -44,7 +48,17 @@ class Alerts {
     return static_cast<std::size_t>(device.ordinal()) % most_gpus;
   }
   static Bytes live_on(Device& device) {
-    return device.account(Kind::device).live() + device.account(Kind::async).live();
+    const Memory memory = memory_of(device);
+    Bytes live = 0;
+    for (const Kind kind : all_kinds) {
+      if (memory.holds({device.ordinal(), kind})) live += device.account(kind).live();
+    }
+    return live;
+  }
+  // The limit's, if that is what runs out first.
+  static Memory memory_of(Device& device) {
+    const Budget& budget = device.budget();
+    return {{device.ordinal(), Kind::device}, budget.capacity() == budget.limit()};
   }
   Bytes room_on(Device& device);
   Census census_of(Device& device, Moment now);

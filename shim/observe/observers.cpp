@@ -14,6 +14,25 @@ Observers::Observers(Allocator& allocator, std::function<Report()> gather)
   hears_of_frees = true;
 }
 
+SiteId Observers::made(const Source& source, Address address, Bytes bytes, SiteId site,
+                       bool routine) noexcept {
+  site = sites_.made(source, address, bytes, site, routine);
+  record(&Recorder::worked);
+  record(&Recorder::allocated, source, Request{.bytes = bytes, .unpooled = true}, address, site);
+  return site;
+}
+
+void Observers::resized(const Source& source) noexcept { record(&Recorder::resized, source); }
+
+void Observers::card_changed(Device& device) noexcept {
+  CardMeter& meter = Gpu::of(device).meter();
+  meter.read_pools();
+  const Reading reading = meter.reading();
+  const Parts parts = parts_of(device, reading);
+  record(&Recorder::read, device, reading);
+  sites_.card_changed(device, parts, meter.use().note(parts));
+}
+
 void Observers::failed(const Source& source, const Request& request) noexcept {
   record(&Recorder::failed, source, request);
   sites_.failed(source, request.bytes);
@@ -40,6 +59,7 @@ void Observers::trimmed(const Source& source, const Reclaimer::Goal& goal) noexc
 
 void Observers::reserved(const Source& source, Bytes bytes) noexcept {
   record(&Recorder::happened_in, source, Action::reserve, bytes, Event::Flag{});
+  card_changed(source.device);
 }
 
 void Observers::tick(std::chrono::milliseconds since_start) noexcept {
@@ -47,12 +67,14 @@ void Observers::tick(std::chrono::milliseconds since_start) noexcept {
 }
 
 void Observers::after_tick() noexcept {
+  record(&Recorder::worked);
   record(&Recorder::catch_up);
   reporter_.tick();
 }
 
 void Observers::finish() noexcept {
   reporter_.finish();
+  record(&Recorder::worked);
   record(&Recorder::finish);
 }
 

@@ -22,14 +22,25 @@ class Observers final : public Observer {
   void allocating() noexcept { record(&Recorder::begin); }
   // From the first allocation on, the process leaves a report however soon it is killed. Its block
   // has no site yet, so the program doesn't wait for symbols.
-  void first_allocation_ended() noexcept { reporter_.tick(); }
+  void allocation_ended() noexcept {
+    if (!has_allocated_.load() && !has_allocated_.exchange(true)) reporter_.save_now();
+  }
   // Before the program has the block. `holder` differs from the source that was asked if the block
   // is in the other kind's reserve. `grew` if it took memory from the driver.
   void allocated(const Source& asked, const Source& holder, const Request& request, Address address,
                  bool grew) noexcept {
     const SiteId site = sites_.allocated(holder, address, request.bytes, grew);
     record(&Recorder::allocated, asked, request, address, site);
+    if (grew && !asked.traits().on_host()) card_changed(asked.device);
   }
+  // For a block of a kind that is no pool's. One that only grows has its `site` already, and one
+  // that is not `routine` is always given one.
+  SiteId made(const Source& source, Address address, Bytes bytes, SiteId site,
+              bool routine) noexcept;
+  // A measured source holds more or less of the card.
+  void resized(const Source& source) noexcept;
+  // After the card's accounts have grown, or its meter has been read.
+  void card_changed(Device& device) noexcept;
   void freed(const Source& source, const Record& record) noexcept { sites_.freed(source, record); }
   void failed(const Source& source, const Request& request) noexcept;
   // The driver has called the pointer invalid.
@@ -71,6 +82,7 @@ class Observers final : public Observer {
   Allocator& allocator_;
   Sites sites_;
   Reporter reporter_;
+  std::atomic<bool> has_allocated_{false};
   std::unique_ptr<Recorder> recorder_;  // null unless CUDAPOOL_TRACE is set
 };
 

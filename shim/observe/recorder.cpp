@@ -1,6 +1,7 @@
 #include "shim/observe/recorder.hpp"
 
 #include "allocator/base/timed_wait.hpp"
+#include "shim/driver/issued_work.hpp"
 #include "shim/driver/stream_progress.hpp"
 
 namespace cudapool {
@@ -49,9 +50,9 @@ void Recorder::write(Event event) noexcept {
   std::unique_lock guard{lock_};
   write(event);
   if (site != SiteId::none) note_site(site);
-  one_thread_ = one_thread_ && event.thread == first_thread_;
+  one_thread_ = one_thread_ && (!begun_ || event.thread == first_thread_);
   at_work_ = true;
-  const bool is_due = checkpoint_is_due();
+  const bool is_due = begun_ && checkpoint_is_due();
   guard.unlock();
   if (is_due) checkpoint();
   if (pause_.load(std::memory_order_relaxed) == Pause::asked) pause_for_tick();
@@ -61,7 +62,7 @@ void Recorder::write(Event event) noexcept {
 // at work since the last tick may be in a slow call or off its core, so it gets time to come by.
 void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   std::unique_lock guard{lock_};
-  const bool ask = one_thread_ && !writer_.stopped();
+  const bool ask = begun_ && one_thread_ && !writer_.stopped();
   const auto patience =
       std::exchange(at_work_, false) ? longest_pause : std::chrono::milliseconds{1};
   guard.unlock();
@@ -138,8 +139,30 @@ void Recorder::refused(const Source& source) noexcept {
   write(event_in(source, Action::refusal, source.budget.held()));
 }
 
+void Recorder::resized(const Source& source) noexcept try {
+  const std::lock_guard guard{lock_};
+  write(sizes_[source.number] = event_in(source, Action::resize, source.measured.load()));
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::read(const Device& device, const Reading& reading) noexcept try {
+  const std::lock_guard guard{lock_};
+  if (std::exchange(readings_[device.ordinal()], reading) == reading) return;
+  write(reading_event(device.ordinal(), reading));
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::worked() noexcept {
+  const std::uint64_t work = issued_work.count();
+  const std::lock_guard guard{lock_};
+  if (std::exchange(work_, work) != work) write({.action = Action::work, .bytes = work});
+}
+
 void Recorder::dropping(const Source& source) noexcept {
   const std::lock_guard guard{lock_};
+  sizes_.erase(source.number);
   write(event_in(source, Action::end_pool, 0));
 }
 

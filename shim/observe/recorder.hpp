@@ -4,6 +4,7 @@
 
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/leaks.hpp"
+#include "report/trace/reading_event.hpp"
 #include "shim/observe/trace_file.hpp"
 #include "shim/platform/event_clock.hpp"
 
@@ -36,6 +37,10 @@ class Recorder {
   void observed(Device& device, Bytes free) noexcept;
   void granted(const Source& source) noexcept;
   void refused(const Source& source) noexcept;
+  void resized(const Source& source) noexcept;
+  void read(const Device& device, const Reading& reading) noexcept;
+  // Writes how much work the program has issued, if a replay needs that to tell what is growing.
+  void worked() noexcept;
   void dropping(const Source& source) noexcept;
   void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept;
   void stepped(StreamObserver::Step step, StreamId stream) noexcept;
@@ -48,6 +53,7 @@ class Recorder {
   // These need the lock.
   void write(Event event) noexcept;
   void write_state();
+  void write_inherited(const Source& source, Address address, const Record& record) noexcept;
   void note_site(SiteId site) noexcept;
   [[nodiscard]] bool checkpoint_is_due() const noexcept {
     return writer_.segments_begun() >= next_checkpoint_;
@@ -79,6 +85,9 @@ class Recorder {
   // What a checkpoint repeats. A host that is out of memory costs it an entry.
   std::map<int, std::string> gpu_texts_;
   std::map<int, Bytes> rooms_;
+  std::map<int, Reading> readings_;
+  std::map<std::uint32_t, Event> sizes_;  // of the measured sources
+  std::uint64_t work_ = 0;
   std::map<std::uint64_t, Event> open_streams_;
   int captures_ = 0;
   std::vector<SiteId> sites_to_write_;

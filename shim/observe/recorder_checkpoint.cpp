@@ -4,6 +4,7 @@
 #include "allocator/options/table.hpp"
 #include "report/trace/texts.hpp"
 #include "shim/driver/stream_progress.hpp"
+#include "shim/observe/errand.hpp"
 #include "shim/observe/recorder.hpp"
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/own_stack.hpp"
@@ -87,16 +88,40 @@ void Recorder::write_state() {
       if ((open.second.context == 0) == contexts) inherit(open.second);
     }
   }
+  for (const auto& size : sizes_) inherit(size.second);
+  for (const auto& reading : readings_) inherit(reading_event(reading.first, reading.second));
+  inherit({.action = Action::work, .bytes = work_});
   for (int capture = 0; capture < captures_; ++capture) inherit({.action = Action::begin_capture});
   std::fill(sites_seen_.begin(), sites_seen_.end(), false);
   site_bytes_ = 0;
 }
 
+void Recorder::write_inherited(const Source& source, Address address,
+                               const Record& record) noexcept {
+  Event event = event_in(source, Action::allocate, record.requested);
+  event.flags = Event::inherited;
+  event.site = record.site;
+  event.address = address;
+  write(event);
+  if (event.site != SiteId::none) note_site(event.site);
+}
+
 void Recorder::begin() noexcept {
-  const std::lock_guard guard{lock_};
+  std::unique_lock guard{lock_};
+  if (begun_) return;
+  guard.unlock();
+  // Only a few streams, graphs and modules can be live yet.
+  std::vector<LiveBlock> blocks;
+  run_errand([&] {
+    allocator_.for_each_live([&](Address address, const Record& record, const Source& source) {
+      blocks.push_back({address, record, &source});
+    });
+  });
+  guard.lock();
   if (std::exchange(begun_, true)) return;
   first_thread_ = thread_number();
   write_state();
+  for (const LiveBlock& block : blocks) write_inherited(*block.source, block.address, block.record);
   writer_.write(Text::end_checkpoint, std::string_view{"\0", 1});
   next_checkpoint_ = writer_.slots() / 4;
 }
@@ -119,14 +144,8 @@ void Recorder::write_checkpoint() noexcept {
     std::string ending;
     trace_format::append_number(ending, unlisted);
     guard.lock();
-    for (const LiveBlock& block : blocks) {
-      Event event = event_in(*block.source, Action::allocate, block.record.requested);
-      event.flags = Event::inherited;
-      event.site = block.record.site;
-      event.address = block.address;
-      write(event);
-      if (event.site != SiteId::none) note_site(event.site);
-    }
+    for (const LiveBlock& block : blocks)
+      write_inherited(*block.source, block.address, block.record);
     writer_.write(Text::end_checkpoint, ending);
   } catch (const std::bad_alloc&) {
     // A reader passes over a checkpoint that has no end.
@@ -152,7 +171,7 @@ void Recorder::catch_up() noexcept {
 void Recorder::write_new_sites() noexcept try {
   const QuietWrites quiet;
   std::unique_lock guard{lock_};
-  if (writer_.stopped()) return;
+  if (!begun_ || writer_.stopped()) return;
   const std::vector<SiteId> sites = std::exchange(sites_to_write_, {});
   for (const SiteId site : sites) {
     if (site_bytes_ > 2 * checkpoint_room()) return;

@@ -1,6 +1,7 @@
 #include "shim/observe/reporter.hpp"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "allocator/options/spelling.hpp"
 #include "report/json.hpp"
 #include "report/totals.hpp"
+#include "report/units.hpp"
 #include "shim/platform/own_stack.hpp"
 
 namespace cudapool {
@@ -35,12 +37,24 @@ std::vector<std::string> own_command_line() {
   return words;
 }
 
+// The number, if the user has no name on this host.
+std::string own_user_name() {
+  std::vector<char> room(16_KiB);
+  passwd entry{};
+  passwd* found = nullptr;
+  getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(geteuid());
+}
+
 Report identify_process(const Options& options) {
   const PathFacts facts = path_facts();
   const JobPlace place = find_job_place(environ);
   Report report;
   report.pid = facts.pid;
   report.host = facts.host;
+  report.user = own_user_name();
+  report.job = find_job_id(environ);
+  report.started = format_utc(facts.start_time);
   report.rank = place.rank;
   report.ranks = place.ranks;
   report.command = own_command_line();
@@ -86,7 +100,7 @@ void Reporter::tick() noexcept {
     if (finished_ || now < next_refresh_) return;
     const auto cpu_before = thread_cpu_time();
     const Report report = current_report(false);
-    if (report.pools.empty()) return;
+    if (!holds_anything(report)) return;
     live_.publish(report);
     next_refresh_ =
         now + std::min((thread_cpu_time() - cpu_before) * refresh_budget, save_interval);
@@ -137,7 +151,9 @@ void Reporter::finish() noexcept {
 }
 
 Reporter::Activity Reporter::activity_in(const Report& report) {
-  const Figures sum = sum_of_pools(report);
+  Figures sum = sum_of_pools(report);
+  add_figures(sum, sum_of_objects(report));
+  for (const GpuReport& gpu : report.gpus) sum.reserved_bytes += gpu.parts_now.total();
   return {sum.allocations, sum.frees, sum.failures, sum.driver_allocations, sum.reserved_bytes};
 }
 
@@ -148,6 +164,9 @@ Report Reporter::current_report(bool complete) {
   report.seconds = seconds_since_start();
   report.pid = identity_.pid;
   report.host = identity_.host;
+  report.user = identity_.user;
+  report.job = identity_.job;
+  report.started = identity_.started;
   report.rank = identity_.rank;
   report.ranks = identity_.ranks;
   report.command = identity_.command;
@@ -159,7 +178,7 @@ Report Reporter::current_report(bool complete) {
 // Streams, stderr among them, cannot take back what they were given, so they get no periodic
 // report.
 void Reporter::deliver(const Report& report, bool to_streams) {
-  if (report.pools.empty()) return;
+  if (!holds_anything(report)) return;
   bool all_written = true;
   for (Destination& destination : destinations_) {
     if (to_streams || !destination.file.is_stream()) all_written &= write(destination, report);

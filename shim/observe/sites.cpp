@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "report/diagnosis/libraries.hpp"
+#include "shim/driver/issued_work.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/start.hpp"
 
@@ -24,7 +26,8 @@ Sites::Sites(Allocator& allocator, std::function<void()> save_report)
       alerts_{allocator, stacks_, ledger_, std::move(save_report)} {}
 
 Moment Sites::now() const noexcept {
-  return {calls_.load(std::memory_order_relaxed), (steady_ns() - start_ns_) / ns_per_ms};
+  return {calls_.load(std::memory_order_relaxed), (steady_ns() - start_ns_) / ns_per_ms,
+          issued_work.count()};
 }
 
 SiteId Sites::consider(const Source& source, Address address, Bytes bytes,
@@ -59,10 +62,26 @@ SiteId Sites::consider(const Source& source, Address address, Bytes bytes,
   return site;
 }
 
-SiteId Sites::trace(const Source& source, Address address, Bytes bytes) noexcept {
+// The call that makes one takes longer than its stack does.
+SiteId Sites::made(const Source& source, Address address, Bytes bytes, SiteId site,
+                   bool routine) noexcept {
+  if (mode_ == Stacks::off) return SiteId::none;
+  if (routine && site == SiteId::none) return allocated(source, address, bytes, false);
+  calls_.fetch_add(1, std::memory_order_relaxed);
+  site = trace(source, address, bytes, site);
+  if (alerts_.is_due(source)) alerts_.check_room(source.device, now());
+  return site;
+}
+
+void Sites::card_changed(Device& device, const Parts& parts, bool is_peak) noexcept {
+  if (is_peak) ledger_.note_card_peak(device.ordinal());
+  alerts_.check_parts(device, parts);
+}
+
+SiteId Sites::trace(const Source& source, Address address, Bytes bytes, SiteId site) noexcept {
   SiteId traced = SiteId::none;
   run_errand([&] {
-    const SiteId site = stacks_.capture();
+    if (site == SiteId::none) site = stacks_.capture();
     if (site == SiteId::none) return;
     ledger_.allocated(site, where_of(source), bytes, now());
     allocator_.set_site(address, site);
@@ -142,8 +161,18 @@ void Sites::find_wanted_sizes() {
   surveyed_seconds_ = second;
 }
 
+std::string_view Sites::library_at(SiteId site) {
+  const auto [known, is_new] = libraries_.try_emplace(site);
+  if (is_new) known->second = library_of(stacks_.modules_of(site));
+  return known->second;
+}
+
 void Sites::add_to(Report& report) {
   report.seconds = seconds_since_start();
+  for (GpuReport& gpu : report.gpus) {
+    gpu.libraries = by_library(ledger_.at_card_peak(gpu.device),
+                               [this](const Holding& holding) { return library_at(holding.site); });
+  }
   add_leaks(report, ledger_, now(), stacks_.describer());
   alerts_.add_to(report);
 }

@@ -24,6 +24,10 @@ class Sites {
     const Interest interest = suspect ? Interest::suspect : Interest::ordinary;
     return consider(source, address, bytes, grew ? Interest::growth : interest);
   }
+  // The arguments are those of Observers::made.
+  SiteId made(const Source& source, Address address, Bytes bytes, SiteId site,
+              bool routine) noexcept;
+  void card_changed(Device& device, const Parts& parts, bool is_peak) noexcept;
   void freed(const Source& source, const Record& record) noexcept {
     if (record.site != SiteId::none) [[unlikely]] {
       ledger_.freed(record.site, where_of(source), record.requested);
@@ -38,7 +42,7 @@ class Sites {
 
   // From housekeeping, just before the allocator's own tick.
   void tick() noexcept;
-  // Adds the sites and the alerts to a report that has its pools and times.
+  // Adds the sites and the alerts to a report that has its pools, GPUs and times.
   void add_to(Report& report);
   DescribeSite describer() { return stacks_.describer(); }
 
@@ -64,7 +68,9 @@ class Sites {
   }
 
   SiteId consider(const Source& source, Address address, Bytes bytes, Interest interest) noexcept;
-  SiteId trace(const Source& source, Address address, Bytes bytes) noexcept;
+  SiteId trace(const Source& source, Address address, Bytes bytes,
+               SiteId site = SiteId::none) noexcept;
+  std::string_view library_at(SiteId site);
   void complete_peak(const Source& source) noexcept;
   void find_wanted_sizes();
   [[nodiscard]] Moment now() const noexcept;
@@ -80,6 +86,9 @@ class Sites {
   CallStacks stacks_;
   SiteLedger ledger_;
   Alerts alerts_;
+
+  // Under the reporter's lock.
+  std::map<SiteId, std::string_view> libraries_;
 
   // Only housekeeping uses these.
   std::int64_t next_survey_ms_ = 0;

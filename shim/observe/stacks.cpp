@@ -152,6 +152,15 @@ SiteId CallStacks::intern(const Stack& stack) {
   return site;
 }
 
+std::vector<Frame> CallStacks::modules_of(SiteId site) {
+  const std::lock_guard guard{mutex_};
+  std::vector<Frame> frames;
+  for (const Call& call : *stacks_[static_cast<std::size_t>(site) - 1]) {
+    frames.push_back({"", "", 0, call.module->path, call.offset});
+  }
+  return frames;
+}
+
 const SiteDescription& CallStacks::describe(SiteId site) {
   const std::lock_guard symbols_guard{symbols_mutex_};
   if (const auto known = descriptions_.find(site); known != descriptions_.end()) {

@@ -21,6 +21,8 @@ class CallStacks {
   SiteId capture();
   // Slow the first time that a module is met. What it returns stays valid for good.
   const SiteDescription& describe(SiteId site);
+  // Its native frames, with no names or lines. Quick.
+  std::vector<Frame> modules_of(SiteId site);
   DescribeSite describer() {
     return [this](SiteId site) -> const SiteDescription& { return describe(site); };
   }

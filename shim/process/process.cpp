@@ -101,7 +101,7 @@ Process* Process::running_at_exit() noexcept {
   if (process == nullptr || abandoned.exchange(true)) return nullptr;
   instance_.store(nullptr);
   process->housekeeper_.dismiss();
-  if (!process->options().report.empty()) {
+  if (process->announced_.load() && !process->options().report.empty()) {
     write_to_stderr(
         "cudapool: no final report: the program ended in the middle of an allocation\n");
   }
@@ -110,12 +110,16 @@ Process* Process::running_at_exit() noexcept {
 
 bool Process::was_abandoned() noexcept { return abandoned.load(); }
 
-bool Process::announce() noexcept {
-  observers_.allocating();
-  if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return false;
+void Process::announce() noexcept {
+  if (announced_.load(std::memory_order_relaxed) || announced_.exchange(true)) return;
   // Registered after the driver's own handlers, this runs before them.
   const auto stop_chores = [] {
-    if (Process* process = running_at_exit(); process != nullptr) process->housekeeper_.stop();
+    Process* process = running_at_exit();
+    if (process == nullptr) return;
+    process->housekeeper_.stop();
+    if (may_be_in_signal_handler()) return;
+    const Lifetimes::Hold hold{process->lifetimes_};
+    process->contexts_.for_each_gpu([&](Gpu& gpu) { process->read_card(gpu, true); });
   };
   if (std::atexit(stop_chores) != 0 ||
       !housekeeper_.start(
@@ -128,7 +132,6 @@ bool Process::announce() noexcept {
   } catch (const std::bad_alloc&) {
     say("serving");
   }
-  return true;
 }
 
 Context* Process::current_context() noexcept {
@@ -187,6 +190,11 @@ void Process::end_context(Context& context) noexcept {
   contexts_.end(context);
 }
 
+void Process::read_card(Gpu& gpu, bool is_urgent) noexcept {
+  on_own_stack([&] { gpu.meter().read(is_urgent); });
+  observers_.card_changed(gpu.device());
+}
+
 CUresult Process::with_room(const std::function<Status()>& call) noexcept {
   const Lifetimes::Hold hold{lifetimes_};
   const Context* current = contexts_.find(current_handle());
@@ -213,6 +221,7 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
 void Process::do_chores() noexcept {
   observers_.before_tick();
   watch_for_newer_calls();
+  contexts_.for_each_gpu([](Gpu& gpu) { gpu.meter().find_nvml(); });
   {
     const Lifetimes::Hold hold{lifetimes_};
     // Giving back the chunks of an ended context would free whatever has their addresses now.
@@ -221,6 +230,7 @@ void Process::do_chores() noexcept {
         std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_);
     issued_work.tick(now);
     observers_.tick(now);
+    contexts_.for_each_gpu([&](Gpu& gpu) { read_card(gpu, false); });
   }
   observers_.after_tick();
 }
@@ -232,6 +242,7 @@ void Process::finish_from_afar() noexcept {
 
 // A handler may have interrupted the heap, on which only another thread can safely get stuck.
 void Process::finish() noexcept {
+  if (!announced_.load()) return;
   may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar()
                                                           : observers_.finish();
 }
@@ -239,7 +250,12 @@ void Process::finish() noexcept {
 Report Process::gather() {
   Report report;
   contexts_.for_each_gpu([&](Gpu& gpu) {
-    for (const Kind kind : all_kinds) {
+    CardMeter& meter = gpu.meter();
+    GpuReport card = meter.use().report(gpu.device(), meter.reading(), allocator_.survey());
+    card.gpu_name = gpu.name();
+    card.gpu_uuid = gpu.uuid();
+    report.gpus.push_back(std::move(card));
+    for (const Kind kind : pool_kinds) {
       Figures figures = allocator_.survey().figures(gpu.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;
       report.pools.push_back({gpu.ordinal(), gpu.name(), gpu.uuid(), std::move(figures)});

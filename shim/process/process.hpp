@@ -1,4 +1,4 @@
-// Everything the library keeps. It is made when the program first uses CUDA memory, and never
+// Everything the library keeps. It is made when the program first uses a GPU, and never
 // destroyed, because other threads and static destructors call in until the very end.
 #pragma once
 
@@ -8,6 +8,8 @@
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
 #include "shim/state/lifetimes.hpp"
+#include "shim/state/mappings.hpp"
+#include "shim/state/objects.hpp"
 #include "shim/state/pool_locations.hpp"
 #include "shim/state/streams.hpp"
 
@@ -35,23 +37,26 @@ class Process final {
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   [[nodiscard]] Streams& streams() { return streams_; }
   [[nodiscard]] PoolLocations& pool_locations() { return pool_locations_; }
+  [[nodiscard]] Objects& objects() { return objects_; }
+  [[nodiscard]] Mappings& mappings() { return mappings_; }
   [[nodiscard]] Observers& observer() { return observers_; }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
-  // At the first allocation: says what there is to say, and starts housekeeping. True then.
-  bool announce() noexcept;
+  // When the first thing is counted: says what there is to say, and starts housekeeping.
+  void announce() noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
   void finish_from_afar() noexcept;
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
-  // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next three.
+  // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next four.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;
   void end_context(Context& context) noexcept;
   // Ends those that the driver has ended on the side of some other call.
   void end_lost_contexts() noexcept;
+  void read_card(Gpu& gpu, bool is_urgent) noexcept;
   // Gives back idle memory and calls again, for as long as `call` runs out of device memory.
   CUresult with_room(const std::function<Status()>& call) noexcept;
 
@@ -77,6 +82,8 @@ class Process final {
   Contexts contexts_{allocator_};
   Streams streams_{contexts_, allocator_.timeline()};
   PoolLocations pool_locations_;
+  Objects objects_;
+  Mappings mappings_;
   std::recursive_mutex endings_mutex_;  // after Lifetimes; the driver may call back
   NewerCalls newer_calls_;
   TimeSum allocating_;

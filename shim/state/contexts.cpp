@@ -1,5 +1,7 @@
 #include "shim/state/contexts.hpp"
 
+#include "shim/driver/first_uses.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -37,9 +39,7 @@ Source* Context::source(Slot slot) noexcept try {
   const std::lock_guard guard{mutex_};
   if (Source* made = source_if_made(slot); made != nullptr) return made;
 
-  Kind kind = Kind::pinned;
-  if (slot == Slot::device) kind = Kind::device;
-  if (slot == Slot::managed) kind = Kind::managed;
+  const Kind kind = kind_of(slot);
   Backing* backing = nullptr;
   if (slot == Slot::device) backing = &backings_[index].emplace(*this, kind, 0);
   if (slot >= Slot::pinned) {
@@ -158,6 +158,9 @@ void Contexts::end(Context& context) noexcept {
   context.peers_.store(0);
   context.suspect.store(false);
   context.sound_at.store(0);
+  context.stack_limit.store(0);
+  context.heap_to_come.store(0);
+  first_uses.forget_all();
   context.clear();
 }
 

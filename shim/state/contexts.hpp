@@ -9,10 +9,21 @@ namespace cudapool {
 enum class Slot : std::size_t {
   device,
   managed,
+  array,
+  stream,
+  graph,
+  module,
+  context,
   unpooled_host,  // write-combined, or from a memory pool
   pinned,
   last_pinned = pinned + (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
 };
+
+constexpr Kind kind_of(Slot slot) {
+  constexpr std::array kinds{Kind::device, Kind::managed, Kind::array,  Kind::stream,
+                             Kind::graph,  Kind::module,  Kind::context};
+  return slot < Slot::unpooled_host ? kinds[static_cast<std::size_t>(slot)] : Kind::pinned;
+}
 
 // Never freed: when a context ends, its record waits for the next context on the same GPU.
 class Context : public ContextHandle {
@@ -51,6 +62,9 @@ class Context : public ContextHandle {
   std::atomic<bool> suspect{false};
   // The count of issued work before the last wait that succeeded, or 0.
   std::atomic<std::uint64_t> sound_at{0};
+  // A kernel's stack as it was last seen, or 0, and a heap that was asked for and not yet taken.
+  std::atomic<Bytes> stack_limit{0};
+  std::atomic<Bytes> heap_to_come{0};
 
  private:
   friend class Contexts;

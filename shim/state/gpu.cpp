@@ -15,8 +15,17 @@ std::string read_name(CUdevice ordinal) {
   return name.data();
 }
 
-// As nvidia-smi writes it. The second version of the call tells MIG instances apart.
-std::string read_uuid(CUdevice ordinal) {
+Usage current_usage() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (driver().cuMemGetInfo_v2(&free, &total) != CUDA_SUCCESS) return {};
+  return {free, total};
+}
+
+}  // namespace
+
+// The second version of the call tells MIG instances apart.
+std::string uuid_of(CUdevice ordinal) {
   CUuuid uuid{};
   if (driver().cuDeviceGetUuid_v2(&uuid, ordinal) != CUDA_SUCCESS) {
     driver().cuDeviceGetUuid(&uuid, ordinal);
@@ -31,22 +40,16 @@ std::string read_uuid(CUdevice ordinal) {
   return text;
 }
 
-Usage current_usage() {
-  std::size_t free = 0;
-  std::size_t total = 0;
-  if (driver().cuMemGetInfo_v2(&free, &total) != CUDA_SUCCESS) return {};
-  return {free, total};
-}
-
-}  // namespace
-
 Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage)
     : contexts_{contexts},
       allocator_{allocator},
       ordinal_{ordinal},
       name_{read_name(ordinal)},
-      uuid_{read_uuid(ordinal)},
-      device_{&allocator.add_device(*this, ordinal, usage)} {}
+      uuid_{uuid_of(ordinal)},
+      device_{&allocator.add_device(*this, ordinal, usage)},
+      mapped_{allocator.add_source(*device_, Kind::mapped, nullptr)},
+      graph_memory_{allocator.add_source(*device_, Kind::graph_memory, nullptr)},
+      meter_{*device_, allocator.timeline(), uuid_} {}
 
 std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {
   const Usage usage = current_usage();
@@ -79,6 +82,8 @@ void Gpu::check_current_pool() noexcept {
   CUmemoryPool current = nullptr;
   default_is_current_.store(driver().cuDeviceGetMemPool(&current, ordinal_) == CUDA_SUCCESS &&
                             current == default_pool_);
+  meter_.add_pool(default_pool_);
+  if (current != nullptr) meter_.add_pool(current);
   may_reuse_.store(std::ranges::all_of(reuse_policies, [this](CUmemPool_attribute policy) {
     int allowed = 1;
     driver().cuMemPoolGetAttribute(default_pool_, policy, &allowed);

@@ -5,10 +5,15 @@
 
 #include "allocator/pool/allocator.hpp"
 #include "shim/driver/backings.hpp"
+#include "shim/state/card_meter.hpp"
+#include "shim/state/routine.hpp"
 
 namespace cudapool {
 
 class Contexts;
+
+// As nvidia-smi writes it. Throws std::bad_alloc.
+std::string uuid_of(CUdevice ordinal);
 
 class Gpu final : public Card {
  public:
@@ -23,6 +28,11 @@ class Gpu final : public Card {
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& uuid() const { return uuid_; }
+  [[nodiscard]] CardMeter& meter() { return meter_; }
+  [[nodiscard]] Routine& routine(Kind kind) { return routines_[static_cast<std::size_t>(kind)]; }
+  // These two belong to no context.
+  [[nodiscard]] Source& mapped_source() const { return mapped_; }
+  [[nodiscard]] Source& graph_memory_source() const { return graph_memory_; }
 
   // Made at the first async call. Null if the GPU has no memory pools or the host no memory.
   Source* async_source() noexcept;
@@ -54,6 +64,10 @@ class Gpu final : public Card {
   std::string name_;
   std::string uuid_;
   Device* device_ = nullptr;
+  Source& mapped_;
+  Source& graph_memory_;
+  CardMeter meter_;
+  std::array<Routine, kind_count> routines_;
 
   std::mutex mutex_;
   std::optional<DefaultPoolBacking> async_backing_;

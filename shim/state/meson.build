@@ -1,5 +1,8 @@
 shim_sources += files(
+  'card_meter.cpp',
   'contexts.cpp',
   'gpu.cpp',
+  'mappings.cpp',
+  'objects.cpp',
   'streams.cpp',
 )

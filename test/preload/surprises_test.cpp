@@ -65,7 +65,7 @@ TEST_CASE("a block that is freed unseen is no leak once its address is reused", 
 
 TEST_CASE("threads that find a reset together keep their new blocks", "[surprises]") {
   if (!in_scenario()) {
-    PooledRun();
+    const PooledRun run;
     return;
   }
   constexpr int threads = 4;

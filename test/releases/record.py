@@ -56,7 +56,9 @@ LINES = {
     "doctor": "doctor FLAG",
 }
 HOST_NAME = """#include <cstring>
-extern "C" int gethostname(char* name, std::size_t size) { return !std::strncpy(name, "node", size); }
+extern "C" int gethostname(char* name, std::size_t size) {
+  return !std::strncpy(name, "node", size);
+}
 """
 
 

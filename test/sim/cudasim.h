@@ -33,7 +33,7 @@ void cudasim_set_neighbour(int device, uint64_t bytes);
 
 /* What the stand-in NVML lists, read at one instant. Returns 0 if there is no such card. */
 struct cudasim_use {
-  uint64_t own_bytes;
+  uint64_t own_bytes; /* Without managed memory, which NVML gives to no process. */
   uint64_t neighbour_bytes;
   unsigned contexts;
 };

@@ -83,17 +83,17 @@ TEST_CASE_METHOD(FreshContext, "overheads are refused on a full card", "[.overhe
   CHECK(mebibytes_taken() == 0);
 }
 
-TEST_CASE_METHOD(FreshContext, "streams share pages, and the last pins its own", "[.overheads]") {
+TEST_CASE_METHOD(FreshContext, "streams share pages, which later ones reuse", "[.overheads]") {
   std::vector<cudaStream_t> streams{new_stream()};
   CHECK(mebibytes_taken() == 2);
   while (streams.size() < 3) streams.push_back(new_stream());
   CHECK(mebibytes_taken() == 2);
   while (streams.size() < 1000) streams.push_back(new_stream());
   CHECK(mebibytes_taken() == 546);
-  for (; streams.size() > 1; streams.pop_back()) cudaStreamDestroy(streams.back());
-  CHECK(mebibytes_taken() == 2);
-  CHECK(cudaStreamDestroy(streams.back()) == cudaSuccess);
-  CHECK(mebibytes_taken() == 0);
+  for (; !streams.empty(); streams.pop_back()) cudaStreamDestroy(streams.back());
+  CHECK(mebibytes_taken() == 546);
+  while (streams.size() < 1000) streams.push_back(new_stream());
+  CHECK(mebibytes_taken() == 546);
 }
 
 TEST_CASE_METHOD(FreshContext, "instantiated graphs share pages", "[.overheads]") {

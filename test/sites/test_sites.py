@@ -151,10 +151,10 @@ class Scenes(Case):
         self.assertEqual(failure["verdict"], "fragmentation")
         self.assertEqual(failure["stranded_bytes"], 32 * MIB)
 
-    def test_memory_outside_the_pool_is_blamed_on_another_process(self):
+    def test_the_programs_own_arrays_are_not_blamed_on_another_process(self):
         failure = self.scene("crowded")["last_failure"]
-        self.assertEqual(failure["verdict"], "another process")
-        self.assertGreaterEqual(failure["outside_bytes"], 4096 * MIB)
+        self.assertEqual((failure["verdict"], failure["others_bytes"]), ("too large", 0))
+        self.assertEqual(failure["sites"][0]["kind"], "array")
 
     def test_a_post_mortem_accounts_for_blocks_with_no_site(self):
         (site,) = self.scene("stranding", LIMIT="64M", STACKS="off")["last_failure"]["sites"]

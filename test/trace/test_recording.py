@@ -135,8 +135,8 @@ class Commands(Case):
 
     def test_bad_input_is_named(self):
         (self.folder / "empty").touch()
-        (self.folder / "newer").write_bytes(b"\x89CPTRACE\x02" + bytes(15))
-        causes = {"missing": "No such", "empty": "empty", ".": "regular", "newer": "format 2"}
+        (self.folder / "newer").write_bytes(b"\x89CPTRACE\x63" + bytes(15))
+        causes = {"missing": "No such", "empty": "empty", ".": "regular", "newer": "format 99"}
         for command in ("replay", "tune"):
             for path, cause in causes.items():
                 done = self.call(CUDAPOOL, command, path, status=1)

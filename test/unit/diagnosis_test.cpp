@@ -179,7 +179,7 @@ TEST_CASE("post-mortems pass when they are news, and else ever more seldom") {
 TEST_CASE("each cause of a failure has its verdict") {
   PostMortem failure;
   failure.total_bytes = 16_GiB;
-  failure.outside_bytes = 500_MiB;
+  failure.others_bytes = 500_MiB;
   failure.live_bytes = 15_GiB;
   failure.request_bytes = 1_GiB;
   const auto verdict = [&] {
@@ -196,6 +196,8 @@ TEST_CASE("each cause of a failure has its verdict") {
   failure.idle_bytes = failure.stranded_bytes = 0;
   failure.live_bytes = failure.growing_bytes = 1_GiB;
   failure.outside_bytes = 14_GiB;
+  CHECK(verdict() == "leak");
+  failure.others_bytes = 14_GiB;
   CHECK(verdict() == "another process");
   failure.request_bytes = 17_GiB;
   CHECK(verdict() == "too large");

@@ -115,8 +115,10 @@ TEST_CASE("an RMM log that starts or ends mid-run is read, and says so") {
       "+9@500000 | Line 2: the log starts here, with no header; the columns are taken in RMM's "
       "order.| Left out: 1 free of memory that was allocated before the trace begins." +
           partial);
+  const std::string cut_off =
+      rmm_story + "| Line 6: the log is cut off in this row, which is left out.";
   CHECK(foreign_story(rmm_log + "72,00:00:00.000030,allocate,0x7f00a0000000,40") ==
-        rmm_story + "| Line 6: the log is cut off in this row, which is left out." + partial);
+        cut_off + partial);
 }
 
 TEST_CASE("an RMM log that was rounded or sorted gets a note") {

@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "report/site_names.hpp"
+#include "report/diagnosis/leaks.hpp"
 #include "report/totals.hpp"
 #include "report/units.hpp"
 
@@ -140,9 +140,7 @@ std::string card_key(const Report& report, const PoolReport& pool) {
   return pool.gpu_uuid.empty() ? report.host + '\0' + std::to_string(pool.device) : pool.gpu_uuid;
 }
 
-std::string site_key(const Leak& leak) {
-  return leak.framework.empty() ? frames_key(leak.frames) : leak.framework;
-}
+std::string site_key(const Leak& leak) { return site_key(leak.framework, leak.frames, leak.kind); }
 
 Job merge_reports(std::vector<Report> reports) {
   Job job;

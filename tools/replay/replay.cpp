@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "allocator/options/environment.hpp"
+#include "report/trace/reading_event.hpp"
 #include "tools/replay/replayed_failure.hpp"
 #include "tools/replay/replayed_leaks.hpp"
 #include "tools/replay/replayed_memory.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 constexpr Bytes unknown_card_bytes = 80_GiB;
 constexpr Bytes unknown_host_bytes = 64_GiB;
+
+bool is_placed_on_card(Kind kind) { return traits_of(kind).on_card() && !traits_of(kind).measured; }
 
 class Player {
  public:
@@ -47,6 +50,9 @@ class Player {
   void make_call(const Event& event);
   void tick_until(std::int64_t time_us);
   Placed serve(const Event& event);
+  Placed hold(const Event& event);
+  void resize(const Event& event);
+  void card_changed(ReplayedCard& card);
   void allocate(const Event& event);
   void probe(const Event& event);
   void remove(const Event& event);
@@ -92,8 +98,9 @@ ReplayedPool& Player::pool_of(const Event& event) {
     known = pools_.try_emplace(key, allocator_, driver_, card_of(event), event.kind).first;
   }
   Source& source = known->second.source();
-  if (event.kind != Kind::async && source.context.load() == StreamId::none &&
-      event.action != Action::end_pool && event.action != Action::trim) {
+  if (is_pool_kind(event.kind) && event.kind != Kind::async &&
+      source.context.load() == StreamId::none && event.action != Action::end_pool &&
+      event.action != Action::trim) {
     source.context.store(streams().context_of(event, timeline()));
   }
   return known->second;
@@ -105,7 +112,30 @@ void Player::tick_until(std::int64_t time_us) {
   if (due_ms > allocator_.now_ms()) allocator_.tick(std::chrono::milliseconds{due_ms});
 }
 
+Player::Placed Player::hold(const Event& event) {
+  ReplayedPool& pool = pool_of(event);
+  const Address address = allocator_.forwarder().invent_address(event.bytes);
+  allocator_.forwarder().hold(pool.source(), address, event.bytes);
+  return {address, &pool};
+}
+
+void Player::resize(const Event& event) {
+  Source& source = pool_of(event).source();
+  if (!source.traits().measured) return;
+  const auto change = static_cast<std::int64_t>(event.bytes - source.measured.load());
+  if (change > 0 && source.traits().limited && !allocator_.admit(source, change))
+    ++sum_.new_failures;
+  Forwarder::resize(source, change);
+}
+
+void Player::card_changed(ReplayedCard& card) {
+  const Parts parts = parts_of(card.device(), card.reading);
+  if (card.use.note(parts)) leaks_.card_peak(card.device());
+  if (std::exchange(card.parts, parts) != parts) observer_.held(card.device().ordinal(), parts);
+}
+
 Player::Placed Player::serve(const Event& event) {
+  if (traits_of(event.kind).measured) return hold(event);
   ReplayedPool& pool = pool_of(event);
   const bool own_pool = event.has(Event::own_pool);
   const Request request{event.bytes, order_of(event), own_pool,
@@ -128,19 +158,21 @@ void Player::allocate(const Event& event) {
     failure_.in_replay(event, pool_of(event));
     return observer_.failed(event);
   }
-  if (traits_of(event.kind).on_card()) {
+  if (is_placed_on_card(event.kind)) {
     sum_.peak_live_bytes =
         std::max(sum_.peak_live_bytes, block.pool->card().live_bytes += event.bytes);
   }
   leaks_.allocated(event);
-  observer_.placed(event, block.address);
+  traits_of(event.kind).measured ? observer_.counted(event)
+                                 : observer_.placed(event, block.address);
 }
 
 // The program never had this block, so if the replay finds room for it, it goes back at once.
 void Player::probe(const Event& event) {
   ++sum_.recorded_failures;
   sum_.ended_at_failure = true;
-  const Placed block = serve(event);
+  const Placed block = traits_of(event.kind).measured ? Placed{} : serve(event);
+  if (traits_of(event.kind).measured) pool_of(event).source().account.failed();
   const bool card_is_known = setup_.limit_is_card || !card_of(event).is_modelled();
   if (block.pool == nullptr) {
     const ReplayedPool& pool = pool_of(event);
@@ -156,8 +188,9 @@ void Player::probe(const Event& event) {
 void Player::remove(const Event& event) {
   const Placed block = blocks_[event.block];
   if (block.pool == nullptr) return;
-  if (traits_of(event.kind).on_card()) block.pool->card().live_bytes -= event.bytes;
-  observer_.removed(event, block.address);
+  if (is_placed_on_card(event.kind)) block.pool->card().live_bytes -= event.bytes;
+  traits_of(event.kind).measured ? observer_.uncounted(event)
+                                 : observer_.removed(event, block.address);
   event.action == Action::free ? free(event, block)
                                : allocator_.survey().before_peak_ends(block.pool->source());
   leaks_.removed(event);
@@ -179,13 +212,13 @@ void Player::free(const Event& event, const Placed& block) {
   const bool pooled = claim.found == Found::pooled;
   const bool fenced =
       pooled && event.kind == Kind::device && setup_.options.free == FreeMode::fence;
-  if (!ordered && !fenced && event.kind != Kind::async) {
+  if (!ordered && !fenced && event.kind != Kind::async && is_pool_kind(event.kind)) {
     streams().pass_context(event, timeline());
     if (pooled && !timeline().capturing()) {
       timeline().finished(claim.source->context.load(), timeline().close_epoch());
     }
   }
-  if (!pooled) block.pool->release(block.address, nullptr, true);
+  if (!pooled && !traits_of(event.kind).measured) block.pool->release(block.address, nullptr, true);
   allocator_.finish(claim);
 }
 
@@ -233,6 +266,10 @@ void Player::play(const Event& event, const Event& following) {
   }
   make_call(event);
   if (event.action < Action::idle) streams().end_call();
+  // A measured change is followed by the block that it is for.
+  if (event.action != Action::resize || following.action != Action::allocate) {
+    for (auto& card : cards_) card_changed(card.second);
+  }
   tell_changes();
 }
 
@@ -272,6 +309,15 @@ void Player::make_call(const Event& event) {
     case Action::refusal:
       expect_refusal(event);
       break;
+    case Action::resize:
+      resize(event);
+      break;
+    case Action::reading:
+      card_of(event).reading = reading_in(event);
+      break;
+    case Action::work:
+      leaks_.worked(event.bytes);
+      break;
     default:
       streams().play(event, timeline());
   }
@@ -288,7 +334,11 @@ Replayed Player::conclude() {
   for (auto& [ordinal, card] : cards_) {
     const auto known = facts_.gpus.find(ordinal);
     const TracedGpu gpu = known != facts_.gpus.end() ? known->second : TracedGpu{};
-    for (const Kind kind : all_kinds) {
+    GpuReport held = card.use.report(card.device(), card.reading, allocator_.survey());
+    held.gpu_name = gpu.name;
+    held.gpu_uuid = gpu.uuid;
+    report.gpus.push_back(std::move(held));
+    for (const Kind kind : pool_kinds) {
       Figures figures = allocator_.survey().figures(card.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;
       report.pools.push_back({ordinal, gpu.name, gpu.uuid, std::move(figures)});

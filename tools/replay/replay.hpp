@@ -29,6 +29,11 @@ class ReplayObserver {
   virtual void placed(const Event& /*allocation*/, Address /*address*/) {}
   // A free or a drop, before its reservation is returned.
   virtual void removed(const Event& /*end*/, Address /*address*/) {}
+  // These two are for the blocks of measured kinds, which lie in no reservation.
+  virtual void counted(const Event& /*allocation*/) {}
+  virtual void uncounted(const Event& /*end*/) {}
+  // After an event has changed what the process holds of a card.
+  virtual void held(int /*device*/, const Parts& /*parts*/) {}
   virtual void failed(const Event& /*allocation*/) {}
 };
 
@@ -46,7 +51,7 @@ struct Replayed {
   std::uint64_t recorded_failures = 0;
   std::uint64_t new_failures = 0;
   bool ended_at_failure = false;  // the recorded run got no memory after its last failure
-  Bytes peak_live_bytes = 0;      // on the fullest GPU, device and async memory together
+  Bytes peak_live_bytes = 0;      // on the fullest GPU, of all that is asked for by size
   Bytes peak_reserved_bytes = 0;  // likewise
 };
 

@@ -21,21 +21,23 @@ void judge_without_card(PostMortem& failure) {
 }  // namespace
 
 // Each costs a pass over the sites, so of a program that fails without end only some are examined.
-bool ReplayedFailure::examine(const Event& event, const Source& source) {
+bool ReplayedFailure::examine(const Event& event, const ReplayedPool& pool, bool with_card) {
   constexpr std::uint64_t always_examined = 256;
   if (++failures_ > always_examined && failures_ % always_examined != 0) return false;
-  failure_ = failure_in(source, event.bytes, survey_);
+  PostMortem& failure = failure_.emplace(failure_in(pool.source(), event.bytes));
+  if (with_card) add_card(failure, pool.source(), pool.card().reading);
+  add_blocks(failure, pool.source().device, survey_);
   site_ = event.site;
   holdings_ = leaks_.holdings(event.time_us);
   return true;
 }
 
 void ReplayedFailure::in_replay(const Event& event, const ReplayedPool& pool) {
-  if (examine(event, pool.source()) && failure_) add_card(*failure_, pool.source());
+  examine(event, pool, true);
 }
 
 void ReplayedFailure::in_recording(const Event& event, const ReplayedPool& pool) {
-  if (!examine(event, pool.source()) || !failure_) return;
+  if (!examine(event, pool, false) || !failure_) return;
   const Shortage shortage =
       event.block < facts_.shortages.size() ? facts_.shortages[event.block] : Shortage{};
   failure_->free_bytes = shortage.free_bytes;

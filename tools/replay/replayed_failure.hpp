@@ -19,7 +19,7 @@ class ReplayedFailure {
   void add_to(Report& report) const;
 
  private:
-  bool examine(const Event& event, const Source& source);
+  bool examine(const Event& event, const ReplayedPool& pool, bool with_card);
 
   const TraceFacts& facts_;
   const ReplayedLeaks& leaks_;

@@ -1,5 +1,7 @@
 #include "tools/replay/replayed_leaks.hpp"
 
+#include "report/diagnosis/libraries.hpp"
+
 namespace cudapool {
 
 DescribeSite site_describer(const TraceFacts& facts) {
@@ -14,11 +16,12 @@ DescribeSite site_describer(const TraceFacts& facts) {
 
 void ReplayedLeaks::allocated(const Event& event) {
   // Blocks from before the trace count as made at once, or their listing would look like growth.
-  has_inherited_ = has_inherited_ || event.has(Event::inherited);
+  has_inherited_ =
+      has_inherited_ || (event.has(Event::inherited) && !traits_of(event.kind).measured);
   if (!event.has(Event::inherited)) ++allocations_;
   if (event.site == SiteId::none) return;
   ledger_.allocated(event.site, {event.device, event.kind}, event.bytes,
-                    {allocations_, event.time_us / 1000});
+                    {allocations_, event.time_us / 1000, work_});
 }
 
 void ReplayedLeaks::removed(const Event& event) {
@@ -29,8 +32,14 @@ void ReplayedLeaks::removed(const Event& event) {
 }
 
 void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
-  const Moment end{allocations_, static_cast<std::int64_t>(report.seconds * 1000)};
-  add_leaks(report, ledger_, end, site_describer(facts));
+  const Moment end{allocations_, static_cast<std::int64_t>(report.seconds * 1000), work_};
+  const DescribeSite describe = site_describer(facts);
+  for (GpuReport& gpu : report.gpus) {
+    gpu.libraries = by_library(ledger_.at_card_peak(gpu.device), [&](const Holding& holding) {
+      return library_of(describe(holding.site).frames);
+    });
+  }
+  add_leaks(report, ledger_, end, describe);
   drop_unknown_rates(report.leaks, facts);
 }
 

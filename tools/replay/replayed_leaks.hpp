@@ -17,10 +17,12 @@ class ReplayedLeaks final : public Observer {
   void peak(Device& device, Kind kind) noexcept override {
     ledger_.note_peak({device.ordinal(), kind});
   }
-  // The report has its pools and its seconds.
+  void card_peak(const Device& device) { ledger_.note_card_peak(device.ordinal()); }
+  void worked(std::uint64_t work) { work_ = work; }
+  // The report has its pools, its GPUs and its seconds.
   void add_to(Report& report, const TraceFacts& facts) const;
   [[nodiscard]] std::vector<Holding> holdings(std::int64_t time_us) const {
-    return ledger_.holdings({allocations_, time_us / 1000});
+    return ledger_.holdings({allocations_, time_us / 1000, work_});
   }
   // A rate needs times, and the time of a site's first block.
   void drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const;
@@ -28,6 +30,7 @@ class ReplayedLeaks final : public Observer {
  private:
   SiteLedger ledger_;
   std::uint64_t allocations_ = 0;
+  std::uint64_t work_ = 0;
   bool has_inherited_ = false;
 };
 

@@ -12,11 +12,11 @@ void ReplayedCard::set_room(Bytes bytes) {
   if (!pages_) room_ = std::min(bytes, total_);
 }
 
-// The driver's async pool packs its blocks, so only plain memory is rounded to pages.
+// The driver's async pool packs its blocks, so only other memory is rounded to pages.
 std::optional<std::uint64_t> ReplayedCard::take(Kind kind, Bytes bytes) {
   if (!traits_of(kind).on_card()) return 0;
   if (bytes > total_) return std::nullopt;
-  return pages_ && kind == Kind::device ? pages_->allocate(bytes) : 0;
+  return pages_ && !traits_of(kind).stream_ordered ? pages_->allocate(bytes) : 0;
 }
 
 void ReplayedCard::give_back(std::uint64_t pages) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocator/pool/allocator.hpp"
+#include "report/diagnosis/card_use.hpp"
 #include "tools/replay/card_model.hpp"
 #include "tools/replay/replay.hpp"
 #include "tools/replay/replayed_streams.hpp"
@@ -48,6 +49,9 @@ class ReplayedCard final : public Card {
   std::chrono::nanoseconds now() override { return {}; }
 
   Bytes live_bytes = 0;  // device and async
+  Reading reading;
+  Parts parts;  // as last told
+  CardUse use;
 
  private:
   Bytes total_;

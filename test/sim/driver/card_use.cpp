@@ -1,5 +1,6 @@
 // Who holds a card's memory: this process, or a pretended other one.
 #include "test/sim/cudasim.h"
+#include "test/sim/driver/contexts.hpp"
 #include "test/sim/driver/machine.hpp"
 
 namespace cudapool::sim {
@@ -21,6 +22,7 @@ int cudasim_card_use(int device, struct cudasim_use* use) {
   for (const auto& [handle, context] : sim.contexts.all()) {
     if (context->active && context->device.ordinal == device) ++use->contexts;
   }
+  if (use->contexts != 0) use->own_bytes -= device_at(device).managed_pages.bytes();
   return 1;
 }
 

@@ -51,7 +51,14 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
 CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
   return enter(__func__, [&] {
     require(limit < CU_LIMIT_MAX);
-    out(value) = working_context()->limits[limit];
+    const auto context = working_context();
+    // A launch that needs larger stacks raises the limit.
+    const bool was_raised = limit == CU_LIMIT_STACK_SIZE && context->kernel_stack.bytes() != 0;
+    out(value) =
+        context->limits[limit] +
+        (was_raised
+             ? context->kernel_stack.bytes() / multiprocessors / threads_per_multiprocessor + 1
+             : 0);
   });
 }
 

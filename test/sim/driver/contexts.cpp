@@ -129,6 +129,7 @@ void tear_down(Context& context) {
   context.own_memory.resize(0);
   context.limits_memory.resize(0);
   context.kernel_stack.resize(0);
+  context.stream_memory.clear();
 }
 
 void retain_primary(Device& device) {

@@ -144,6 +144,25 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph handle, const CUgraphN
   });
 }
 
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
+  return enter(__func__, [&] {
+    const Node& node = out(reinterpret_cast<Node*>(handle));
+    require(node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    out(parameters) = {};
+    parameters->poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, node.block->device->ordinal};
+    parameters->bytesize = node.block->region->bytes();
+    parameters->dptr = node.block->region->address();
+  });
+}
+
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode handle, CUdeviceptr* address) {
+  return enter(__func__, [&] {
+    const Node& node = out(reinterpret_cast<Node*>(handle));
+    require(node.type == CU_GRAPH_NODE_TYPE_MEM_FREE);
+    out(address) = node.block->region->address();
+  });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
   return enter(__func__, [&] {
     require(handle != nullptr);

@@ -28,7 +28,7 @@ struct Stream {
   unsigned flags = 0;
   int priority = 0;
   bool legacy = false;
-  Share memory;
+  Share memory;  // One of its context's `stream_memory`.
   std::shared_ptr<Capture> capture;
   CaptureClock clock;
 };
@@ -65,6 +65,7 @@ struct Context : std::enable_shared_from_this<Context> {
   Ballast own_memory;
   Ballast limits_memory;
   Ballast kernel_stack;
+  std::vector<Share> stream_memory;  // Kept for later streams until the context ends.
 };
 
 // Memory that a graph allocates. It keeps its address from one launch to the next.

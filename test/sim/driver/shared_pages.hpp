@@ -17,6 +17,7 @@ class SharedPages {
 
   // Null if the card has no room. `bytes` is not 0.
   Share take(std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t bytes() const { return pages_.bytes(); }
 
  private:
   void give(std::uint64_t start, std::uint64_t bytes);

@@ -54,7 +54,10 @@ std::shared_ptr<Stream> make_stream(Context& context, unsigned flags, int priori
 
 CUstream add_stream(Context& context, unsigned flags, int priority) {
   const auto stream = make_stream(context, flags, priority);
-  stream->memory = take_overhead(context.device, stream_bytes);
+  auto& kept = context.root().stream_memory;
+  const auto unused = std::ranges::find(kept, 1, &Share::use_count);
+  stream->memory = unused != kept.end() ? *unused : take_overhead(context.device, stream_bytes);
+  if (unused == kept.end() && stream->memory) kept.push_back(stream->memory);
   return machine().streams.add(stream);
 }
 

@@ -1,0 +1,69 @@
+#include "shim/hooks/mapped.hpp"
+
+namespace cudapool {
+namespace {
+
+// A host with no memory for the records costs the count, and never the call.
+template <typename Work>
+void keep_books(const Work& work) noexcept try {
+  work();
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+template <typename FindUses, typename Call>
+CUresult end_uses(const FindUses& find_uses, const Call& call) {
+  Process* process = Process::running();
+  if (process == nullptr) return call();
+  Mappings& mappings = process->mappings();
+  std::vector<Mappings::Use> uses;
+  keep_books([&] { uses = find_uses(mappings); });
+  const CUresult result = call();
+  for (const Mappings::Use& use : uses) {
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED) {
+      keep_books([&] { mappings.restore(use); });
+    } else if (mappings.end_use(use)) {
+      end_block(*process, use.block);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
+                    const CUmemAllocationProp* properties, unsigned long long flags) noexcept {
+  const auto call = [&] { return driver().cuMemCreate(out, bytes, properties, flags); };
+  const bool is_on_card = out != nullptr && bytes != 0 && properties != nullptr &&
+                          properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  Process* process = is_on_card ? Process::start() : nullptr;
+  if (process == nullptr) return call_with_room(call);
+  const Lifetimes::Hold hold{process->lifetimes()};
+  const Gpu* gpu = process->contexts().learn_gpu(properties->location.id);
+  if (gpu == nullptr) return call_with_room(call);
+  Address block{};
+  const CUresult result =
+      take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block);
+  if (result == CUDA_SUCCESS) keep_books([&] { process->mappings().created(*out, block); });
+  return result;
+}
+
+CUresult mem_release(CUmemGenericAllocationHandle handle) noexcept {
+  return end_uses([&](Mappings& mappings) { return mappings.releasing(handle); },
+                  [&] { return driver().cuMemRelease(handle); });
+}
+
+CUresult mem_map(CUdeviceptr address, std::size_t bytes, std::size_t offset,
+                 CUmemGenericAllocationHandle handle, unsigned long long flags) noexcept {
+  const CUresult result = retrying<&Driver::cuMemMap>(address, bytes, offset, handle, flags);
+  Process* process = result == CUDA_SUCCESS ? Process::running() : nullptr;
+  if (process != nullptr) keep_books([&] { process->mappings().mapped(handle, address); });
+  return result;
+}
+
+CUresult mem_unmap(CUdeviceptr address, std::size_t bytes) noexcept {
+  return end_uses([&](Mappings& mappings) { return mappings.unmapping(address, bytes); },
+                  [&] { return driver().cuMemUnmap(address, bytes); });
+}
+
+}  // namespace cudapool
