@@ -53,6 +53,8 @@ has_header() { compiler_says "$(printf '__has_include(<%s>) || ' "$@") 0"; }
 
 has_python() { python3 -c "import sys; sys.exit(sys.version_info < (3, $1))"; }
 
+has_interpreter() { "${deps:?}/python/$1/bin/python3" -I -S -c 'import ctypes'; }
+
 has_meson() {
   local version
   version=$(meson --version) && printf '%s\n' "$1" "$version" | sort --version-sort --check

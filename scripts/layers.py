@@ -13,7 +13,7 @@ ALLOCATOR = [
     for name in ("base", "options", "upstream", "heap", "streams", "ledger", "policy", "pool")
 ]
 SHARED = [*ALLOCATOR, "report"]
-SHIM = ["platform", "driver", "state", "observe", "process", "hooks", "entry"]
+SHIM = ["platform", "python", "driver", "state", "observe", "process", "hooks", "entry"]
 STACKS = [
     [*SHARED, *(f"shim/{name}" for name in SHIM)],
     [*SHARED, *(f"tools/{name}" for name in ("replay", "export", "page", "command"))],

@@ -1,5 +1,6 @@
 shim_sources = []
 subdir('platform')
+subdir('python')
 subdir('driver')
 subdir('state')
 subdir('observe')

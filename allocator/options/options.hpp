@@ -46,6 +46,7 @@ struct Options {
   FreeMode free = FreeMode::wait;
   Fill fill = Fill::none;
   Stacks stacks = Stacks::automatic;
+  bool frameworks = true;
   std::vector<std::string> suppress;
   std::vector<std::string> report = {"stderr"};
   std::string trace;  // a path pattern; empty: none

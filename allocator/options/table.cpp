@@ -57,6 +57,8 @@ constexpr std::array all_options{
         "it never wrote."),
     option<&Options::stacks, values::Choice<stack_modes>>(
         "STACKS", "Which allocations get a call stack. auto keeps within a small time budget."),
+    option<&Options::frameworks, values::OnOrOff>(
+        "FRAMEWORKS", "off leaves out Python frames and the frameworks' tensors."),
     option<&Options::suppress, values::Patterns>(
         "SUPPRESS",
         "Leaks to leave out: those with a function, file, file:line or library in their stack "

@@ -77,6 +77,12 @@ struct Switch {
   static std::string show(bool field);
 };
 
+// A switch whose flag takes a value, since it is on by default.
+struct OnOrOff : Switch {
+  static constexpr std::string_view accepted = "on or off";
+  static std::string show(bool field) { return field ? "on" : "off"; }
+};
+
 // `list` is "a, b or c".
 std::optional<std::size_t> position_in(std::string_view list, std::string_view word);
 std::string word_at(std::string_view list, std::size_t position);

@@ -1,27 +1,17 @@
 #include "report/diagnosis/folding.hpp"
 
 #include <algorithm>
-#include <initializer_list>
 
+#include "report/diagnosis/fragments.hpp"
+#include "report/diagnosis/python_code.hpp"
 #include "report/site_names.hpp"
 
 namespace cudapool {
 namespace {
 
-using Fragments = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Fragments prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-bool contains_any(std::string_view text, Fragments parts) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return text.find(part) != text.npos; });
-}
-
 // By its whole name, because programs call their own wrappers cudaMallocChecked and the like.
 bool is_runtime_call(const Frame& frame) {
+  if (is_python(frame)) return false;
   std::string name = bare_function(frame.function);
   if (name.ends_with("_ptsz")) name.erase(name.rfind('_'));
   const Fragments calls{"cudaMalloc",     "cudaMallocPitch",   "cudaMalloc3D",
@@ -32,6 +22,7 @@ bool is_runtime_call(const Frame& frame) {
 }
 
 bool is_library_frame(const Frame& frame) {
+  if (is_python(frame)) return false;
   return is_system_module(frame.module) ||
          contains_any(frame.file, {"/include/c++/", "/include/cccl/", "/include/thrust/",
                                    "/include/cub/", "/include/cuda/", "/cuda_runtime.h"}) ||
@@ -76,6 +67,27 @@ std::vector<Frame> with_entry_points(const std::vector<Frame>& frames) {
     }
   }
   return kept;
+}
+
+// Of the Python frames, those stay that are nearest to the user: in an installed program, its own.
+std::vector<Frame> without_pythons_libraries(std::vector<Frame> frames) {
+  std::optional<Origin> nearest;
+  for (const Frame& frame : frames) {
+    if (is_python(frame))
+      nearest = std::min(nearest.value_or(Origin::python), origin_of(frame.file));
+  }
+  if (!nearest) return frames;
+  // An interpreter that is linked into a program shares its module with the program's own code.
+  const auto evaluator = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
+    return !is_python(frame) && frame.function.starts_with("_PyEval_");
+  });
+  const std::string host = evaluator != frames.end() ? evaluator->module : "";
+  std::erase_if(frames, [&](const Frame& frame) {
+    if (is_python(frame)) return origin_of(frame.file) != *nearest;
+    return is_hidden_by_python(frame.module) ||
+           (frame.module == host && (!has_line(frame) || is_interpreter_source(frame.file)));
+  });
+  return frames;
 }
 
 // The first frame that has a line is kept, however deep it lies.
@@ -128,11 +140,17 @@ bool is_vendor_module(std::string_view path) {
        "libnvjpeg", "libnvoptix",  "libnvshmem"});
 }
 
+bool is_hidden_by_python(std::string_view module) {
+  return !is_vendor_module(module) && origin_of_module(module) != Origin::user;
+}
+
 bool lacks_only_lines(const std::vector<Frame>& frames) {
   const auto own = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
     return !is_vendor_module(frame.module) && !is_system_module(frame.module);
   });
-  if (own == frames.end() || std::any_of(frames.begin(), frames.end(), has_line)) return false;
+  if (own == frames.end() || is_python(*own)) return false;
+  if (std::any_of(frames.begin(), std::find_if(own, frames.end(), is_python), has_line))
+    return false;
   // Nobody rebuilds an interpreter, or what a package manager installed.
   const std::string_view path = own->module;
   return !starts_with_any(path, {"/usr/lib", "/usr/bin/", "/lib/", "/lib64/"}) &&
@@ -146,9 +164,9 @@ std::vector<Frame> folded(const std::vector<Frame>& frames) {
   std::vector<Frame> own;
   for (auto frame = after_call; frame != frames.end(); ++frame) {
     if (!is_library_frame(*frame)) own.push_back(*frame);
-    if (frame->function == "main") break;
+    if (frame->function == "main" && !is_python(*frame)) break;
   }
-  return shortened(own.empty() ? frames : with_entry_points(own));
+  return shortened(own.empty() ? frames : with_entry_points(without_pythons_libraries(own)));
 }
 
 bool is_suppressed(const std::vector<Frame>& frames, const std::vector<std::string>& patterns) {

@@ -6,6 +6,7 @@ report_sources += files(
   'frameworks.cpp',
   'leaks.cpp',
   'post_mortem.cpp',
+  'python_code.cpp',
   'site_ledger.cpp',
   'trend.cpp',
   'verdict.cpp',

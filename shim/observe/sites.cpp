@@ -20,7 +20,7 @@ Sites::Sites(Allocator& allocator, std::function<void()> save_report)
     : allocator_{allocator},
       mode_{allocator.options().stacks},
       start_ns_{steady_ns()},
-      stacks_{allocator.options().suppress},
+      stacks_{allocator.options()},
       alerts_{allocator, stacks_, ledger_, std::move(save_report)} {}
 
 Moment Sites::now() const noexcept {
@@ -146,6 +146,7 @@ void Sites::add_to(Report& report) {
   report.seconds = seconds_since_start();
   add_leaks(report, ledger_, now(), stacks_.describer());
   alerts_.add_to(report);
+  CallStacks::add_notes(report);
 }
 
 }  // namespace cudapool

@@ -5,8 +5,11 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "report/diagnosis/folding.hpp"
+#include "report/diagnosis/python_code.hpp"
+#include "shim/observe/errand.hpp"
 #include "shim/platform/descriptor.hpp"
 
 namespace cudapool {
@@ -20,9 +23,10 @@ constexpr std::size_t most_unwound_frames = 2048;
 constexpr std::size_t most_library_frames = 32;
 // Recursion can make stacks without end.
 constexpr std::size_t most_stacks = 50'000;
+static_assert(most_stacks <= SiteCache::most_sites);
 
 struct Unwound {
-  std::array<std::uintptr_t, most_unwound_frames> addresses;
+  std::array<CallStacks::NativeFrame, most_unwound_frames> frames;
   std::size_t count = 0;
   std::size_t limit = usual_frames;
 };
@@ -33,7 +37,8 @@ _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
   const std::uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
   if (address == 0) return _URC_END_OF_STACK;
   // A return address may belong to the next line, and the byte before it belongs to the call.
-  unwound.addresses[unwound.count++] = interrupted != 0 ? address : address - 1;
+  unwound.frames[unwound.count++] = {interrupted != 0 ? address : address - 1,
+                                     _Unwind_GetCFA(context)};
   return unwound.count < unwound.limit ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
@@ -50,8 +55,8 @@ std::uint64_t loads_and_unloads() {
 
 }  // namespace
 
-CallStacks::CallStacks(std::vector<std::string> suppressions)
-    : suppressions_{std::move(suppressions)}, caches_{environ} {}
+CallStacks::CallStacks(const Options& options)
+    : suppressions_{options.suppress}, reads_python_{options.frameworks}, caches_{environ} {}
 
 CallStacks::Layout CallStacks::read_layout() {
   Layout layout;
@@ -89,6 +94,7 @@ const ModuleFile& CallStacks::file_of(Mapping& mapping) {
   ModuleFile file = ModuleFile::named(mapping.name);
   const auto known = std::find(files_.begin(), files_.end(), file);
   mapping.file = known != files_.end() ? &*known : &files_.emplace_back(std::move(file));
+  mapping.is_interpreter = is_interpreter_module(mapping.file->path);
   return *mapping.file;
 }
 
@@ -97,6 +103,7 @@ SiteId CallStacks::capture() {
   _Unwind_Backtrace(take_frame, &unwound);
   // The loader's lock is never taken under ours: a library's constructor may allocate.
   const std::uint64_t changes = loads_and_unloads();
+  const python::Thread thread = reads_python_ ? python::this_thread() : python::Thread{};
   std::unique_lock guard{mutex_};
   if (layout_.changes < changes) {
     guard.unlock();
@@ -105,32 +112,74 @@ SiteId CallStacks::capture() {
     if (layout_.changes < layout.changes) layout_ = std::move(layout);
   }
   std::size_t callers = 0;
-  const Stack stack = stack_of({unwound.addresses.data(), unwound.count}, callers);
+  const auto python = python_lines_.stack_of(thread);
+  const Stack stack = stack_of({unwound.frames.data(), unwound.count}, python, callers);
   if (unwound.count < unwound.limit || callers >= least_callers) return intern(stack);
   guard.unlock();
   unwound.count = 0;
   unwound.limit = most_unwound_frames;
   _Unwind_Backtrace(take_frame, &unwound);
   guard.lock();
-  return intern(stack_of({unwound.addresses.data(), unwound.count}, callers));
+  return intern(stack_of({unwound.frames.data(), unwound.count}, python, callers));
+}
+
+SiteId CallStacks::capture_python() noexcept {
+  if (!reads_python_) return SiteId::none;
+  const python::Thread thread = python::this_thread();
+  if (thread.frame == nullptr) return SiteId::none;
+  const std::uint64_t fingerprint = python::fingerprint_of(thread);
+  if (const SiteCache* sites = python_sites_.load(std::memory_order_acquire); sites != nullptr) {
+    if (const auto known = sites->find(fingerprint)) return *known;
+  }
+  return capture_new_python(thread, fingerprint);
+}
+
+SiteId CallStacks::capture_new_python(const python::Thread& thread,
+                                      std::uint64_t fingerprint) noexcept {
+  SiteId site = SiteId::none;
+  run_errand([&] {
+    const std::lock_guard guard{mutex_};
+    Stack stack;
+    for (const auto& call : python_lines_.stack_of(thread)) stack.push_back({nullptr, call.line});
+    site = intern(stack);
+    if (own_python_sites_ == nullptr) {
+      own_python_sites_ = std::make_unique<SiteCache>();
+      python_sites_.store(own_python_sites_.get(), std::memory_order_release);
+    }
+    own_python_sites_->add(fingerprint, site);
+  });
+  return site;
 }
 
 // A call that misses the cache passes through this library twice, with the runtime in between.
 // Neither is kept, so that a hit and a miss have the same site.
 // `callers` counts the frames that are the program's, or lie beyond the library that called CUDA.
-CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses,
+CallStacks::Stack CallStacks::stack_of(std::span<const NativeFrame> frames, PythonCalls python,
                                        std::size_t& callers) {
   const Mapping* own = mapping_of(reinterpret_cast<std::uintptr_t>(&take_frame));
   Stack stack;
-  stack.reserve(usual_frames);
+  stack.reserve(usual_frames + python.size());
   callers = 0;
-  for (const std::uintptr_t address : addresses) {
+  auto next_python = python.begin();
+  const auto add_python_below = [&](std::uintptr_t stack_pointer) {
+    for (; next_python != python.end() && next_python->evaluator <= stack_pointer; ++next_python) {
+      stack.push_back({nullptr, next_python->line});
+    }
+  };
+  for (const auto [address, stack_pointer] : frames) {
     Mapping* mapping = mapping_of(address);
     if (mapping == own) {
       stack.clear();
       callers = 0;
+      next_python = python.begin();
     } else if (mapping != nullptr && !mapping->is_system && callers < usual_frames) {
       const ModuleFile& file = file_of(*mapping);
+      // Its frames change as it specialises the bytecode, which would split one line's site.
+      if (mapping->is_interpreter && !python.empty()) {
+        ++callers;
+        continue;
+      }
+      add_python_below(stack_pointer);
       const bool is_in_library =
           callers == 0 && !file.is_program &&
           (stack.empty() || mapping->is_vendors || &file == stack.back().module);
@@ -140,6 +189,7 @@ CallStacks::Stack CallStacks::stack_of(std::span<const std::uintptr_t> addresses
       stack.push_back({&file, address - mapping->bias});
     }
   }
+  add_python_below(std::numeric_limits<std::uintptr_t>::max());
   return stack;
 }
 
@@ -158,31 +208,55 @@ const SiteDescription& CallStacks::describe(SiteId site) {
     return known->second;
   }
   Stack stack;
+  std::vector<Frame> frames;
   bool numba_is_loaded = false;
   if (site != SiteId::none) {
     const std::lock_guard guard{mutex_};
     stack = *stacks_[static_cast<std::size_t>(site) - 1];
+    for (const Call& call : stack) {
+      frames.push_back(call.module != nullptr
+                           ? Frame{"", "", 0, call.module->path, call.offset}
+                           : python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)));
+    }
     numba_is_loaded = std::any_of(
         layout_.mappings.begin(), layout_.mappings.end(),
         [](const Mapping& mapping) { return mapping.name.find("/numba/") != std::string::npos; });
   }
 
-  std::vector<Frame> frames;
-  for (const Call& call : stack) frames.push_back({"", "", 0, call.module->path, call.offset});
   SiteDescription description;
   description.framework = caches_.owner_of(frames, numba_is_loaded);
-  // A framework's symbols are many, and would say nothing about its user's code.
-  if (description.framework.empty()) {
-    const QuietWrites no_cancellation;
-    frames.clear();
-    for (const Call& call : stack) {
-      const std::vector<Frame>& inlined = symbols_.frames_at(*call.module, call.offset);
-      frames.insert(frames.end(), inlined.begin(), inlined.end());
-    }
-  }
+  frames = with_symbols(stack, frames, !description.framework.empty());
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
   return descriptions_.emplace(site, std::move(description)).first->second;
+}
+
+// A framework's symbols are many, and would say nothing about its user's code. Those of a module
+// that Python's frames hide are read only for a suppression to match.
+std::vector<Frame> CallStacks::with_symbols(const Stack& stack, const std::vector<Frame>& bare,
+                                            bool is_cache) {
+  const bool has_python = std::any_of(bare.begin(), bare.end(), is_python);
+  const auto needs_symbols = [&](const ModuleFile& module) {
+    const bool is_hidden = has_python && is_hidden_by_python(module.path);
+    return is_cache ? has_python && !is_hidden : !is_hidden || !suppressions_.empty();
+  };
+  const QuietWrites no_cancellation;
+  std::vector<Frame> frames;
+  for (std::size_t index = 0; index < stack.size(); ++index) {
+    const Call& call = stack[index];
+    if (call.module == nullptr || !needs_symbols(*call.module)) {
+      frames.push_back(bare[index]);
+      continue;
+    }
+    const std::vector<Frame>& inlined = symbols_.frames_at(*call.module, call.offset);
+    frames.insert(frames.end(), inlined.begin(), inlined.end());
+  }
+  return frames;
+}
+
+void CallStacks::add_notes(Report& report) {
+  std::string note = python::unknown_interpreter_note();
+  if (!note.empty()) report.notes.push_back(std::move(note));
 }
 
 }  // namespace cudapool

@@ -3,30 +3,48 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 
+#include "allocator/options/options.hpp"
 #include "report/diagnosis/frameworks.hpp"
 #include "report/diagnosis/leaks.hpp"
+#include "shim/observe/site_cache.hpp"
 #include "shim/observe/symbols.hpp"
+#include "shim/python/lines.hpp"
 
 namespace cudapool {
 
 // Any thread may call it, with no lock of the allocator held. Members throw std::bad_alloc.
 class CallStacks {
  public:
-  explicit CallStacks(std::vector<std::string> suppressions);
+  explicit CallStacks(const Options& options);
 
-  // The calling thread's stack, from the frame that called CUDA. Ids count up from 1.
+  // The calling thread's native and Python frames, from the one that called CUDA. Ids count up
+  // from 1.
   SiteId capture();
+  // Its Python frames alone, or none. It needs no errand around it, and may be called under a
+  // framework's lock. A stack that was seen before takes no lock, no heap and little stack.
+  SiteId capture_python() noexcept;
   // Slow the first time that a module is met. What it returns stays valid for good.
   const SiteDescription& describe(SiteId site);
   DescribeSite describer() {
     return [this](SiteId site) -> const SiteDescription& { return describe(site); };
   }
 
+  // Says so if stacks lack the frames of an interpreter.
+  static void add_notes(Report& report);
+
+  // What the unwinder tells of a frame.
+  struct NativeFrame {
+    std::uintptr_t address;
+    std::uintptr_t stack_pointer;
+  };
+
  private:
-  // An address that stays meaningful after its module is unloaded.
+  // An address that stays meaningful after its module is unloaded. With no module, the offset is
+  // the number of a Python line.
   struct Call {
     const ModuleFile* module = nullptr;
     std::uint64_t offset = 0;
@@ -34,6 +52,7 @@ class CallStacks {
     auto operator<=>(const Call&) const = default;
   };
   using Stack = std::vector<Call>;
+  using PythonCalls = std::span<const python::Lines::Call>;
 
   struct Mapping {
     std::uintptr_t begin = 0;
@@ -43,6 +62,7 @@ class CallStacks {
     bool is_system = false;
     bool is_vendors = false;
     const ModuleFile* file = nullptr;  // looked up when a stack first passes through it
+    bool is_interpreter = false;       // known with the file
   };
   struct Layout {
     std::uint64_t changes = 0;
@@ -52,17 +72,24 @@ class CallStacks {
   static Layout read_layout();
   Mapping* mapping_of(std::uintptr_t address);
   const ModuleFile& file_of(Mapping& mapping);
-  Stack stack_of(std::span<const std::uintptr_t> addresses, std::size_t& callers);
+  Stack stack_of(std::span<const NativeFrame> frames, PythonCalls python, std::size_t& callers);
+  SiteId capture_new_python(const python::Thread& thread, std::uint64_t fingerprint) noexcept;
   SiteId intern(const Stack& stack);
+  std::vector<Frame> with_symbols(const Stack& stack, const std::vector<Frame>& bare,
+                                  bool is_cache);
 
   const std::vector<std::string> suppressions_;
+  const bool reads_python_;
   const FrameworkCaches caches_;
+  std::atomic<const SiteCache*> python_sites_{nullptr};
 
   std::mutex mutex_;
   Layout layout_;
   std::deque<ModuleFile> files_;
   std::map<Stack, SiteId> ids_;
   std::vector<const Stack*> stacks_;  // by id, less one
+  python::Lines python_lines_;
+  std::unique_ptr<SiteCache> own_python_sites_;  // made when first needed, since it is large
 
   // Taken before the other. Reading symbols is slow, and must not hold up an allocation.
   std::mutex symbols_mutex_;

@@ -1,6 +1,7 @@
 shim_sources += files(
   'counted_locks.cpp',
   'descriptor.cpp',
+  'exports.cpp',
   'host_memory.cpp',
   'loader.cpp',
   'output_file.cpp',

@@ -55,6 +55,7 @@ TEST_CASE("each option takes its words in any letter case") {
   CHECK(accepted_options("FILL=poison").fill == Fill::poison);
   CHECK(accepted_options("STACKS=all").stacks == Stacks::all);
   CHECK(accepted_options("STACKS=Off").stacks == Stacks::off);
+  CHECK_FALSE(accepted_options("FRAMEWORKS=Off").frameworks);
   CHECK(accepted_options("VERBOSE=True").verbose);
   CHECK(accepted_options("ALIGNMENT=2m").alignment == 2_MiB);
   CHECK(accepted_options("CACHE=0").cache.has_value());

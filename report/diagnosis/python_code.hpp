@@ -1,0 +1,28 @@
+// Whose code a frame of a Python program is, judged by its path.
+#pragma once
+
+#include <string_view>
+
+#include "report/report.hpp"
+
+namespace cudapool {
+
+// The module of every Python frame.
+constexpr std::string_view python_module = "python";
+
+inline bool is_python(const Frame& frame) { return frame.module == python_module; }
+
+// Nearest to the user first.
+enum class Origin { user, package, framework, python };
+
+Origin origin_of(std::string_view python_file);
+// The interpreter, libffi and ctypes are Python's.
+Origin origin_of_module(std::string_view path);
+
+// An executable or a library that holds CPython and nothing else.
+bool is_interpreter_module(std::string_view path);
+
+// In a program that has CPython linked into it, whether this source file is CPython's.
+bool is_interpreter_source(std::string_view file);
+
+}  // namespace cudapool
