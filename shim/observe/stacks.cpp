@@ -112,7 +112,11 @@ SiteId CallStacks::capture() {
     if (layout_.changes < layout.changes) layout_ = std::move(layout);
   }
   std::size_t callers = 0;
-  const auto python = python_lines_.stack_of(thread);
+  std::vector<python::Lines::Call> python;
+  if (thread.frame != nullptr &&
+      !is_outside_python({unwound.frames.data(), unwound.count}, thread)) {
+    python = python_lines_.stack_of(thread);
+  }
   const Stack stack = stack_of({unwound.frames.data(), unwound.count}, python, callers);
   if (unwound.count < unwound.limit || callers >= least_callers) return intern(stack);
   guard.unlock();
@@ -121,6 +125,20 @@ SiteId CallStacks::capture() {
   _Unwind_Backtrace(take_frame, &unwound);
   guard.lock();
   return intern(stack_of({unwound.frames.data(), unwound.count}, python, callers));
+}
+
+// A program that embeds Python may lend this thread's state to another thread, whose frames come
+// and go. That shows as a whole stack with nothing of the interpreter in it.
+bool CallStacks::is_outside_python(std::span<const NativeFrame> frames,
+                                   const python::Thread& thread) {
+  if (frames.empty() || frames.size() == usual_frames) return false;
+  const Mapping* outermost = mapping_of(frames.back().address);
+  if (outermost == nullptr || !(outermost->is_system || outermost->name.empty())) return false;
+  const Mapping* interpreter = mapping_of(reinterpret_cast<std::uintptr_t>(thread.is_ending));
+  return std::none_of(frames.begin(), frames.end(), [&](const NativeFrame& frame) {
+    const Mapping* mapping = mapping_of(frame.address);
+    return mapping != nullptr && interpreter != nullptr && mapping->bias == interpreter->bias;
+  });
 }
 
 SiteId CallStacks::capture_python() noexcept {

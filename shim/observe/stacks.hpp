@@ -72,6 +72,7 @@ class CallStacks {
   static Layout read_layout();
   Mapping* mapping_of(std::uintptr_t address);
   const ModuleFile& file_of(Mapping& mapping);
+  bool is_outside_python(std::span<const NativeFrame> frames, const python::Thread& thread);
   Stack stack_of(std::span<const NativeFrame> frames, PythonCalls python, std::size_t& callers);
   SiteId capture_new_python(const python::Thread& thread, std::uint64_t fingerprint) noexcept;
   SiteId intern(const Stack& stack);

@@ -5,7 +5,9 @@
 #include <dlfcn.h>
 
 #include <cstdio>
+#include <future>
 #include <string_view>
+#include <thread>
 
 #include "test/python/probe.hpp"
 
@@ -26,7 +28,16 @@ void allocate(const char* when, long mib) {
   std::printf("%s%s\n%s", when, probe_is_ending() ? ", ending" : "", probe_frames(site));
 }
 
+std::promise<void> borrower_waits;
+std::promise<void> lender_is_done;
+
+// With 0 it waits for the thread that lent its state.
 void* allocate_for_python(void* /*self*/, void* mib) {
+  if (call<long>("PyLong_AsLong", mib) == 0) {
+    borrower_waits.set_value();
+    lender_is_done.get_future().wait();
+    return call<void*>("PyLong_FromLong", 0L);
+  }
   allocate("running", call<long>("PyLong_AsLong", mib));  // site: method
   return call<void*>("PyLong_FromLong", 0L);
 }
@@ -37,6 +48,22 @@ struct Method {
   int flags = 8;  // one argument
   const char* help = nullptr;
 } method;
+
+// Allocates while another thread runs Python with this one's state.
+void lend_state() {
+  void* state = call<void*>("PyEval_SaveThread");
+  std::thread borrower{[&] {
+    call("PyEval_RestoreThread", state);
+    call<int>("PyRun_SimpleString", "sys.allocate(0)");
+    call<void*>("PyEval_SaveThread");
+  }};
+  borrower_waits.get_future().wait();
+  void* block = nullptr;
+  cudaMalloc(&block, 1 << 20);
+  lender_is_done.set_value();
+  borrower.join();
+  call("PyEval_RestoreThread", state);
+}
 
 }  // namespace
 
@@ -53,6 +80,7 @@ int main(int count, char** words) {
          call<void*>("PyCFunction_NewEx", &method, nullptr, nullptr));
     const auto run = reinterpret_cast<int (*)(char*)>(dlsym(interpreter, "PyRun_SimpleString"));
     if (run(words[script]) != 0) return 2;  // site: run
+    if (script == 3) lend_state();
     call("Py_Finalize");
     allocate("ended", 1);
     dlclose(interpreter);

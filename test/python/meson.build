@@ -14,7 +14,7 @@ python_programs = [
     dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
   executable('host', 'host.cpp',
     include_directories: root_include,
-    dependencies: [cuda_headers, dl], link_with: [sim_runtime, probe], override_options: with_lines),
+    dependencies: [cuda_headers, dl, threads], link_with: [sim_runtime, probe], override_options: with_lines),
 ]
 
 foreach version : ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14', '3.14t']

@@ -13,6 +13,7 @@ import marshal
 import os
 import sys
 import threading
+import time
 
 BUILD = os.environ["BUILD_ROOT"]
 PROBING = sys.argv[1] == "probe"
@@ -212,6 +213,7 @@ def daemons():
 
     for _ in range(4):
         threading.Thread(target=spin, args=(500,), daemon=True).start()
+    time.sleep(0.03)
 
 
 def timing():
@@ -225,8 +227,9 @@ def timing():
 
 for scene in sys.argv[3:]:
     globals()[scene]()
-with open("expected.json", "w") as file:
-    json.dump([stack[:1000] for _, stack in blocks], file)
-if PROBING:
+if blocks:
+    with open("expected.json", "w") as file:
+        json.dump([stack[:1000] for _, stack in blocks], file)
+if blocks and PROBING:
     with open("probed.json", "w") as file:
         json.dump([probe.probe_frames(answer.value or 0).decode() for answer, _ in blocks], file)

@@ -204,7 +204,7 @@ malloc(*block)
                     running = f"running\n{name}\t<string>\t3\n<module>\t<string>\t4\n"
                     self.assertIn(f"\nstarted\n{running}ended, ending\n", told)
                 self.assertFalse(any(map(has_python, leaks[2:])))
-                self.assertEqual(sum(leak["bytes"] for leak in leaks[2:]), 9 * MIB)
+                self.assertEqual(sum(leak["bytes"] for leak in leaks[2:]), 10 * MIB)
 
 
 class Unknown(Python):

@@ -4,6 +4,7 @@
 #include "report/diagnosis/early_warning.hpp"
 #include "report/diagnosis/folding.hpp"
 #include "report/diagnosis/frameworks.hpp"
+#include "report/diagnosis/python_code.hpp"
 #include "report/diagnosis/stack_budget.hpp"
 #include "report/diagnosis/throttle.hpp"
 #include "report/diagnosis/verdict.hpp"
@@ -239,10 +240,29 @@ TEST_CASE("a vendor's static library is folded to its entry point") {
   CHECK(frames_key(folded(stack)) == frames_key({{"cublasCreate_v2", "", 0, "app", 0}, stack[2]}));
 }
 
+TEST_CASE("Python code is known by its path, and a user's folder may have a framework's name") {
+  for (const char* file : {"/home/jax/train.py", "/app/bin/train.py", "<ipython-input-3-ab>"}) {
+    CHECK(origin_of(file) == Origin::user);
+  }
+  CHECK(origin_of("/usr/lib/python3/dist-packages/vllm/engine.py") == Origin::package);
+  for (const char* file : {"/v/site-packages/pycuda/gpuarray.py", "/src/torch/nn/functional.py",
+                           "/tmp/torchinductor_me/ab/cab.py"}) {
+    CHECK(origin_of(file) == Origin::framework);
+  }
+  for (const char* file : {"/usr/lib64/python3.12/threading.py", "<frozen runpy>", "/v/bin/vllm"}) {
+    CHECK(origin_of(file) == Origin::python);
+  }
+  CHECK(origin_of_module("/opt/bin/python3.12") == Origin::python);
+  CHECK(origin_of_module("/opt/bin/python_host") == Origin::user);
+}
+
 TEST_CASE("only code that the user builds is said to lack lines") {
   const Frame vendors{"cublasCreate_v2", "", 0, "/cuda/libcublas.so.13", 0};
   CHECK(lacks_only_lines({vendors, {"main", "", 0, "/home/app", 1}}));
   CHECK_FALSE(lacks_only_lines({vendors}));
+  const Frame script{"main", "train.py", 7, "python", 0};
+  CHECK(lacks_only_lines({{"grow", "", 0, "/home/libown.so", 1}, script}));
+  CHECK_FALSE(lacks_only_lines({vendors, script}));
   for (const char* module : {"/opt/bin/python3.12", "/v/site-packages/a.so", "/usr/lib/liba.so"}) {
     CHECK_FALSE(lacks_only_lines({vendors, {"", "", 0, module, 1}}));
   }
