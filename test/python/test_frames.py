@@ -189,6 +189,8 @@ malloc(*block)
 
     def test_an_embedded_interpreter_that_comes_and_goes(self):
         library = PREFIX / f"lib/libpython{VERSION}.so.1.0"
+        if not library.exists():
+            self.skipTest("this build has no libpython")
         scripts = [f"import sys\ndef {name}():\n sys.allocate(8)\n{name}()" for name in "fg"]
         native = [marked("allocate", "host.cpp", "host")]
         native += [marked("allocate_for_python", "host.cpp", "method")]

@@ -24,6 +24,9 @@ def lines(name):
 
 def leaves(value, path=""):
     """Every value by its path, and the length of every list."""
+    if path.endswith("/settings") and isinstance(value, str):
+        # Options may have been added, as keys may.
+        value = dict(setting.split("=", 1) for setting in value.split())
     if isinstance(value, list):
         yield path, len(value)
         value = dict(enumerate(value))
