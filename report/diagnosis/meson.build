@@ -8,6 +8,7 @@ report_sources += files(
   'leaks.cpp',
   'libraries.cpp',
   'post_mortem.cpp',
+  'python_code.cpp',
   'site_ledger.cpp',
   'trend.cpp',
   'verdict.cpp',
