@@ -14,8 +14,21 @@ struct Item {
   Bytes bytes = 0;
 };
 
-// Largest first. What a library holds is taken out of its part, so that the items add up.
-std::vector<Item> items_of(const GpuReport& gpu) {
+// As much of a framework's cache as the parts that it may lie in have.
+Bytes take_cache(Parts& parts, Bytes cache) {
+  Bytes taken = 0;
+  const bool is_mapped = parts[Part::mapped] > parts[Part::pooled];
+  for (const Part part : {is_mapped ? Part::mapped : Part::pooled, Part::pooled, Part::mapped}) {
+    const Bytes share = std::min(parts[part], cache - taken);
+    parts[part] -= share;
+    taken += share;
+  }
+  return taken;
+}
+
+// Largest first. What a library or a framework holds is taken out of its part, so that the items
+// add up.
+std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
   Parts rest = gpu.parts;
   std::vector<Item> items;
   for (const LibraryUse& library : gpu.libraries) {
@@ -25,6 +38,13 @@ std::vector<Item> items_of(const GpuReport& gpu) {
       rest.bytes[part] -= share;
       item.bytes += share;
     }
+  }
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (framework.device != gpu.device) continue;
+    const Figures& figures = framework.figures;
+    const Bytes cache = take_cache(rest, figures.peak_reserved_bytes);
+    items.push_back({"tensors", std::min(cache, figures.peak_live_bytes)});
+    items.push_back({"idle in PyTorch", minus_or_zero(cache, figures.peak_live_bytes)});
   }
   for (std::size_t part = 0; part < part_names.size(); ++part) {
     items.push_back({part_names[part], rest.bytes[part]});
@@ -78,7 +98,7 @@ void show_cards(const Report& report, Screen& screen) {
   });
   for (std::size_t index = 0; index < std::min(gpus.size(), most_cards); ++index) {
     screen.line(card_heading(*gpus[index], report));
-    show_items(items_of(*gpus[index]), screen);
+    show_items(items_of(*gpus[index], report), screen);
   }
   if (gpus.size() > most_cards) {
     screen.line("  and " + counted(gpus.size() - most_cards, "GPU") + " with at most " +

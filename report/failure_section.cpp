@@ -11,6 +11,7 @@ namespace {
 std::string request_of(const PostMortem& failure) {
   const KindTraits& traits = traits_of(failure.kind);
   if (failure.request_bytes == 0) return "a " + std::string{traits.name};
+  if (failure.kind == Kind::tensor) return "a tensor of " + format_bytes(failure.request_bytes);
   return format_bytes(failure.request_bytes) + " of " + std::string{traits.name} + " memory";
 }
 
@@ -35,7 +36,7 @@ void show_post_mortem(const PostMortem& failure, Screen& screen) {
   screen.line("  Held: " + format_bytes(failure.live_bytes) + " live in " +
               counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
               " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
-  if (failure.total_bytes != 0 && traits_of(failure.kind).on_card()) {
+  if (failure.total_bytes != 0 && competes_for_card(failure.kind)) {
     show_card_at_failure(failure, screen);
   }
   screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);

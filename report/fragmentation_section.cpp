@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "report/sections.hpp"
+#include "report/totals.hpp"
 #include "report/units.hpp"
 
 namespace cudapool {
@@ -31,6 +32,8 @@ std::string drawn_map(std::string_view map, TextStyle style) {
 }
 
 void show_fragmentation(const Report& report, Screen& screen) {
+  // The pool's holes say nothing of those in a framework's cache.
+  if (!report.frameworks.empty() && share_from_cache(sum_of_pools(report)) < 0.5) return;
   if (report.watching_only || report.pools.empty()) return;
   // Managed memory is never pooled, so it has no holes to show.
   const auto weight = [](const PoolReport& pool) {

@@ -84,6 +84,20 @@ void json_fields(auto& field, GpuReport& gpu) {
   field("objects", gpu.objects);
 }
 
+void json_fields(auto& field, FrameworkReport& framework) {
+  Figures& figures = framework.figures;
+  field("name", framework.name);
+  field("device", framework.device);
+  field("allocations", figures.allocations);
+  field("frees", figures.frees);
+  field("failures", figures.failures);
+  field("live_bytes", figures.live_bytes);
+  field("live_blocks", figures.live_blocks);
+  field("peak_live_bytes", figures.peak_live_bytes);
+  field("reserved_bytes", figures.reserved_bytes);
+  field("peak_reserved_bytes", figures.peak_reserved_bytes);
+}
+
 void json_fields(auto& field, Frame& frame) {
   field("function", frame.function);
   field("file", frame.file);
@@ -99,7 +113,9 @@ void json_fields(auto& field, Leak& leak) {
   field("growing", leak.growing);
   field("bytes_per_second", leak.bytes_per_second);
   field("dropped_bytes", leak.dropped_bytes);
+  field("released_bytes", leak.released_bytes);
   field("framework", leak.framework);
+  field("preallocation", leak.preallocation);
   field("frames", leak.frames);
 }
 
@@ -155,10 +171,14 @@ void json_fields(auto& field, Report& report) {
   field.derived("estimated_avoided_seconds", estimate_avoided_seconds(report));
   field.required("pools", report.pools);
   field("gpus", report.gpus);
+  field("frameworks", report.frameworks);
   field("leaks", report.leaks);
+  field.derived("growing_bytes", growing_bytes(report));
   field.derived("leaked_bytes", leaked_bytes(report));
   field("object_leak_bytes", report.object_leak_bytes);
   field("object_leaks", report.object_leaks);
+  field("cached_bytes", report.cached_bytes);
+  field("cached_blocks", report.cached_blocks);
   field.derived("share_with_site", share_with_site(report));
   field("suppressed_bytes", report.suppressed_bytes);
   field("suppressed_blocks", report.suppressed_blocks);

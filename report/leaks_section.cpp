@@ -1,6 +1,8 @@
 // Which sites held the memory at the peak, what was never freed, and which frees were refused.
 #include <algorithm>
+#include <functional>
 
+#include "report/diagnosis/python_code.hpp"
 #include "report/sections.hpp"
 #include "report/site_names.hpp"
 #include "report/totals.hpp"
@@ -14,11 +16,16 @@ std::string in_column(const std::string& text) {
 }
 
 std::string leak_line(const Leak& leak) {
-  const bool is_cache = !leak.framework.empty();
+  const std::string cache = "held by " + leak.framework + "'s own cache";
+  std::string where = leak.framework.empty() ? site_name(leak.frames) : cache;
+  if (leak.preallocation) {
+    where = leak.framework + "'s preallocation";
+  } else if (!leak.framework.empty() && leak.growing && has_python(leak.frames)) {
+    where = site_name(leak.frames) + ", through " + leak.framework + "'s cache";
+  }
   return in_column(format_bytes(leak.bytes)) +
-         in_column(counted(leak.blocks, traits_of(leak.kind).noun)) + "  " +
-         (is_cache ? "held by " + leak.framework + "'s own cache" : site_name(leak.frames)) +
-         (leak.growing ? ", growing" : "");
+         in_column(counted(leak.blocks, traits_of(leak.kind).noun)) + "  " + where +
+         (leak.growing ? ", growing" : "") + (leak.released_bytes != 0 ? ", freed at the end" : "");
 }
 
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites) {
@@ -32,34 +39,66 @@ void show_peak_sites(const Report& report, Screen& screen) {
   constexpr std::size_t most_sites = 3;
   Bytes peak = 0;
   for (const PoolReport& pool : report.pools) peak = std::max(peak, pool.figures.peak_live_bytes);
+  for (const FrameworkReport& tensors : report.frameworks)
+    peak = std::max(peak, tensors.figures.peak_live_bytes);
   for (const Leak& site : report.peak_sites) peak = std::max(peak, site.bytes);
   // When most of the peak is still there, the next section names the same sites.
-  if (report.peak_sites.empty() || leaked_bytes(report) > peak / 2) return;
+  Bytes listed = 0;
+  for (const Leak& leak : report.leaks) listed += leak.bytes;
+  if (report.peak_sites.empty() || std::max(listed, leaked_bytes(report)) > peak / 2) return;
   screen.line("  Held the most at the peak:");
   for (std::size_t index = 0; index < std::min(report.peak_sites.size(), most_sites); ++index)
     screen.line(leak_line(report.peak_sites[index]));
 }
 
+// A Python program frees little before it ends, so what grew is set apart from what it only kept.
+void show_growth(const std::vector<Leak>& growing, Screen& screen) {
+  Leak sum;
+  for (const Leak& leak : growing) add_leak(sum, leak);
+  const bool are_tensors =
+      std::ranges::all_of(growing, [](const Leak& leak) { return leak.kind == Kind::tensor; });
+  screen.line("  Kept growing: " + format_bytes(sum.bytes) + " in " +
+                  counted(sum.blocks, are_tensors ? "tensor" : "block") +
+                  (sum.bytes_per_second > 0 ? ", by " + format_rate(sum.bytes_per_second) : ""),
+              Screen::Tone::alert);
+  show_leak_sites(growing, screen);
+}
+
 void show_leaks(const Report& report, Screen& screen) {
   if (!holds_anything(report)) return;
+  std::vector<Leak> listed = report.leaks;
+  const auto grows_in_python = [](const Leak& leak) {
+    return leak.growing && has_python(leak.frames);
+  };
+  const bool sets_growth_apart = std::ranges::any_of(listed, grows_in_python);
+  if (sets_growth_apart) {
+    const auto rest =
+        std::stable_partition(listed.begin(), listed.end(), std::mem_fn(&Leak::growing));
+    show_growth({listed.begin(), rest}, screen);
+    listed.erase(listed.begin(), rest);
+  }
+  const std::size_t most_sites = sets_growth_apart ? 2 : 5;
   const Figures sum = sum_of_pools(report);
   std::string line = report.complete ? "  Never freed: " : "  Not yet freed: ";
   const std::string suppressed = report.suppressed_blocks != 0
                                      ? "; " + format_bytes(report.suppressed_bytes) + " suppressed"
                                      : "";
   const std::uint64_t blocks = leaked_blocks(report);
-  if (blocks == 0) return screen.line(line + "nothing" + suppressed);
+  if (blocks == 0) {
+    screen.line(line + "nothing" + suppressed);
+    return show_leak_sites(listed, screen, most_sites);
+  }
 
   line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, "block");
   if (sum.dropped_blocks != 0)
     line += " (" + format_bytes(sum.dropped_bytes) + " of it ended with its context)";
   double rate = 0;
-  for (const Leak& leak : report.leaks) rate += leak.bytes_per_second;
+  for (const Leak& leak : listed) rate += leak.bytes_per_second;
   if (rate > 0) line += ", growing by " + format_rate(rate);
   if (untraced_bytes(report) != 0)
     line += "; " + format_share(share_with_site(report)) + " of the bytes have a site";
   screen.line(line + suppressed, report.complete ? Screen::Tone::alert : Screen::Tone::plain);
-  show_leak_sites(report.leaks, screen);
+  show_leak_sites(listed, screen, most_sites);
 }
 
 std::string bad_free_line(const BadFree& bad) {

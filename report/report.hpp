@@ -44,6 +44,14 @@ struct GpuReport {
   std::vector<ObjectReport> objects;
 };
 
+// The blocks that a framework has handed out of its own cache, on one GPU.
+struct FrameworkReport {
+  std::string name = "pytorch";
+  int device = 0;
+  // Its reserved bytes are the cache's size, and its live ones are from before Python's shutdown.
+  Figures figures;
+};
+
 struct Frame {
   std::string function;  // empty if unknown, as is the file
   std::string file;
@@ -62,6 +70,8 @@ struct Leak {
   Bytes dropped_bytes = 0;      // the part that ended with its context
   std::string framework{};      // whose own cache holds it, if any does
   Kind kind = Kind::device;
+  Bytes released_bytes = 0;    // the part that the program freed at its very end
+  bool preallocation = false;  // the framework took it at its start, whatever it would need
 };
 
 // The frees from one site that the driver calls invalid.
@@ -91,6 +101,7 @@ struct PostMortem {
   Bytes free_bytes = 0;           // within the limit
   Bytes limit_bytes = 0;          // 0: none
   bool at_limit = false;          // the limit leaves less than the card does
+  std::string cure;               // a setting that ends a framework's fragmentation
   std::string verdict;            // "leak", "fragmentation", "another process" or "too large"
   std::string explanation;
   std::vector<Leak> sites;  // largest first
@@ -117,10 +128,14 @@ struct Report {
   double waiting_seconds = 0;  // for the GPU, in frees
   std::vector<PoolReport> pools;
   std::vector<GpuReport> gpus;
+  std::vector<FrameworkReport> frameworks;
   std::vector<Leak> leaks;  // largest first
-  // What counts as never freed of the kinds that are not in `pools`, suppressed or not.
+  // What counts as never freed and is not live in `pools`, suppressed or not.
   Bytes object_leak_bytes = 0;
   std::uint64_t object_leaks = 0;
+  // What is live in `pools` and doesn't count, because a framework's cache holds it.
+  Bytes cached_bytes = 0;
+  std::uint64_t cached_blocks = 0;
   Bytes suppressed_bytes = 0;  // never freed, and left out of the leaks
   std::uint64_t suppressed_blocks = 0;
   std::vector<Leak> peak_sites;  // of the pool with the highest peak, largest first

@@ -40,13 +40,19 @@ bool holds_anything(const Report& report) {
     return !traits_of(figures.kind).measured || figures.failures != 0 ||
            is_notable(figures.peak_live_bytes, figures.live_blocks + figures.dropped_blocks);
   };
-  return !report.pools.empty() || std::ranges::any_of(report.gpus, [&](const GpuReport& gpu) {
-    return std::ranges::any_of(gpu.objects, is_used);
-  });
+  return !report.pools.empty() || !report.frameworks.empty() ||
+         std::ranges::any_of(report.gpus, [&](const GpuReport& gpu) {
+           return std::ranges::any_of(gpu.objects, is_used);
+         });
 }
 
 std::uint64_t failures_in(const Report& report) {
-  return sum_of_pools(report).failures + sum_of_objects(report).failures;
+  if (report.frameworks.empty())
+    return sum_of_pools(report).failures + sum_of_objects(report).failures;
+  // A framework that is refused empties its cache and tries again.
+  std::uint64_t failures = 0;
+  for (const FrameworkReport& framework : report.frameworks) failures += framework.figures.failures;
+  return std::max<std::uint64_t>(failures, report.last_failure ? 1 : 0);
 }
 
 double share_from_cache(const Figures& figures) {
@@ -62,13 +68,19 @@ double estimate_avoided_seconds(const Report& report) {
 Bytes leaked_bytes(const Report& report) {
   const Figures sum = sum_of_pools(report);
   return minus_or_zero(sum.live_bytes + sum.dropped_bytes + report.object_leak_bytes,
-                       report.suppressed_bytes);
+                       report.suppressed_bytes + report.cached_bytes);
 }
 
 std::uint64_t leaked_blocks(const Report& report) {
   const Figures sum = sum_of_pools(report);
   return minus_or_zero(sum.live_blocks + sum.dropped_blocks + report.object_leaks,
-                       report.suppressed_blocks);
+                       report.suppressed_blocks + report.cached_blocks);
+}
+
+Bytes growing_bytes(const Report& report) {
+  Bytes bytes = 0;
+  for (const Leak& leak : report.leaks) bytes += leak.growing ? leak.bytes : 0;
+  return bytes;
 }
 
 Bytes untraced_bytes(const Report& report) {
@@ -90,6 +102,7 @@ void add_leak(Leak& sum, const Leak& more) {
   sum.growing = sum.growing || more.growing;
   sum.bytes_per_second += more.bytes_per_second;
   sum.dropped_bytes += more.dropped_bytes;
+  sum.released_bytes += more.released_bytes;
 }
 
 }  // namespace cudapool

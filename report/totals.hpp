@@ -30,7 +30,9 @@ double estimate_avoided_seconds(const Report& report);
 // What `cudapool report --fail-on-leak` holds against its limit.
 Bytes leaked_bytes(const Report& report);
 std::uint64_t leaked_blocks(const Report& report);
-// The part of that which has no call site, and the share that has one.
+// What `--fail-on-growth` does.
+Bytes growing_bytes(const Report& report);
+// The part of the leaked bytes that has no call site, and the share that has one.
 Bytes untraced_bytes(const Report& report);
 double share_with_site(const Report& report);
 void add_leak(Leak& sum, const Leak& more);

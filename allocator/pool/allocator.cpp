@@ -261,6 +261,7 @@ bool Allocator::follow_work(Address address, StreamId stream) noexcept {
 }
 
 void Allocator::set_site(Address address, SiteId site) noexcept {
+  if (is_nested(address)) return nested_.set_site(address, site);
   const Found found = inspect(address, [&](Block& block, Source&) { block.record.site = site; });
   if (found == Found::foreign) forwarder_.holdings().set_site(address, site);
 }
@@ -278,6 +279,9 @@ void Allocator::for_each_live(
   }
   forwarder_.holdings().for_each([&](Address address, const Holdings::Entry& entry) {
     visit(address, entry.record, *entry.source);
+  });
+  nested_.for_each([&](Address address, const NestedBlocks::Entry& entry) {
+    visit(address, entry.record(), *entry.source);
   });
 }
 

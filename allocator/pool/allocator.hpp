@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocator/pool/forwarder.hpp"
+#include "allocator/pool/nested_blocks.hpp"
 #include "allocator/pool/reclaimer.hpp"
 
 namespace cudapool {
@@ -52,6 +53,7 @@ class Allocator {
   [[nodiscard]] Survey& survey() { return survey_; }
   [[nodiscard]] Reclaimer& reclaimer() { return reclaimer_; }
   [[nodiscard]] Forwarder& forwarder() { return forwarder_; }
+  [[nodiscard]] NestedBlocks& nested() { return nested_; }
 
   // These two throw std::bad_alloc. A source has a pool if it has a backing and the options allow.
   Device& add_device(Card& card, int ordinal, Usage usage);
@@ -112,6 +114,7 @@ class Allocator {
   Survey survey_{pools_, services_.observer};
   Reclaimer reclaimer_{pools_, services_, survey_};
   Forwarder forwarder_{services_, survey_};
+  NestedBlocks nested_{survey_, services_.observer};
 };
 
 template <typename Visit>

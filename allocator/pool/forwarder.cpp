@@ -36,7 +36,8 @@ void Forwarder::resize(Source& source, std::int64_t change) noexcept {
     source.measured.fetch_add(change);
     source.budget.overdraw(charge_for(source, change));
     // The card was first observed with its context on it.
-    if (!source.traits().limited && source.kind != Kind::context) source.budget.narrow(change);
+    if (source.traits().on_card() && !source.traits().limited && source.kind != Kind::context)
+      source.budget.narrow(change);
     return source.account.acquired(change);
   }
   Bytes before = source.measured.load();

@@ -5,6 +5,7 @@ allocator_sources += files(
   'device.cpp',
   'forwarder.cpp',
   'idle_search.cpp',
+  'nested_blocks.cpp',
   'pool.cpp',
   'reclaimer.cpp',
   'survey.cpp',

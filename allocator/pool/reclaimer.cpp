@@ -236,7 +236,10 @@ void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
   if (pool.crowds_another.exchange(false)) {
     stale_before_ms = std::max(stale_before_ms, last_tick_ms - 1);
   }
-  arenas.file_all_recent();
+  // Filing changes which block the next call gets, so with no decay the clock seldom does it.
+  constexpr std::int64_t ms_per_second = 1000;
+  if (services_.options.decay || last_tick_ms / ms_per_second != services_.second())
+    arenas.file_all_recent();
   if (pool.cached_bytes() == 0) return;
   // Another process may have taken the headroom since the pool last grew.
   if (traits.on_card()) source.device.observe_in_tick();

@@ -21,6 +21,7 @@ enum class Kind : std::uint8_t {
   module,        // or a library
   context,       // with its kernels' stacks and heap
   graph_memory,  // of allocation nodes
+  tensor,        // PyTorch's
 };
 // What allocation calls give, and a report's `pools` list.
 inline constexpr std::array pool_kinds{Kind::device, Kind::async, Kind::pinned, Kind::managed};
@@ -28,7 +29,7 @@ inline constexpr std::array pool_kinds{Kind::device, Kind::async, Kind::pinned, 
 inline constexpr std::array object_kinds{Kind::mapped,      Kind::array,  Kind::stream,
                                          Kind::graph,       Kind::module, Kind::context,
                                          Kind::graph_memory};
-inline constexpr std::size_t kind_count = pool_kinds.size() + object_kinds.size();
+inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::tensor) + 1;
 inline constexpr auto all_kinds = [] {
   std::array<Kind, kind_count> kinds{};
   for (std::size_t index = 0; index < kind_count; ++index) kinds[index] = static_cast<Kind>(index);
@@ -41,6 +42,7 @@ enum class Residence : std::uint8_t {
   card,
   host,
   either,  // it moves, and may exceed the card, so no limit binds it
+  nested,  // in blocks of other kinds that a framework took, which are its reserved bytes
 };
 
 // When memory that was never freed is a leak.
@@ -94,10 +96,19 @@ inline constexpr std::array<KindTraits, kind_count> kind_traits{{
     measured_kind("module", Leaks::if_growing),
     {.name = "context", .noun = "stack", .measured = true, .limited = false, .leaks = Leaks::never},
     {.name = "graph", .measured = true, .leaks = Leaks::if_growing},
+    {.name = "tensor",
+     .noun = "tensor",
+     .residence = Residence::nested,
+     .measured = true,
+     .limited = false},
 }};
 
 constexpr const KindTraits& traits_of(Kind kind) {
   return kind_traits[static_cast<std::size_t>(kind)];
+}
+
+constexpr bool competes_for_card(Kind kind) {
+  return traits_of(kind).on_card() || traits_of(kind).residence == Residence::nested;
 }
 
 }  // namespace cudapool

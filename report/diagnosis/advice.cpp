@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "allocator/options/spelling.hpp"
 #include "report/diagnosis/folding.hpp"
@@ -81,8 +82,19 @@ void advise_on_driver_time(const Report& report, const Options& options,
 void advise_on_frameworks(const Report& report, const Circumstances& circumstances,
                           Advice& advice) {
   const Figures sum = sum_of_pools(report);
+  for (const auto* sites : {&report.leaks, &report.peak_sites}) {
+    const auto block = std::ranges::find_if(*sites, &Leak::preallocation);
+    if (block == sites->end()) continue;
+    advice.push_back("JAX took " + format_bytes(block->bytes) +
+                     " at its start, whatever it needs; XLA_PYTHON_CLIENT_PREALLOCATE=false makes "
+                     "it take only that.");
+    break;
+  }
+  std::set<std::string> advised;
   for (const Leak& leak : report.leaks) {
     if (leak.framework.empty() || !is_pool_kind(leak.kind)) continue;
+    if (leak.framework == "PyTorch" && !report.frameworks.empty()) continue;
+    if (!advised.insert(leak.framework).second) continue;
     // With no cache PyTorch would call cudaMalloc in the capture, which is forbidden.
     if (leak.framework == "PyTorch" && circumstances.captures_graphs) continue;
     // CuPy's switch can't be seen, but its pool seldom frees.
@@ -111,8 +123,11 @@ std::vector<std::string> advise(const Report& report, const Options& options,
   Advice advice;
   if (!holds_anything(report)) return advice;
   if (report.last_failure && report.last_failure->verdict == "fragmentation") {
-    advice.emplace_back(
-        "Allocate long-lived blocks first, so that they don't strand the memory between them.");
+    const std::string& cure = report.last_failure->cure;
+    advice.push_back(
+        cure.empty()
+            ? "Allocate long-lived blocks first, so that they don't strand the memory between them."
+            : "Try " + cure + ": PyTorch's cache was too fragmented for a tensor.");
   }
   if (circumstances.can_fence) advise_on_waiting(report, options, advice);
   if (!report.pools.empty()) advise_on_driver_time(report, options, circumstances, advice);

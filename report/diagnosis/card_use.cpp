@@ -14,6 +14,12 @@ Parts parts_of(Device& device, const Reading& reading) {
   return parts;
 }
 
+std::optional<FrameworkReport> framework_on(Device& device, Survey& survey) {
+  Figures figures = survey.figures(device, Kind::tensor);
+  if (figures.allocations == 0 && figures.failures == 0) return std::nullopt;
+  return FrameworkReport{.device = device.ordinal(), .figures = std::move(figures)};
+}
+
 bool CardUse::note(const Parts& parts) noexcept {
   constexpr Bytes notable_share = 256;
   const std::lock_guard guard{mutex_};

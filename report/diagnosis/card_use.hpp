@@ -19,6 +19,8 @@ struct Reading {
 };
 
 Parts parts_of(Device& device, const Reading& reading);
+// Nothing if no framework has had a tensor on the card.
+std::optional<FrameworkReport> framework_on(Device& device, Survey& survey);
 
 // Any thread may call it. Its lock is a leaf.
 class CardUse {

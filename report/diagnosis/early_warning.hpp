@@ -1,7 +1,7 @@
 // When growth is no longer a warm-up. `room` is what the program can still allocate on the card.
 #pragma once
 
-#include "report/diagnosis/leaks.hpp"
+#include "report/diagnosis/census.hpp"
 #include "report/diagnosis/trend.hpp"
 
 namespace cudapool {

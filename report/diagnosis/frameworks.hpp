@@ -10,6 +10,9 @@ namespace cudapool {
 // The setting that turns that framework's cache off. Empty for an unknown name.
 std::string_view cache_switch_of(std::string_view framework);
 
+// False if each tensor is a call of CUDA.
+bool pytorch_caches(char** environment);
+
 class FrameworkCaches {
  public:
   // The environment tells which caches are off.
@@ -19,10 +22,12 @@ class FrameworkCaches {
   // Numba calls the driver from Python, so it shows only in what the process has loaded.
   [[nodiscard]] std::string_view owner_of(const std::vector<Frame>& frames,
                                           bool numba_is_loaded) const;
+  [[nodiscard]] bool jax_preallocates() const { return jax_preallocates_; }
 
  private:
   bool pytorch_;
   bool jax_;
+  bool jax_preallocates_;
   bool numba_;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "report/diagnosis/python_code.hpp"
 #include "report/site_names.hpp"
 #include "report/totals.hpp"
 
@@ -16,11 +17,6 @@ constexpr std::size_t most_peak_sites = 20;
 void sort_largest_first(std::vector<Leak>& leaks) {
   std::stable_sort(leaks.begin(), leaks.end(),
                    [](const Leak& a, const Leak& b) { return a.bytes > b.bytes; });
-}
-
-// A framework also makes streams, graphs and modules, and those are no part of its cache.
-std::string cache_of(const SiteDescription& site, Kind kind) {
-  return is_pool_kind(kind) || kind == Kind::mapped ? site.framework : "";
 }
 
 // Each kind of block that is a leak with or without a site, and how much of it was never freed.
@@ -39,12 +35,12 @@ std::map<Kind, Leak> never_freed_by_kind(const Report& report) {
       if (objects.figures.kind == Kind::array) add(objects.figures);
     }
   }
+  for (const FrameworkReport& framework : report.frameworks) add(framework.figures);
   return kinds;
 }
 
 // One entry for all blocks with no site, under the kind that has the most.
-Leak untraced_leak(const Report& report, const std::vector<Holding>& holdings) {
-  std::map<Kind, Leak> kinds = never_freed_by_kind(report);
+Leak untraced_leak(std::map<Kind, Leak> kinds, const std::vector<Holding>& holdings) {
   for (const Holding& holding : holdings) {
     const auto found = kinds.find(holding.where.kind);
     if (found == kinds.end()) continue;
@@ -62,7 +58,51 @@ Leak untraced_leak(const Report& report, const std::vector<Holding>& holdings) {
   return sum;
 }
 
-// Those of the pool with the highest peak, and the large ones among all else on the fullest card.
+Bytes never_freed_bytes(const Holding& holding) {
+  return holding.bytes + holding.dropped_bytes + holding.shutdown_bytes;
+}
+
+std::uint64_t never_freed_blocks(const Holding& holding) {
+  return holding.blocks + holding.dropped_blocks + holding.shutdown_blocks;
+}
+
+// Enters a site in the report's sums, and says whether it is listed. `is_summed` if its live and
+// dropped blocks are in them already.
+bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed, Report& report) {
+  const Kind kind = holding.where.kind;
+  const bool is_seen_into = !report.frameworks.empty() && holds_tensors(site, kind);
+  // Other programs free at their end what they set up in a loop, which looks the same.
+  if (!has_python(site.frames) && kind != Kind::tensor)
+    holding.released_bytes = holding.released_blocks = 0;
+  const bool is_cache = is_seen_into || (!cache_of(site, kind).empty() && !holding.growing);
+  const Bytes summed_bytes = is_summed ? holding.bytes + holding.dropped_bytes : 0;
+  const std::uint64_t summed_blocks = is_summed ? holding.blocks + holding.dropped_blocks : 0;
+  if (is_cache) {
+    report.cached_bytes += summed_bytes;
+    report.cached_blocks += summed_blocks;
+  } else {
+    report.object_leak_bytes += never_freed_bytes(holding) - summed_bytes;
+    report.object_leaks += never_freed_blocks(holding) - summed_blocks;
+    report.suppressed_bytes += site.suppressed ? never_freed_bytes(holding) : 0;
+    report.suppressed_blocks += site.suppressed ? never_freed_blocks(holding) : 0;
+  }
+  for (FrameworkReport& framework : report.frameworks) {
+    if (kind != Kind::tensor || framework.device != holding.where.device) continue;
+    framework.figures.live_bytes += holding.shutdown_bytes;
+    framework.figures.live_blocks += holding.shutdown_blocks;
+  }
+  return !is_seen_into && !site.suppressed &&
+         never_freed_blocks(holding) + holding.released_blocks != 0;
+}
+
+// The largest, but the growing ones first: a model has many sites that hold more than a young leak.
+void keep_most_telling(std::vector<Leak>& leaks) {
+  std::ranges::stable_partition(leaks, &Leak::growing);
+  leaks.resize(std::min(leaks.size(), most_leaks));
+}
+
+// Those of the pool with the highest peak, the tensors, and the large ones among all else on the
+// fullest card.
 std::vector<Holding> holdings_at_peak(const Report& report, const SiteLedger& ledger) {
   constexpr Bytes least_share = 20;
   std::vector<Holding> holdings;
@@ -70,6 +110,12 @@ std::vector<Holding> holdings_at_peak(const Report& report, const SiteLedger& le
     const PoolReport& largest = *std::ranges::max_element(
         report.pools, {}, [](const PoolReport& pool) { return pool.figures.peak_live_bytes; });
     holdings = ledger.at_peak({largest.device, largest.figures.kind});
+  }
+  if (!report.frameworks.empty()) {
+    const FrameworkReport& largest = *std::ranges::max_element(
+        report.frameworks, {},
+        [](const FrameworkReport& one) { return one.figures.peak_live_bytes; });
+    std::ranges::copy(ledger.at_peak({largest.device, Kind::tensor}), std::back_inserter(holdings));
   }
   if (report.gpus.empty()) return holdings;
   const GpuReport& fullest = *std::ranges::max_element(
@@ -85,9 +131,19 @@ std::vector<Holding> holdings_at_peak(const Report& report, const SiteLedger& le
 
 }  // namespace
 
-std::string site_key(const std::string& framework, const std::vector<Frame>& frames, Kind kind) {
-  const std::string key = framework.empty() ? frames_key(frames) : framework;
-  return is_pool_kind(kind) ? key : key + std::string{name_of(kind)};
+// A framework also makes streams, graphs and modules, and those are no part of its cache.
+std::string cache_of(const SiteDescription& site, Kind kind) {
+  return is_pool_kind(kind) || kind == Kind::mapped ? site.framework : "";
+}
+
+bool holds_tensors(const SiteDescription& site, Kind kind) {
+  return traits_of(kind).on_card() && cache_of(site, kind) == "PyTorch";
+}
+
+std::string site_key(const Leak& leak) {
+  const bool has_own_line = leak.framework.empty() || (leak.growing && has_python(leak.frames));
+  const std::string key = has_own_line ? frames_key(leak.frames) : leak.framework;
+  return is_pool_kind(leak.kind) ? key : key + std::string{name_of(leak.kind)};
 }
 
 std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe) {
@@ -97,100 +153,54 @@ std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSi
   std::unordered_map<std::string, std::size_t> places;
   for (const Holding& holding : holdings) {
     const SiteDescription& site = describe(holding.site);
-    const auto [place, is_new] = places.try_emplace(
-        site_key(cache_of(site, holding.where.kind), site.frames, holding.where.kind),
-        leaks.size());
-    Leak more;
-    more.bytes = holding.bytes + holding.dropped_bytes;
-    more.blocks = holding.blocks + holding.dropped_blocks;
-    more.dropped_bytes = holding.dropped_bytes;
-    more.growing = holding.growing;
-    if (holding.growing && holding.seconds >= least_seconds) {
-      more.bytes_per_second = static_cast<double>(more.bytes) / holding.seconds;
+    Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
+              .blocks = never_freed_blocks(holding) + holding.released_blocks,
+              .growing = holding.growing || holding.released_blocks != 0,
+              .frames = site.frames,
+              .dropped_bytes = holding.dropped_bytes,
+              .framework = cache_of(site, holding.where.kind),
+              .kind = holding.where.kind,
+              .released_bytes = holding.released_bytes};
+    if (leak.growing && holding.seconds >= least_seconds) {
+      leak.bytes_per_second = static_cast<double>(leak.bytes) / holding.seconds;
     }
-    if (is_new) {
-      leaks.emplace_back().frames = site.frames;
-      leaks.back().framework = cache_of(site, holding.where.kind);
-      leaks.back().kind = holding.where.kind;
-    }
-    add_leak(leaks[place->second], more);
+    const auto [place, is_new] = places.try_emplace(site_key(leak), leaks.size());
+    is_new ? leaks.push_back(std::move(leak)) : add_leak(leaks[place->second], leak);
   }
   sort_largest_first(leaks);
   return leaks;
 }
 
 void add_leaks(Report& report, const SiteLedger& ledger, Moment now, const DescribeSite& describe) {
-  const std::vector<Holding> holdings = ledger.holdings(now);
-  const Leak arrays = never_freed_by_kind(report)[Kind::array];
-  report.object_leak_bytes = arrays.bytes;
-  report.object_leaks = arrays.blocks;
+  const std::vector<Holding> holdings =
+      report.complete ? ledger.final_holdings(now) : ledger.holdings(now);
+  const std::map<Kind, Leak> in_accounts = never_freed_by_kind(report);
+  for (const auto& [kind, sum] : in_accounts) {
+    if (is_pool_kind(kind)) continue;
+    report.object_leak_bytes += sum.bytes;
+    report.object_leaks += sum.blocks;
+  }
+  const Leak untraced = untraced_leak(in_accounts, holdings);
 
   std::vector<Holding> shown;
-  for (const Holding& holding : holdings) {
-    const Kind kind = holding.where.kind;
-    if (traits_of(kind).leaks != Leaks::if_kept && !holding.growing) continue;
-    const SiteDescription& site = describe(holding.site);
-    const Bytes bytes = holding.bytes + holding.dropped_bytes;
-    const std::uint64_t blocks = holding.blocks + holding.dropped_blocks;
-    const bool counts = is_pool_kind(kind) || cache_of(site, kind).empty();
-    if (counts && !is_pool_kind(kind) && kind != Kind::array) {
-      report.object_leak_bytes += bytes;
-      report.object_leaks += blocks;
-    }
-    if (!site.suppressed) {
+  for (Holding holding : holdings) {
+    if (traits_of(holding.where.kind).leaks != Leaks::if_kept && !holding.growing) continue;
+    if (judge_holding(holding, describe(holding.site), in_accounts.contains(holding.where.kind),
+                      report)) {
       shown.push_back(holding);
-    } else if (counts) {
-      report.suppressed_bytes += bytes;
-      report.suppressed_blocks += blocks;
     }
   }
   report.leaks = by_line(shown, describe);
-  report.leaks.resize(std::min(report.leaks.size(), most_leaks));
-  if (const Leak untraced = untraced_leak(report, holdings);
-      untraced.bytes != 0 && untraced.blocks != 0) {
-    report.leaks.push_back(untraced);
-    sort_largest_first(report.leaks);
-  }
-  report.peak_sites = by_line(holdings_at_peak(report, ledger), describe);
+  keep_most_telling(report.leaks);
+  if (untraced.bytes != 0 && untraced.blocks != 0) report.leaks.push_back(untraced);
+  sort_largest_first(report.leaks);
+
+  std::vector<Holding> at_peak = holdings_at_peak(report, ledger);
+  std::erase_if(at_peak, [&](const Holding& holding) {
+    return !report.frameworks.empty() && holds_tensors(describe(holding.site), holding.where.kind);
+  });
+  report.peak_sites = by_line(at_peak, describe);
   report.peak_sites.resize(std::min(report.peak_sites.size(), most_peak_sites));
-}
-
-bool Memory::holds(Where other) const {
-  const KindTraits& theirs = traits_of(other.kind);
-  if (!traits_of(where.kind).on_card()) return other.kind == where.kind;
-  return theirs.on_card() && other.device == where.device && (theirs.limited || !within_limit);
-}
-
-Census take_census(const std::vector<Holding>& holdings, Memory memory, Bytes live_bytes,
-                   std::uint64_t live_blocks, const DescribeSite& describe) {
-  Census census;
-  Bytes untraced = live_bytes;
-  Bytes cycling = 0;
-  std::uint64_t blocks = 0;
-  std::uint64_t growing_blocks = 0;
-  for (Holding holding : holdings) {
-    if (holding.blocks == 0 || !memory.holds(holding.where)) continue;
-    holding.dropped_bytes = holding.dropped_blocks = 0;
-    untraced = minus_or_zero(untraced, holding.bytes);
-    blocks += holding.blocks;
-    const bool is_minor = traits_of(holding.where.kind).measured && holding.bytes < 16_MiB;
-    if (!is_minor || holding.growing) census.holdings.push_back(holding);
-    if (!holding.growing) continue;
-    const SiteDescription& site = describe(holding.site);
-    if (site.suppressed || !cache_of(site, holding.where.kind).empty()) continue;
-    growing_blocks += holding.blocks;
-    census.growing_bytes += holding.bytes;
-    census.step_bytes += holding.bytes / holding.blocks;
-    if (holding.in_cycles) cycling += holding.bytes;
-  }
-  census.in_cycles = 2 * cycling > census.growing_bytes;
-  if (blocks != 0) census.growing_bytes += untraced / blocks * growing_blocks;
-  if (untraced != 0 && live_blocks > blocks) {
-    const Kind plain = is_pool_kind(memory.where.kind) ? memory.where.kind : Kind::device;
-    census.holdings.push_back(
-        {SiteId::none, {memory.where.device, plain}, untraced, live_blocks - blocks});
-  }
-  return census;
 }
 
 }  // namespace cudapool

@@ -1,6 +1,7 @@
 report_sources += files(
   'advice.cpp',
   'card_use.cpp',
+  'census.cpp',
   'climb.cpp',
   'early_warning.cpp',
   'folding.cpp',

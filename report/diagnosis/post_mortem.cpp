@@ -2,14 +2,6 @@
 
 namespace cudapool {
 
-namespace {
-
-Memory memory_of(const PostMortem& failure) {
-  return {{failure.device, failure.kind}, failure.at_limit};
-}
-
-}  // namespace
-
 PostMortem failure_in(const Source& source, Bytes bytes) {
   PostMortem failure;
   failure.device = source.device.ordinal();
@@ -19,23 +11,42 @@ PostMortem failure_in(const Source& source, Bytes bytes) {
 }
 
 void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
+  const Memory memory = memory_of(device, failure.kind, failure.at_limit);
   for (const Kind kind : all_kinds) {
-    if (!memory_of(failure).holds({failure.device, kind})) continue;
+    if (!memory.holds({failure.device, kind})) continue;
     const Figures figures = survey.figures(device, kind);
     failure.live_bytes += figures.live_bytes;
     failure.live_blocks += figures.live_blocks;
     failure.idle_bytes += figures.at_exit.idle_bytes;
     failure.stranded_bytes += figures.at_exit.stranded_bytes;
   }
+  if (!memory.has_tensors) return;
+  const Account& tensors = device.account(Kind::tensor);
+  failure.live_bytes = live_in(device, memory);
+  failure.live_blocks = tensors.forwarded_blocks();
+  failure.idle_bytes += idle_between_tensors(device);
+  if (failure.kind != Kind::tensor) return;
+  // PyTorch has given back all that it can by now. A job that wastes less than this needs more
+  // memory, even if the last request would have fitted.
+  constexpr Bytes least_share = 20;
+  if (idle_between_tensors(device) < tensors.reserved() / least_share) {
+    failure.stranded_bytes = 0;
+    return;
+  }
+  failure.stranded_bytes += idle_between_tensors(device);
+  if (device.account(Kind::mapped).reserved() < tensors.reserved() / 2) {
+    failure.cure = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+  }
 }
 
 void add_card(PostMortem& failure, const Source& source, const Reading& reading) {
   const Budget& budget = source.budget;
   failure.total_bytes = budget.total();
-  const Usage card = source.traits().on_card() ? source.device.card().usage() : Usage{};
+  const Usage card = competes_for_card(source.kind) ? source.device.card().usage() : Usage{};
   if (card.total == 0) return;
-  const Bytes under_limit =
-      source.traits().limited ? minus_or_zero(budget.limit(), budget.held()) : Budget::unlimited;
+  const Bytes under_limit = source.traits().limited || source.kind == Kind::tensor
+                                ? minus_or_zero(budget.limit(), budget.held())
+                                : Budget::unlimited;
   const Bytes used = minus_or_zero(card.total, card.free);
   failure.own_bytes = std::min(used, parts_of(source.device, reading).total());
   failure.others_bytes = used - failure.own_bytes;
@@ -47,11 +58,12 @@ void add_card(PostMortem& failure, const Source& source, const Reading& reading)
   failure.limit_bytes = budget.limit() != Budget::unlimited ? budget.limit() : 0;
 }
 
-void add_sites(PostMortem& failure, const std::vector<Holding>& holdings,
+void add_sites(PostMortem& failure, const std::vector<Holding>& holdings, bool has_tensors,
                const DescribeSite& describe) {
+  const Memory memory{{failure.device, failure.kind}, failure.at_limit, has_tensors};
   constexpr std::size_t most_sites = 20;
   const Census census =
-      take_census(holdings, memory_of(failure), failure.live_bytes, failure.live_blocks, describe);
+      take_census(holdings, memory, failure.live_bytes, failure.live_blocks, describe);
   failure.growing_bytes = census.growing_bytes;
   failure.sites = by_line(census.holdings, describe);
   failure.sites.resize(std::min(failure.sites.size(), most_sites));

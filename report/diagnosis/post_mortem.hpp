@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/diagnosis/card_use.hpp"
-#include "report/diagnosis/leaks.hpp"
+#include "report/diagnosis/census.hpp"
 
 namespace cudapool {
 
@@ -11,7 +11,7 @@ PostMortem failure_in(const Source& source, Bytes bytes);
 void add_card(PostMortem& failure, const Source& source, const Reading& reading);
 // What competes with the request. These two come after the card, if that is known.
 void add_blocks(PostMortem& failure, Device& device, Survey& survey);
-void add_sites(PostMortem& failure, const std::vector<Holding>& holdings,
+void add_sites(PostMortem& failure, const std::vector<Holding>& holdings, bool has_tensors,
                const DescribeSite& describe);
 
 }  // namespace cudapool

@@ -1,6 +1,7 @@
 // Whose code a frame of a Python program is, judged by its path.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "report/report.hpp"
@@ -11,6 +12,9 @@ namespace cudapool {
 constexpr std::string_view python_module = "python";
 
 inline bool is_python(const Frame& frame) { return frame.module == python_module; }
+inline bool has_python(const std::vector<Frame>& frames) {
+  return std::ranges::any_of(frames, is_python);
+}
 
 // Nearest to the user first.
 enum class Origin { user, package, framework, python };

@@ -1,5 +1,8 @@
 #include "report/diagnosis/site_ledger.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace cudapool {
 namespace {
 
@@ -20,95 +23,174 @@ bool can_grow(const Holding& holding) {
   return leaks == Leaks::if_kept || (leaks == Leaks::if_growing && is_more_than_a_few(holding));
 }
 
-}  // namespace
-
-void SiteLedger::allocated(SiteId site, Where where, Bytes bytes, Moment now) {
-  const std::lock_guard guard{mutex_};
-  Entry& entry = entries_[{site, where}];
-  if (entry.holding.site == SiteId::none) entry.since_ms = now.ms;
-  entry.holding.site = site;
-  entry.holding.where = where;
-  entry.holding.bytes += bytes;
-  entry.climb.note(++entry.holding.blocks, on_clock_of(where.kind, now), frees_);
+// Whether the program did little after `last_high`, beside what it had done since `first`.
+bool is_near_the_end(Moment first, Moment last_high, Moment now) {
+  constexpr std::int64_t least_rest_ms = 2000;
+  constexpr std::uint64_t few_calls = 32;
+  return now.work - last_high.work <= few_calls + (last_high.work - first.work) / 4 &&
+         now.calls - last_high.calls <= few_calls + (last_high.calls - first.calls) / 4 &&
+         now.ms - last_high.ms <= std::max(least_rest_ms, last_high.ms - first.ms);
 }
 
-Holding* SiteLedger::take_out(SiteId site, Where where, Bytes bytes) noexcept {
-  const auto found = entries_.find({site, where});
-  if (found == entries_.end()) return nullptr;
-  Holding& holding = found->second.holding;
-  holding.bytes = minus_or_zero(holding.bytes, bytes);
-  holding.blocks = minus_or_zero(holding.blocks, 1);
-  return &holding;
+bool is_empty(const Holding& holding) {
+  return holding.blocks + holding.dropped_blocks + holding.shutdown_blocks +
+             holding.released_blocks ==
+         0;
+}
+
+}  // namespace
+
+SiteLedger::Entry* SiteLedger::find(SiteId site, Where where) noexcept {
+  const auto index = static_cast<std::size_t>(site);
+  if (index >= entries_.size()) return nullptr;
+  for (Entry& entry : entries_[index]) {
+    if (entry.where == where) return &entry;
+  }
+  return nullptr;
+}
+
+SiteLedger::Entry& SiteLedger::entry_for(SiteId site, Where where) {
+  if (Entry* known = find(site, where); known != nullptr) return *known;
+  const auto index = static_cast<std::size_t>(site);
+  if (index >= entries_.size()) entries_.resize(index + 1);
+  Entry& entry = entries_[index].emplace_back();
+  entry.where = where;
+  return entry;
+}
+
+void SiteLedger::note_high(Entry& entry, Moment now) const noexcept {
+  if (entry.most_blocks == 0) entry.first = now;
+  entry.last_high = now;
+  entry.most_blocks = entry.blocks;
+  entry.bytes_at_most = entry.bytes;
+  entry.climb.note(entry.blocks, on_clock_of(entry.where.kind, now), frees_);
+}
+
+SiteLedger::Entry* SiteLedger::take_out(SiteId site, Where where, Bytes bytes) noexcept {
+  Entry* entry = find(site, where);
+  if (entry == nullptr) return nullptr;
+  entry->bytes = minus_or_zero(entry->bytes, bytes);
+  entry->blocks = minus_or_zero(entry->blocks, 1);
+  return entry;
 }
 
 void SiteLedger::freed(SiteId site, Where where, Bytes bytes) noexcept {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   take_out(site, where, bytes);
   ++frees_;
 }
 
 void SiteLedger::dropped(SiteId site, Where where, Bytes bytes) noexcept {
-  const std::lock_guard guard{mutex_};
-  if (Holding* holding = take_out(site, where, bytes); holding != nullptr) {
-    holding->dropped_bytes += bytes;
-    ++holding->dropped_blocks;
+  const Guard guard{lock_};
+  if (Entry* entry = take_out(site, where, bytes); entry != nullptr) {
+    entry->dropped_bytes += bytes;
+    ++entry->dropped_blocks;
   }
 }
 
 template <typename Wanted>
 void SiteLedger::copy_live(std::vector<Holding>& into, const Wanted& wanted) const {
   into.clear();
-  for (const auto& entry : entries_) {
-    const Holding& now = entry.second.holding;
-    if (now.blocks != 0 && wanted(now.where)) {
-      into.push_back({now.site, now.where, now.bytes, now.blocks});
+  for (std::size_t site = 0; site < entries_.size(); ++site) {
+    for (const Entry& entry : entries_[site]) {
+      if (entry.blocks == 0 || !wanted(entry.where)) continue;
+      into.push_back({static_cast<SiteId>(site), entry.where, entry.bytes, entry.blocks});
     }
   }
 }
 
 void SiteLedger::note_card_peak(int device) noexcept try {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   copy_live(card_peaks_[device],
             [&](Where where) { return where.device == device && traits_of(where.kind).on_card(); });
 } catch (const std::bad_alloc&) {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   card_peaks_.erase(device);
 }
 
 void SiteLedger::note_peak(Where where) noexcept try {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   copy_live(peaks_[where], [&](Where other) { return other == where; });
 } catch (const std::bad_alloc&) {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   peaks_.erase(where);
 }
 
+Holding SiteLedger::holding_of(SiteId site, const Entry& entry, Moment now, bool at_end) {
+  constexpr std::uint64_t least_released_blocks = 16;
+  Holding holding{site,         entry.where,         entry.bytes,
+                  entry.blocks, entry.dropped_bytes, entry.dropped_blocks};
+  holding.in_cycles = entry.climb.in_cycles();
+  holding.seconds = static_cast<double>(now.ms - entry.first.ms) / 1000;
+  const auto grows_to = [&](std::uint64_t blocks) {
+    return entry.climb.growing(blocks, on_clock_of(entry.where.kind, now));
+  };
+  // A reset ends the growth of what is live, but doesn't mend the leak.
+  holding.growing = can_grow(holding) && grows_to(std::max(entry.blocks, entry.dropped_blocks));
+  if (at_end && !holding.growing && traits_of(entry.where.kind).leaks == Leaks::if_kept &&
+      entry.most_blocks >= least_released_blocks && entry.dropped_blocks == 0 &&
+      is_near_the_end(entry.first, entry.last_high, now) && grows_to(entry.most_blocks)) {
+    holding.released_bytes = minus_or_zero(entry.bytes_at_most, entry.bytes);
+    holding.released_blocks = entry.most_blocks - entry.blocks;
+  }
+  return holding;
+}
+
+void SiteLedger::note_shutdown(Moment now) noexcept {
+  const Guard guard{lock_};
+  if (std::exchange(is_shut_down_, true)) return;
+  for (std::size_t site = 0; site < entries_.size(); ++site) {
+    for (Entry& entry : entries_[site]) {
+      entry.at_shutdown = holding_of(static_cast<SiteId>(site), entry, now, true);
+    }
+  }
+}
+
 std::vector<Holding> SiteLedger::holdings(Moment now) const {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   std::vector<Holding> all;
-  for (const auto& entry : entries_) {
-    Holding holding = entry.second.holding;
-    if (holding.blocks + holding.dropped_blocks == 0) continue;
-    // A reset ends the growth of what is live, but doesn't mend the leak.
-    const Climb& climb = entry.second.climb;
-    holding.growing =
-        can_grow(holding) && climb.growing(std::max(holding.blocks, holding.dropped_blocks),
-                                           on_clock_of(holding.where.kind, now));
-    holding.in_cycles = climb.in_cycles();
-    holding.seconds = static_cast<double>(now.ms - entry.second.since_ms) / 1000;
-    all.push_back(holding);
+  for (std::size_t site = 0; site < entries_.size(); ++site) {
+    for (const Entry& entry : entries_[site]) {
+      if (entry.blocks + entry.dropped_blocks == 0) continue;
+      all.push_back(holding_of(static_cast<SiteId>(site), entry, now, false));
+    }
+  }
+  return all;
+}
+
+// A buffer that a program keeps in a global, and that its destructor frees, is no leak.
+std::vector<Holding> SiteLedger::final_holdings(Moment now) const {
+  const Guard guard{lock_};
+  std::vector<Holding> all;
+  for (std::size_t site = 0; site < entries_.size(); ++site) {
+    for (const Entry& entry : entries_[site]) {
+      Holding holding = holding_of(static_cast<SiteId>(site), entry, now, true);
+      if (const std::optional<Holding>& before = entry.at_shutdown) {
+        holding.growing = before->growing;
+        holding.seconds = before->seconds;
+        holding.released_bytes = before->released_bytes;
+        holding.released_blocks = before->released_blocks;
+        if (before->growing || entry.where.kind == Kind::tensor) {
+          holding.shutdown_bytes = minus_or_zero(before->bytes + before->dropped_bytes,
+                                                 entry.bytes + entry.dropped_bytes);
+          holding.shutdown_blocks = minus_or_zero(before->blocks + before->dropped_blocks,
+                                                  entry.blocks + entry.dropped_blocks);
+        }
+      }
+      if (!is_empty(holding)) all.push_back(holding);
+    }
   }
   return all;
 }
 
 std::vector<Holding> SiteLedger::at_peak(Where where) const {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   const auto found = peaks_.find(where);
   return found != peaks_.end() ? found->second : std::vector<Holding>{};
 }
 
 std::vector<Holding> SiteLedger::at_card_peak(int device) const {
-  const std::lock_guard guard{mutex_};
+  const Guard guard{lock_};
   const auto found = card_peaks_.find(device);
   return found != card_peaks_.end() ? found->second : std::vector<Holding>{};
 }

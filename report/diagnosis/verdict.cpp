@@ -29,9 +29,10 @@ void judge(PostMortem& failure) {
     return conclude("leak", "Sites that keep growing hold " + format_bytes(growing) + ".");
   }
   if (request <= within_reach && failure.stranded_bytes != 0) {
-    return conclude("fragmentation", "There is enough in all, but " +
-                                         format_bytes(failure.stranded_bytes) +
-                                         " is stranded between live blocks.");
+    return conclude("fragmentation",
+                    "There is enough in all, but " + format_bytes(failure.stranded_bytes) +
+                        " is stranded between live blocks." +
+                        (failure.cure.empty() ? "" : " " + failure.cure + " cures that."));
   }
   if (crowded) {
     return conclude("another process", (failure.others_are_known ? "" : "About ") +

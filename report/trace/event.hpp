@@ -37,21 +37,23 @@ enum class Action : std::uint8_t {
   room = 21,     // the pools on `device` could hold `bytes` in all
   refusal = 22,  // the driver would not let them hold `bytes`
 
-  resize = 23,   // a pool of a measured kind now holds `bytes` of the card
-  reading = 24,  // of what no call shows: see reading_event
-  work = 25,     // the program has put work in streams `bytes` times so far
+  resize = 23,    // a pool of a measured kind now holds `bytes` of the card
+  reading = 24,   // of what no call shows: see reading_event
+  work = 25,      // the program has put work in streams `bytes` times so far
+  shutdown = 26,  // Python has begun to free all that its program kept
 };
 
 struct Event {
   enum Flag : std::uint8_t {
-    ordered = 1,    // free: in the order of `stream`, as by cudaFreeAsync
-    own_pool = 2,   // allocate, fail: from a memory pool that the program made
-    inherited = 4,  // allocate: made before the first event that the trace still has
-    legacy = 8,     // open_stream: the legacy default stream
-    lost = 16,      // close_stream: it had ended unseen
-    settled = 32,   // trim: only of chunks that no stream still uses
-    unpooled = 64,  // allocate, fail: of a kind that only the driver can serve
-    nvml = 128,     // reading: NVML knows the process
+    ordered = 1,     // free: in the order of `stream`, as by cudaFreeAsync
+    own_pool = 2,    // allocate, fail: from a memory pool that the program made
+    inherited = 4,   // allocate: made before the first event that the trace still has
+    legacy = 8,      // open_stream: the legacy default stream
+    lost = 16,       // close_stream: it had ended unseen
+    for_cache = 16,  // fail: the caller is a framework's cache, which tells of its own failures
+    settled = 32,    // trim: only of chunks that no stream still uses
+    unpooled = 64,   // allocate, fail: of a kind that only the driver can serve
+    nvml = 128,      // reading: NVML knows the process
   };
 
   Action action = Action::allocate;

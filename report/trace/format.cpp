@@ -77,6 +77,7 @@ std::string_view take_string(std::string_view& in) {
 Event EventCoder::decode(Action action, std::string_view& in) {
   constexpr std::uint64_t latest_time = std::uint64_t{1} << 52U;
   constexpr std::uint64_t last_device = 1023;
+  constexpr std::uint64_t last_site = 1U << 20U;
   constexpr std::uint64_t last_id = std::numeric_limits<std::uint32_t>::max();
   if (static_cast<std::size_t>(action) >= action_count) throw Damaged{"a record of no known type"};
   Fields& last = last_[static_cast<std::size_t>(action)];
@@ -96,7 +97,7 @@ Event EventCoder::decode(Action action, std::string_view& in) {
           .flags = at_most<std::uint8_t>(flags, std::numeric_limits<std::uint8_t>::max()),
           .device = at_most<int>(device, last_device),
           .pool = at_most<std::uint32_t>(pool, last_id),
-          .site = at_most<SiteId>(site, last_id),
+          .site = at_most<SiteId>(site, last_site),
           .time_us = at_most<std::int64_t>(time, latest_time),
           .thread = thread,
           .stream = stream,

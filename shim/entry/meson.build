@@ -4,6 +4,7 @@ shim_sources += files(
   'driver_door.cpp',
   'exits.cpp',
   'load.cpp',
+  'pytorch_door.cpp',
   'real_runtime.cpp',
   'runtime_door.cpp',
 )

@@ -11,6 +11,7 @@
 #include "shim/hooks/device.hpp"
 #include "shim/hooks/free.hpp"
 #include "shim/hooks/pinned.hpp"
+#include "shim/hooks/tensors.hpp"
 
 namespace cudapool {
 namespace {
@@ -50,6 +51,26 @@ bool try_volume(cudaPitchedPtr* out, cudaExtent extent) {
   return true;
 }
 
+// The call of PyTorch's allocator takes a piece of its cache, or else is for one tensor.
+template <typename Call>
+[[gnu::noinline]] cudaError_t allocate_for_pytorch(void** out, Bytes bytes, const Call& call) {
+  const pytorch::AllocatorCall scope{true};
+  const cudaError_t result = call();
+  if (result == cudaSuccess && !pytorch::has_cache()) tensor_from_cuda(to_address(*out), bytes);
+  return result;
+}
+
+template <typename Call>
+cudaError_t allocate_for(const void* caller, void** out, Bytes bytes, const Call& call) {
+  return pytorch::is_allocator(caller) ? allocate_for_pytorch(out, bytes, call) : call();
+}
+
+void before_free_by(const void* caller, void* pointer) {
+  if (pytorch::is_allocator(caller) && !pytorch::has_cache()) [[unlikely]] {
+    end_tensor_from_cuda(to_address(pointer));
+  }
+}
+
 }  // namespace
 
 bool is_runtime_export(const char* name) noexcept {
@@ -64,11 +85,19 @@ bool is_runtime_export(const char* name) noexcept {
   ((served) ? cudaSuccess                        \
             : call_runtime<decltype(symbol)>(#symbol, __builtin_return_address(0), __VA_ARGS__))
 
+#define CUDAPOOL_ALLOCATE(served, symbol, out, bytes, ...)                                      \
+  allocate_for(__builtin_return_address(0), out, bytes,                                         \
+               [&, caller = __builtin_return_address(0)] {                                      \
+                 return (served) ? cudaSuccess                                                  \
+                                 : call_runtime<decltype(symbol)>(                              \
+                                       #symbol, caller, out, bytes __VA_OPT__(, ) __VA_ARGS__); \
+               })
+
 #define CUDAPOOL_PUBLIC extern "C" [[gnu::visibility("default")]]
 
 CUDAPOOL_PUBLIC cudaError_t cudaMalloc(void** out, size_t bytes) {
-  return CUDAPOOL_OR_RUNTIME(out != nullptr && deliver(try_serve(Slot::device, bytes), out),
-                             cudaMalloc, out, bytes);
+  return CUDAPOOL_ALLOCATE(out != nullptr && deliver(try_serve(Slot::device, bytes), out),
+                           cudaMalloc, out, bytes);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaMallocPitch(void** out, size_t* pitch, size_t width, size_t rows) {
@@ -81,6 +110,7 @@ CUDAPOOL_PUBLIC cudaError_t cudaMalloc3D(cudaPitchedPtr* out, cudaExtent extent)
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFree(void* pointer) {
+  before_free_by(__builtin_return_address(0), pointer);
   return CUDAPOOL_OR_RUNTIME(pointer != nullptr && try_free(to_address(pointer), Side::device),
                              cudaFree, pointer);
 }
@@ -100,21 +130,23 @@ CUDAPOOL_PUBLIC cudaError_t cudaFreeHost(void* pointer) {
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaMallocAsync(void** out, size_t bytes, cudaStream_t stream) {
-  return CUDAPOOL_OR_RUNTIME(try_async(out, bytes, stream, legacy), cudaMallocAsync, out, bytes,
-                             stream);
+  return CUDAPOOL_ALLOCATE(try_async(out, bytes, stream, legacy), cudaMallocAsync, out, bytes,
+                           stream);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaMallocAsync_ptsz(void** out, size_t bytes, cudaStream_t stream) {
-  return CUDAPOOL_OR_RUNTIME(try_async(out, bytes, stream, per_thread), cudaMallocAsync_ptsz, out,
-                             bytes, stream);
+  return CUDAPOOL_ALLOCATE(try_async(out, bytes, stream, per_thread), cudaMallocAsync_ptsz, out,
+                           bytes, stream);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  before_free_by(__builtin_return_address(0), pointer);
   return CUDAPOOL_OR_RUNTIME(try_free_async(to_address(pointer), explicit_handle(stream, legacy)),
                              cudaFreeAsync, pointer, stream);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFreeAsync_ptsz(void* pointer, cudaStream_t stream) {
+  before_free_by(__builtin_return_address(0), pointer);
   return CUDAPOOL_OR_RUNTIME(
       try_free_async(to_address(pointer), explicit_handle(stream, per_thread)), cudaFreeAsync_ptsz,
       pointer, stream);

@@ -26,6 +26,7 @@ void note_peer_access(CUcontext owner_handle, bool has_access) {
 CUresult make_context(CUcontext* out, CUdevice ordinal, const DriverCall& call) noexcept {
   Process* process = Process::start();
   if (process == nullptr) return call();
+  process->look_for_frameworks();
   std::optional<NvmlCard> nvml;
   std::vector<CardUser> before;
   run_errand([&] { before = nvml.emplace(uuid_of(ordinal)).users(); });

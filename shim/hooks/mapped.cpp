@@ -33,6 +33,7 @@ CUresult end_uses(const FindUses& find_uses, const Call& call) {
 
 CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
                     const CUmemAllocationProp* properties, unsigned long long flags) noexcept {
+  const pytorch::AllocatorCall scope{pytorch::is_allocator(__builtin_return_address(0))};
   const auto call = [&] { return driver().cuMemCreate(out, bytes, properties, flags); };
   const bool is_on_card = out != nullptr && bytes != 0 && properties != nullptr &&
                           properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;

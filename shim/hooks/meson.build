@@ -16,4 +16,5 @@ shim_sources += files(
   'queries.cpp',
   'serve.cpp',
   'streams.cpp',
+  'tensors.cpp',
 )

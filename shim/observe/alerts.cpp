@@ -26,12 +26,13 @@ SiteId Alerts::own_site() {
 }
 
 Bytes Alerts::room_on(Device& device) {
-  return device.budget().room() + allocator_.survey().idle_bytes(device.budget());
+  return device.budget().room() + allocator_.survey().idle_bytes(device.budget()) +
+         idle_between_tensors(device);
 }
 
 Census Alerts::census_of(Device& device, Moment now) {
   // The blocks aren't counted, since a warning lists only sites.
-  return take_census(ledger_.holdings(now), memory_of(device), live_on(device), 0,
+  return take_census(ledger_.holdings(now), tightest(device), live_on(device), 0,
                      stacks_.describer());
 }
 
@@ -67,11 +68,7 @@ void Alerts::check_parts(Device& device, const Parts& parts) noexcept {
 
 void Alerts::follow_trends(Moment now) {
   for (Device& device : allocator_.devices()) {
-    Bytes live = 0;
-    for (const Kind kind : all_kinds) {
-      if (memory_of(device).holds({device.ordinal(), kind}))
-        live += allocator_.survey().live_bytes(device, kind);
-    }
+    Bytes live = live_on(device);
     // After memory has been freed, the next climb is checked from there.
     std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
     if (live < next_check.load() / 2) next_check.store(live);
@@ -107,33 +104,83 @@ void Alerts::warn(Device& device, const Census& census, const std::optional<Rise
   tell(screen.text());
 }
 
+void Alerts::tick(Moment now) {
+  constexpr std::int64_t longest_recovery_ms = 500;
+  std::unique_lock guard{mutex_};
+  const bool is_overdue = unsettled_ && now.ms - unsettled_->when.ms > longest_recovery_ms;
+  guard.unlock();
+  if (is_overdue) settle(false);
+  follow_trends(now);
+}
+
+PostMortem Alerts::examine(const Source& source, Bytes bytes, SiteId site, Moment now) {
+  PostMortem failure = failure_in(source, bytes);
+  CardMeter& meter = Gpu::of(source.device).meter();
+  meter.read(true);
+  add_card(failure, source, meter.best_guess());
+  add_blocks(failure, source.device, allocator_.survey());
+  add_sites(failure, ledger_.holdings(now),
+            memory_of(source.device, source.kind, false).has_tensors, stacks_.describer());
+  judge(failure);
+  failure.frames = stacks_.describe(site != SiteId::none ? site : own_site()).frames;
+  return failure;
+}
+
+// A program that probes, or that goes on regardless, fails with about the same memory live.
+bool Alerts::is_worth_telling(const Source& source, Moment now) {
+  constexpr Bytes levels = 8;
+  const Bytes level = source.account.live() / (source.budget.total() / levels + 1);
+  const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
+  const std::lock_guard guard{mutex_};
+  return throttle_.lets_through(subject + slot_of(source.device), now.ms);
+}
+
+void Alerts::tell_of(const PostMortem& failure) const {
+  Screen screen{{}};
+  show_post_mortem(failure, screen);
+  tell(screen.text());
+}
+
 void Alerts::failed(const Source& source, Bytes bytes, Moment now) noexcept {
   run_errand([&] {
-    // A program that probes, or that goes on regardless, fails with about the same memory live.
-    constexpr Bytes levels = 8;
-    const Bytes level = source.account.live() / (source.budget.total() / levels + 1);
-    {
-      const std::lock_guard guard{mutex_};
-      const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
-      if (!throttle_.lets_through(subject + slot_of(source.device), now.ms)) return;
-    }
-    PostMortem failure = failure_in(source, bytes);
-    CardMeter& meter = Gpu::of(source.device).meter();
-    meter.read(true);
-    add_card(failure, source, meter.best_guess());
-    add_blocks(failure, source.device, allocator_.survey());
-    add_sites(failure, ledger_.holdings(now), stacks_.describer());
-    judge(failure);
-    failure.frames = stacks_.describe(own_site()).frames;
-    Screen screen{{}};
-    show_post_mortem(failure, screen);
-    tell(screen.text());
+    if (!is_worth_telling(source, now)) return;
+    PostMortem failure = examine(source, bytes, SiteId::none, now);
+    tell_of(failure);
     {
       const std::lock_guard guard{mutex_};
       last_failure_ = std::move(failure);
     }
     save_report_();
   });
+}
+
+void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept {
+  run_errand([&] {
+    if (unsettled_site_.load() != site) settle(false);
+    PostMortem failure = examine(source, bytes, site, now);
+    {
+      const std::lock_guard guard{mutex_};
+      unsettled_ = Unsettled{std::move(failure), &source, now};
+      unsettled_site_.store(site);
+      unsettled_thread_.store(pthread_self());
+    }
+    save_report_();
+  });
+}
+
+void Alerts::settle(bool has_recovered) {
+  std::unique_lock guard{mutex_};
+  unsettled_thread_.store(0);
+  const std::optional<Unsettled> unsettled = std::exchange(unsettled_, std::nullopt);
+  if (!unsettled || has_recovered) return;
+  last_failure_ = unsettled->failure;
+  guard.unlock();
+  unsettled->source->account.failed();
+  if (is_worth_telling(*unsettled->source, unsettled->when)) tell_of(unsettled->failure);
+}
+
+void Alerts::settle_failure(bool has_recovered) noexcept {
+  run_errand([&] { settle(has_recovered); });
 }
 
 BadFree Alerts::described(const RefusalKey& key, const Refusal& refusal) {
@@ -176,7 +223,7 @@ void Alerts::refused_free(Address address) noexcept {
 void Alerts::add_to(Report& report) {
   std::unique_lock guard{mutex_};
   report.warnings = warnings_;
-  report.last_failure = last_failure_;
+  report.last_failure = unsettled_ ? unsettled_->failure : last_failure_;
   const auto refusals = refusals_;
   guard.unlock();
   for (const auto& entry : refusals)

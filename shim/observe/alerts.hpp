@@ -1,7 +1,10 @@
 // What can't wait for the exit report: the early warning, post-mortems and bad frees.
 #pragma once
 
+#include <pthread.h>
+
 #include "allocator/pool/allocator.hpp"
+#include "report/diagnosis/census.hpp"
 #include "report/diagnosis/throttle.hpp"
 #include "report/diagnosis/trend.hpp"
 #include "report/parts.hpp"
@@ -22,9 +25,18 @@ class Alerts {
   }
   void check_room(Device& device, Moment now) noexcept;
   void check_parts(Device& device, const Parts& parts) noexcept;
-  void follow_trends(Moment now);
+  void tick(Moment now);
 
   void failed(const Source& source, Bytes bytes, Moment now) noexcept;
+  // PyTorch itself catches some of its failures, and then makes a tensor at the same site at once.
+  // So the report files get this post-mortem now, and stderr when it is clear that it didn't.
+  void tensor_failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept;
+  void tensor_made(SiteId site) noexcept {
+    if (unsettled_thread_.load(std::memory_order_relaxed) == pthread_self()) [[unlikely]] {
+      settle_failure(site == unsettled_site_.load());
+    }
+  }
+  void settle_failure() noexcept { settle_failure(false); }
   void refused_free(Address address) noexcept;
 
   void add_to(Report& report);
@@ -38,6 +50,11 @@ class Alerts {
     bool warned_of_limit = false;
     bool warned_of_unexplained = false;
   };
+  struct Unsettled {
+    PostMortem failure;
+    const Source* source = nullptr;
+    Moment when;
+  };
   struct Refusal {
     SiteId allocated_at = SiteId::none;
     std::uint64_t count = 0;
@@ -47,19 +64,18 @@ class Alerts {
   static std::size_t slot_of(const Device& device) {
     return static_cast<std::size_t>(device.ordinal()) % most_gpus;
   }
-  static Bytes live_on(Device& device) {
-    const Memory memory = memory_of(device);
-    Bytes live = 0;
-    for (const Kind kind : all_kinds) {
-      if (memory.holds({device.ordinal(), kind})) live += device.account(kind).live();
-    }
-    return live;
-  }
-  // The limit's, if that is what runs out first.
-  static Memory memory_of(Device& device) {
+  static Bytes live_on(Device& device) { return live_in(device, tightest(device)); }
+  // The card, or the limit if that runs out first.
+  static Memory tightest(Device& device) {
     const Budget& budget = device.budget();
-    return {{device.ordinal(), Kind::device}, budget.capacity() == budget.limit()};
+    return memory_of(device, Kind::device, budget.capacity() == budget.limit());
   }
+  void follow_trends(Moment now);
+  bool is_worth_telling(const Source& source, Moment now);
+  void settle(bool has_recovered);
+  PostMortem examine(const Source& source, Bytes bytes, SiteId site, Moment now);
+  void tell_of(const PostMortem& failure) const;
+  void settle_failure(bool has_recovered) noexcept;
   Bytes room_on(Device& device);
   Census census_of(Device& device, Moment now);
   void warn(Device& device, const Census& census, const std::optional<Rise>& rise);
@@ -73,7 +89,11 @@ class Alerts {
   const std::function<void()> save_report_;
   std::array<std::atomic<Bytes>, most_gpus> next_check_{};
 
+  std::atomic<pthread_t> unsettled_thread_{0};
+  std::atomic<SiteId> unsettled_site_{SiteId::none};
+
   std::mutex mutex_;  // a leaf
+  std::optional<Unsettled> unsettled_;
   std::map<int, Watched> watched_;
   std::vector<std::string> warnings_;
   Throttle throttle_;

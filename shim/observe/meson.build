@@ -2,6 +2,7 @@ shim_sources += files(
   'alerts.cpp',
   'live_figures.cpp',
   'observers.cpp',
+  'pytorch.cpp',
   'recorder.cpp',
   'recorder_checkpoint.cpp',
   'reporter.cpp',

@@ -5,7 +5,7 @@
 
 namespace cudapool {
 
-Observers::Observers(Allocator& allocator, std::function<Report()> gather)
+Observers::Observers(Allocator& allocator, std::function<Report(bool complete)> gather)
     : allocator_{allocator},
       sites_{allocator, [this] { reporter_.save_now(); }},
       reporter_{allocator.options(), std::move(gather)} {
@@ -34,8 +34,22 @@ void Observers::card_changed(Device& device) noexcept {
 }
 
 void Observers::failed(const Source& source, const Request& request) noexcept {
-  record(&Recorder::failed, source, request);
-  sites_.failed(source, request.bytes);
+  // It empties its cache and tries again, and says so if that was in vain.
+  const bool for_cache = pytorch::AllocatorCall::under_way() && pytorch::has_cache();
+  record(&Recorder::failed, source, request, for_cache);
+  if (!for_cache) sites_.failed(source, request.bytes);
+}
+
+void Observers::tensor_made(Source& source, Address address, Bytes bytes) noexcept {
+  SiteId site = sites_.site_of_tensor();
+  if (!allocator_.nested().add(address, {&source, bytes, site})) return;
+  site = sites_.tensor_made(source, address, bytes, site);
+  record(&Recorder::allocated, source, Request{bytes}, address, site);
+}
+
+void Observers::tensor_failed(const Source& source, Bytes bytes) noexcept {
+  record(&Recorder::failed, source, Request{bytes}, false);
+  sites_.tensor_failed(source, bytes);
 }
 
 void Observers::synchronized(StreamId stream) noexcept {
@@ -73,6 +87,7 @@ void Observers::after_tick() noexcept {
 }
 
 void Observers::finish() noexcept {
+  sites_.finish();
   reporter_.finish();
   record(&Recorder::worked);
   record(&Recorder::finish);

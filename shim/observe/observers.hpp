@@ -11,7 +11,7 @@ namespace cudapool {
 class Observers final : public Observer {
  public:
   // `gather` is the reporter's.
-  Observers(Allocator& allocator, std::function<Report()> gather);
+  Observers(Allocator& allocator, std::function<Report(bool complete)> gather);
 
   [[nodiscard]] Reporter& reporter() { return reporter_; }
   void add_to(Report& report) { sites_.add_to(report); }
@@ -37,6 +37,9 @@ class Observers final : public Observer {
   // that is not `routine` is always given one.
   SiteId made(const Source& source, Address address, Bytes bytes, SiteId site,
               bool routine) noexcept;
+  // A framework has handed out a block of its cache, or has no room for one.
+  void tensor_made(Source& source, Address address, Bytes bytes) noexcept;
+  void tensor_failed(const Source& source, Bytes bytes) noexcept;
   // A measured source holds more or less of the card.
   void resized(const Source& source) noexcept;
   // After the card's accounts have grown, or its meter has been read.

@@ -3,6 +3,7 @@
 #include "allocator/base/timed_wait.hpp"
 #include "shim/driver/issued_work.hpp"
 #include "shim/driver/stream_progress.hpp"
+#include "shim/python/interpreter.hpp"
 
 namespace cudapool {
 namespace {
@@ -86,7 +87,12 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
                     .thread = thread_number(),
                     .stream = number_of(stream),
                     .address = address};
+  const bool is_ending = follows_python_ && python_is_ending();
   const std::lock_guard guard{lock_};
+  if (is_ending && !std::exchange(is_shut_down_, true)) {
+    write({.action = Action::work, .bytes = work_ = issued_work.count()});
+    write({.action = Action::shutdown});
+  }
   write(event);
 }
 
@@ -100,9 +106,9 @@ void Recorder::happened(const Event& event) noexcept {
   checkpoint();
 }
 
-void Recorder::failed(const Source& source, const Request& request) noexcept {
+void Recorder::failed(const Source& source, const Request& request, bool for_cache) noexcept {
   Event event = event_in(source, Action::fail, request.bytes);
-  event.flags = flags_of(request);
+  event.flags = flags_of(request) | (for_cache ? Event::for_cache : 0);
   event.stream = number_of(request.stream);
   happened(event);
   // The program may abort now.

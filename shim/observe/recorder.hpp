@@ -25,7 +25,7 @@ class Recorder {
 
   void allocated(const Source& source, const Request& request, Address address,
                  SiteId site) noexcept;
-  void failed(const Source& source, const Request& request) noexcept;
+  void failed(const Source& source, const Request& request, bool for_cache) noexcept;
   // Makes the allocator tick, at a definite place among the calls of a lone thread.
   void tick(std::chrono::milliseconds since_start) noexcept;
   // For query, squeeze and synchronize.
@@ -71,6 +71,7 @@ class Recorder {
   Allocator& allocator_;
   const DescribeSite describe_;
   const std::string process_text_;
+  const bool follows_python_;
   TraceFile file_;
 
   std::atomic<Pause> pause_{Pause::none};
@@ -79,6 +80,7 @@ class Recorder {
   std::uint64_t first_thread_ = 0;
   bool one_thread_ = true;  // has allocated so far
   bool at_work_ = false;    // it has allocated since the last tick
+  bool is_shut_down_ = false;
   TraceWriter writer_;
   EventClock clock_;
   std::uint64_t next_checkpoint_ = 0;  // in segments

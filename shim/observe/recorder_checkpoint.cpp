@@ -8,6 +8,7 @@
 #include "shim/observe/recorder.hpp"
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/own_stack.hpp"
+#include "shim/python/interpreter.hpp"
 
 namespace cudapool {
 namespace {
@@ -57,6 +58,7 @@ Recorder::Recorder(Allocator& allocator, const Report& identity, DescribeSite de
     : allocator_{allocator},
       describe_{std::move(describe)},
       process_text_{describe_process(identity, allocator.options())},
+      follows_python_{allocator.options().frameworks && python_is_loaded()},
       file_{allocator.options().trace},
       writer_{file_, allocator.options().trace_limit} {}
 

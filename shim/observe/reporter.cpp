@@ -65,7 +65,7 @@ Report identify_process(const Options& options) {
 
 }  // namespace
 
-Reporter::Reporter(const Options& options, std::function<Report()> gather)
+Reporter::Reporter(const Options& options, std::function<Report(bool complete)> gather)
     : gather_(std::move(gather)), style_{.unicode = locale_is_utf8(environ)} {
   const QuietWrites quiet;
   identity_ = identify_process(options);
@@ -153,12 +153,13 @@ void Reporter::finish() noexcept {
 Reporter::Activity Reporter::activity_in(const Report& report) {
   Figures sum = sum_of_pools(report);
   add_figures(sum, sum_of_objects(report));
+  for (const FrameworkReport& framework : report.frameworks) add_figures(sum, framework.figures);
   for (const GpuReport& gpu : report.gpus) sum.reserved_bytes += gpu.parts_now.total();
   return {sum.allocations, sum.frees, sum.failures, sum.driver_allocations, sum.reserved_bytes};
 }
 
 Report Reporter::current_report(bool complete) {
-  Report report = gather_();
+  Report report = gather_(complete);
   std::erase_if(report.pools, [](const PoolReport& pool) { return !was_used(pool.figures); });
   report.complete = complete;
   report.seconds = seconds_since_start();

@@ -22,7 +22,7 @@ class Reporter {
  public:
   // `gather` gives the pools, times, leaks and advice; it is called under the reporter's lock.
   // Construct this on one of the program's threads, once the program uses CUDA memory.
-  Reporter(const Options& options, std::function<Report()> gather);
+  Reporter(const Options& options, std::function<Report(bool complete)> gather);
 
   // A few times a second: refreshes the live figures and, less often, the report files.
   void tick() noexcept;
@@ -57,7 +57,7 @@ class Reporter {
   void deliver(const Report& report, bool to_streams);
   bool write(Destination& destination, const Report& report) const;
 
-  std::function<Report()> gather_;
+  std::function<Report(bool complete)> gather_;
   Report identity_;
   TextStyle style_;
   bool to_stderr_ = false;

@@ -66,11 +66,64 @@ SiteId Sites::consider(const Source& source, Address address, Bytes bytes,
 SiteId Sites::made(const Source& source, Address address, Bytes bytes, SiteId site,
                    bool routine) noexcept {
   if (mode_ == Stacks::off) return SiteId::none;
-  if (routine && site == SiteId::none) return allocated(source, address, bytes, false);
+  if ((routine || pytorch::AllocatorCall::under_way()) && site == SiteId::none)
+    return allocated(source, address, bytes, false);
   calls_.fetch_add(1, std::memory_order_relaxed);
   site = trace(source, address, bytes, site);
   if (alerts_.is_due(source)) alerts_.check_room(source.device, now());
   return site;
+}
+
+SiteId Sites::for_pytorch(const Source& source, Address address, Bytes bytes) noexcept try {
+  if (pytorch_site_.load() == SiteId::none)
+    run_errand([&] { pytorch_site_.store(stacks_.pytorch_site()); });
+  const SiteId site = pytorch_site_.load();
+  if (site == SiteId::none) return site;
+  ledger_.allocated(site, where_of(source), bytes, [this] { return now(); });
+  allocator_.set_site(address, site);
+  return site;
+} catch (const std::bad_alloc&) {
+  return SiteId::none;
+}
+
+SiteId Sites::site_of_tensor() noexcept {
+  if (mode_ == Stacks::off) return SiteId::none;
+  const SiteId own = stacks_.capture_python();
+  if (!pytorch::is_backward_thread()) {
+    last_python_site_.store(own, std::memory_order_relaxed);
+    return own;
+  }
+  // The pass begins by making a tensor, on the thread that then waits for it.
+  const SiteId python =
+      own != SiteId::none ? own : last_python_site_.load(std::memory_order_relaxed);
+  static constinit thread_local std::pair<SiteId, SiteId> last{};
+  if (last.first != python || last.second == SiteId::none) {
+    run_errand([&] { last = {python, stacks_.backward_site(python, own != SiteId::none)}; });
+  }
+  return last.second;
+}
+
+SiteId Sites::tensor_made(const Source& source, Address address, Bytes bytes, SiteId site) noexcept
+    try {
+  alerts_.tensor_made(site);
+  if (site == SiteId::none) return allocated(source, address, bytes, false);
+  calls_.fetch_add(1, std::memory_order_relaxed);
+  ledger_.allocated(site, where_of(source), bytes, [this] { return now(); });
+  if (source.account.peak_unrecorded() && alerts_.is_due(source))
+    alerts_.check_room(source.device, now());
+  return site;
+} catch (const std::bad_alloc&) {
+  allocator_.set_site(address, SiteId::none);
+  return SiteId::none;
+}
+
+void Sites::tensor_failed(const Source& source, Bytes bytes) noexcept {
+  alerts_.tensor_failed(source, bytes, site_of_tensor(), now());
+}
+
+[[gnu::noinline]] void Sites::freed_at_site(const Source& source, const Record& record) noexcept {
+  if (allocator_.options().frameworks && python_is_ending()) ledger_.note_shutdown(now());
+  ledger_.freed(record.site, where_of(source), record.requested);
 }
 
 void Sites::card_changed(Device& device, const Parts& parts, bool is_peak) noexcept {
@@ -83,7 +136,7 @@ SiteId Sites::trace(const Source& source, Address address, Bytes bytes, SiteId s
   run_errand([&] {
     if (site == SiteId::none) site = stacks_.capture();
     if (site == SiteId::none) return;
-    ledger_.allocated(site, where_of(source), bytes, now());
+    ledger_.allocated(site, where_of(source), bytes, [this] { return now(); });
     allocator_.set_site(address, site);
     traced = site;
   });
@@ -113,7 +166,7 @@ void Sites::peak(Device& device, Kind kind) noexcept {
 
 void Sites::tick() noexcept {
   run_errand([&] {
-    alerts_.follow_trends(now());
+    alerts_.tick(now());
     if (mode_ == Stacks::automatic) find_wanted_sizes();
   });
 }
@@ -174,6 +227,12 @@ void Sites::add_to(Report& report) {
                                [this](const Holding& holding) { return library_at(holding.site); });
   }
   add_leaks(report, ledger_, now(), stacks_.describer());
+  for (auto* sites : {&report.leaks, &report.peak_sites}) {
+    for (Leak& site : *sites) {
+      site.preallocation = site.framework == "JAX" && traits_of(site.kind).on_card() &&
+                           stacks_.caches().jax_preallocates();
+    }
+  }
   alerts_.add_to(report);
   CallStacks::add_notes(report);
 }

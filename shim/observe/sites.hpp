@@ -5,6 +5,7 @@
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/stack_budget.hpp"
 #include "shim/observe/alerts.hpp"
+#include "shim/observe/pytorch.hpp"
 
 namespace cudapool {
 
@@ -16,6 +17,9 @@ class Sites {
 
   // For every new block, before the program has it. `grew` if it took memory from the driver.
   SiteId allocated(const Source& source, Address address, Bytes bytes, bool grew) noexcept {
+    if (pytorch::AllocatorCall::under_way() && source.kind != Kind::tensor) [[unlikely]] {
+      return for_pytorch(source, address, bytes);
+    }
     Sampler& own = sampler();
     const bool suspect = source.account.peak_unrecorded() || is_wanted(bytes);
     if (--own.skip > 0 && own.tick_ms == allocator_.now_ms() && !suspect && !grew) [[likely]] {
@@ -28,15 +32,22 @@ class Sites {
   SiteId made(const Source& source, Address address, Bytes bytes, SiteId site,
               bool routine) noexcept;
   void card_changed(Device& device, const Parts& parts, bool is_peak) noexcept;
+  // The site that a tensor made now would have, if that is quick to tell, as it is in Python.
+  SiteId site_of_tensor() noexcept;
+  // `site` is from that. Gives the one that it has.
+  SiteId tensor_made(const Source& source, Address address, Bytes bytes, SiteId site) noexcept;
   void freed(const Source& source, const Record& record) noexcept {
     if (record.site != SiteId::none) [[unlikely]] {
-      ledger_.freed(record.site, where_of(source), record.requested);
+      freed_at_site(source, record);
     }
   }
   // Before the source's blocks end with their context.
   void dropping(const Source& source) noexcept;
   void peak(Device& device, Kind kind) noexcept;
   void failed(const Source& source, Bytes bytes) noexcept { alerts_.failed(source, bytes, now()); }
+  // PyTorch is about to throw, and may catch that itself.
+  void tensor_failed(const Source& source, Bytes bytes) noexcept;
+  void finish() noexcept { alerts_.settle_failure(); }
   // The driver has called the pointer invalid.
   void refused_free(Address address) noexcept { alerts_.refused_free(address); }
 
@@ -70,6 +81,8 @@ class Sites {
   SiteId consider(const Source& source, Address address, Bytes bytes, Interest interest) noexcept;
   SiteId trace(const Source& source, Address address, Bytes bytes,
                SiteId site = SiteId::none) noexcept;
+  SiteId for_pytorch(const Source& source, Address address, Bytes bytes) noexcept;
+  void freed_at_site(const Source& source, const Record& record) noexcept;
   std::string_view library_at(SiteId site);
   void complete_peak(const Source& source) noexcept;
   void find_wanted_sizes();
@@ -83,6 +96,8 @@ class Sites {
 
   alignas(64) std::atomic<std::uint64_t> calls_{0};
   StackBudget budget_;
+  std::atomic<SiteId> pytorch_site_{SiteId::none};
+  std::atomic<SiteId> last_python_site_{SiteId::none};  // of a tensor, outside the backward pass
   CallStacks stacks_;
   SiteLedger ledger_;
   Alerts alerts_;

@@ -224,9 +224,28 @@ std::vector<Frame> CallStacks::modules_of(SiteId site) {
   const std::lock_guard guard{mutex_};
   std::vector<Frame> frames;
   for (const Call& call : *stacks_[static_cast<std::size_t>(site) - 1]) {
+    if (call.module == nullptr) break;
     frames.push_back({"", "", 0, call.module->path, call.offset});
   }
   return frames;
+}
+
+SiteId CallStacks::pytorch_site() {
+  const std::lock_guard guard{mutex_};
+  return intern({{nullptr, in_pytorch_cache}});
+}
+
+SiteId CallStacks::backward_site(SiteId python, bool is_own) {
+  const std::lock_guard guard{mutex_};
+  Stack stack;
+  if (python != SiteId::none) stack = *stacks_[static_cast<std::size_t>(python) - 1];
+  const auto begins_the_pass = [&](const Call& call) {
+    const Frame frame = python_lines_.frame_of(static_cast<std::uint32_t>(call.offset));
+    return frame.file.ends_with("autograd/__init__.py");
+  };
+  if (!is_own && std::ranges::none_of(stack, begins_the_pass)) stack.clear();
+  stack.insert(stack.begin(), {nullptr, in_backward_pass});
+  return intern(stack);
 }
 
 const SiteDescription& CallStacks::describe(SiteId site) {
@@ -236,10 +255,15 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   }
   Stack stack;
   std::vector<Frame> frames;
+  std::uint64_t mark = 0;
   bool numba_is_loaded = false;
   if (site != SiteId::none) {
     const std::lock_guard guard{mutex_};
     stack = *stacks_[static_cast<std::size_t>(site) - 1];
+    if (stack.front().module == nullptr && stack.front().offset >= in_backward_pass) {
+      mark = stack.front().offset;
+      stack.erase(stack.begin());
+    }
     for (const Call& call : stack) {
       frames.push_back(call.module != nullptr
                            ? Frame{"", "", 0, call.module->path, call.offset}
@@ -255,6 +279,9 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   frames = with_symbols(stack, frames, !description.framework.empty());
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
+  if (mark == in_pytorch_cache) description = {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"};
+  if (mark == in_backward_pass)
+    description.frames.insert(description.frames.begin(), {"backward pass", "", 0, "", 0});
   return descriptions_.emplace(site, std::move(description)).first->second;
 }
 

@@ -27,6 +27,12 @@ class CallStacks {
   // Its Python frames alone, or none. It needs no errand around it, and may be called under a
   // framework's lock. A stack that was seen before takes no lock, no heap and little stack.
   SiteId capture_python() noexcept;
+  // All that PyTorch's allocator takes has this one site, since its tensors have their own.
+  SiteId pytorch_site();
+  // Says that a tensor was made in the backward pass. `python` is the site's Python frames, which
+  // are kept if they are this thread's own, or those of the call that began the pass.
+  SiteId backward_site(SiteId python, bool is_own);
+  [[nodiscard]] const FrameworkCaches& caches() const { return caches_; }
   // Slow the first time that a module is met. What it returns stays valid for good.
   const SiteDescription& describe(SiteId site);
   // Its native frames, with no names or lines. Quick.
@@ -54,6 +60,9 @@ class CallStacks {
     auto operator<=>(const Call&) const = default;
   };
   using Stack = std::vector<Call>;
+  // Two numbers that no line has.
+  static constexpr std::uint64_t in_pytorch_cache = ~std::uint64_t{0};
+  static constexpr std::uint64_t in_backward_pass = in_pytorch_cache - 1;
   using PythonCalls = std::span<const python::Lines::Call>;
 
   struct Mapping {

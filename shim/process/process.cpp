@@ -60,7 +60,9 @@ Process::Process(Settings settings)
     : under_sanitizer_{is_under_sanitizer()},
       notices_{std::move(settings.warnings)},
       allocator_{std::move(settings.options), progress_, usable_host_bytes(), observers_},
-      observers_{allocator_, [this] { return gather(); }} {}
+      observers_{allocator_, [this](bool complete) { return gather(complete); }} {
+  look_for_frameworks();
+}
 
 Process* Process::start() noexcept {
   if (start_tried.load(std::memory_order_acquire)) return running();
@@ -161,6 +163,10 @@ void Process::watch_for_newer_calls() noexcept try {
   return;
 }
 
+void Process::look_for_frameworks() const noexcept {
+  if (options().frameworks) pytorch::look_for_allocator();
+}
+
 KnownStream* Process::learn_stream(CUstream handle) noexcept {
   KnownStream* stream = streams_.learn(handle);
   // Learning fails after a fault, so the context has none.
@@ -221,6 +227,7 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
 void Process::do_chores() noexcept {
   observers_.before_tick();
   watch_for_newer_calls();
+  look_for_frameworks();
   contexts_.for_each_gpu([](Gpu& gpu) { gpu.meter().find_nvml(); });
   {
     const Lifetimes::Hold hold{lifetimes_};
@@ -247,14 +254,17 @@ void Process::finish() noexcept {
                                                           : observers_.finish();
 }
 
-Report Process::gather() {
+Report Process::gather(bool complete) {
   Report report;
+  report.complete = complete;
   contexts_.for_each_gpu([&](Gpu& gpu) {
     CardMeter& meter = gpu.meter();
     GpuReport card = meter.use().report(gpu.device(), meter.reading(), allocator_.survey());
     card.gpu_name = gpu.name();
     card.gpu_uuid = gpu.uuid();
     report.gpus.push_back(std::move(card));
+    if (auto tensors = framework_on(gpu.device(), allocator_.survey()))
+      report.frameworks.push_back(std::move(*tensors));
     for (const Kind kind : pool_kinds) {
       Figures figures = allocator_.survey().figures(gpu.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;

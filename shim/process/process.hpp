@@ -45,6 +45,8 @@ class Process final {
 
   // When the first thing is counted: says what there is to say, and starts housekeeping.
   void announce() noexcept;
+  // PyTorch may be loaded at any time.
+  void look_for_frameworks() const noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
   void finish_from_afar() noexcept;
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
@@ -68,7 +70,7 @@ class Process final {
 
   void watch_for_newer_calls() noexcept;
   void do_chores() noexcept;
-  Report gather();
+  Report gather(bool complete);
 
   [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
 

@@ -151,6 +151,11 @@ std::string unknown_interpreter_note() {
 
 }  // namespace python
 
+bool python_is_loaded() noexcept {
+  python::this_thread();
+  return python::permanent_interpreter.load() != nullptr;
+}
+
 bool python_is_ending() noexcept {
   bool is_ending = false;
   python::with_interpreter([&](const python::Interpreter& interpreter) {

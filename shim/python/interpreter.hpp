@@ -10,6 +10,8 @@ namespace cudapool {
 // True once the interpreter has begun to finalize: after the program's atexit functions, and
 // before its modules are cleared. It uses no heap and little stack.
 bool python_is_ending() noexcept;
+// True if the process has one that can say so for good, with no lock.
+bool python_is_loaded() noexcept;
 
 namespace python {
 

@@ -121,6 +121,10 @@ class Contexts {
         [id](const Context& context) { return context.id_.load(std::memory_order_relaxed) == id; });
   }
 
+  [[nodiscard]] Gpu* find_gpu(CUdevice ordinal) const noexcept {
+    const auto index = static_cast<std::size_t>(ordinal);
+    return index < most_gpus ? gpus_[index].load(std::memory_order_acquire) : nullptr;
+  }
   // Begins a record of a GPU that the program may have no context on. Null if that fails.
   Gpu* learn_gpu(CUdevice ordinal) noexcept;
 

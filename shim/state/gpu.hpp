@@ -30,7 +30,8 @@ class Gpu final : public Card {
   [[nodiscard]] const std::string& uuid() const { return uuid_; }
   [[nodiscard]] CardMeter& meter() { return meter_; }
   [[nodiscard]] Routine& routine(Kind kind) { return routines_[static_cast<std::size_t>(kind)]; }
-  // These two belong to no context.
+  // These three belong to no context.
+  [[nodiscard]] Source& tensor_source() const { return tensors_; }
   [[nodiscard]] Source& mapped_source() const { return mapped_; }
   [[nodiscard]] Source& graph_memory_source() const { return graph_memory_; }
 
@@ -66,6 +67,7 @@ class Gpu final : public Card {
   Device* device_ = nullptr;
   Source& mapped_;
   Source& graph_memory_;
+  Source& tensors_;
   CardMeter meter_;
   std::array<Routine, kind_count> routines_;
 

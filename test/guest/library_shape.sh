@@ -18,7 +18,7 @@ exported=$(nm --dynamic --defined-only "$1" | awk '{print $NF}')
 refuse "links more than the C library" \
   "$(grep -Ev '^(lib(c|m|dl|pthread|rt)\.so|ld-linux)' <<<"$needed")"
 refuse "exports what is neither a hook nor the C API, or has a version" \
-  "$(grep -Evx '(cu|cuda)[A-Z][A-Za-z0-9_]*|cudapool_[a-z_]+|dlsym|(quick_)?exit|_[eE]xit|__asan_default_options' <<<"$exported")"
+  "$(grep -Evx '(cu|cuda)[A-Z][A-Za-z0-9_]*|cudapool_[a-z_]+|dlsym|(quick_)?exit|_[eE]xit|_ZN3c1027report[A-Za-z]+ToProfiler[A-Za-z0-9_]+|__asan_default_options' <<<"$exported")"
 refuse "does not export" \
   "$(printf '%s\n' dlsym cuGetProcAddress_v2 cuMemAlloc_v2 cudaMalloc | grep -Fvx "$exported")"
 exit "$status"

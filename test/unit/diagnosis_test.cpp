@@ -69,7 +69,7 @@ struct Books {
 
   void take(Bytes bytes = 1_MiB) {
     ++now.calls;
-    ledger.allocated(SiteId{1}, {}, bytes, now);
+    ledger.allocated(SiteId{1}, {}, bytes, [&] { return now; });
   }
   void release() { ledger.freed(SiteId{1}, {}, 1_MiB); }
   void other_work(int calls) {
@@ -132,7 +132,7 @@ TEST_CASE("sites warn sooner when the program frees between their steps") {
 TEST_CASE("the leaks add up to all that was never freed") {
   Books books;
   books.take(6_MiB);
-  books.ledger.allocated(SiteId{3}, {}, 2_MiB, books.now);
+  books.ledger.allocated(SiteId{3}, {}, 2_MiB, [&] { return books.now; });
   books.ledger.dropped(SiteId{3}, {}, 2_MiB);
   Report report;
   Figures& figures = report.pools.emplace_back().figures;

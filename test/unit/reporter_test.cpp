@@ -21,7 +21,7 @@ struct ReportFolder {
   Reporter reporter_to(const std::string& name) {
     Options options;
     options.report = {path + "/" + name};
-    return {options, [this] {
+    return {options, [this](bool) {
               Report report;
               report.pools.emplace_back().figures.allocations = allocations;
               return report;

@@ -140,8 +140,6 @@ std::string card_key(const Report& report, const PoolReport& pool) {
   return pool.gpu_uuid.empty() ? report.host + '\0' + std::to_string(pool.device) : pool.gpu_uuid;
 }
 
-std::string site_key(const Leak& leak) { return site_key(leak.framework, leak.frames, leak.kind); }
-
 Job merge_reports(std::vector<Report> reports) {
   Job job;
   if (reports.empty()) return job;

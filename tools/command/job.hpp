@@ -1,6 +1,7 @@
 // The reports of several processes as one view.
 #pragma once
 
+#include "report/diagnosis/leaks.hpp"
 #include "report/text.hpp"
 
 namespace cudapool {
@@ -31,9 +32,8 @@ std::string to_text(const Job& job, TextStyle style);
 std::string to_json(const Job& job);
 
 Figures sum_on_gpus(const Report& report);
-// Equal for the same card, or the same site, in different processes.
+// Equal for the same card in different processes.
 std::string card_key(const Report& report, const PoolReport& pool);
-std::string site_key(const Leak& leak);
 
 // A sentence on a partial report, which goes on from `subject`: "The trace is".
 std::string partial_note(const std::string& subject, const Report& report);

@@ -32,9 +32,18 @@ bool passes_leak_check(const Job& job, Bytes excused, Bytes allowed) {
   return std::max(least, most) <= allowed;
 }
 
+bool passes_growth_check(const Job& job, Bytes excused, Bytes allowed) {
+  const Bytes grown = minus_or_zero(growing_bytes(job.sum), excused);
+  if (grown <= allowed) return true;
+  tell("growth check failed: sites that kept growing came to hold " + format_bytes(grown) +
+       ", and " + format_bytes(allowed) + " is allowed");
+  return false;
+}
+
 int show_reports(const Arguments& arguments) {
   const auto pid = arguments.positive("--pid");
   const auto allowed = arguments.size("--fail-on-leak");
+  const auto allowed_growth = arguments.size("--fail-on-growth");
   if (pid.has_value() != arguments.operands.empty())
     throw UsageError("give either a FILE or --pid");
 
@@ -55,14 +64,18 @@ int show_reports(const Arguments& arguments) {
     print(stdout, arguments.has("--json") ? to_json(view) : to_text(view, style_for(stdout)));
   };
   Bytes excused = 0;
+  Bytes excused_growth = 0;
   if (base) {
     const Report earlier = merge_reports(load_reports({*base})).sum;
     excused = leaked_bytes(earlier);
+    excused_growth = growing_bytes(earlier);
     show(difference_between(earlier, job.sum));
   } else {
     show(job);
   }
-  return !allowed || passes_leak_check(job, excused, *allowed) ? 0 : 1;
+  const bool leaks = allowed && !passes_leak_check(job, excused, *allowed);
+  const bool grows = allowed_growth && !passes_growth_check(job, excused_growth, *allowed_growth);
+  return leaks || grows ? 1 : 0;
 }
 
 }  // namespace
@@ -80,6 +93,9 @@ Subcommand report_subcommand() {
           {"--fail-on-leak", "SIZE",
            "End with status 1 if more than this was never freed, over all processes. With "
            "--base, if that grew by more than this."},
+          {"--fail-on-growth", "SIZE",
+           "The same for what sites that kept growing came to hold. A healthy training job "
+           "passes."},
       },
       "Examples:\n"
       "  cudapool report rank*.json\n"

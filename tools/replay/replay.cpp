@@ -114,6 +114,10 @@ void Player::tick_until(std::int64_t time_us) {
 
 Player::Placed Player::hold(const Event& event) {
   ReplayedPool& pool = pool_of(event);
+  if (event.kind == Kind::tensor) {
+    allocator_.nested().add(event.address, {&pool.source(), event.bytes, event.site});
+    return {event.address, &pool};
+  }
   const Address address = allocator_.forwarder().invent_address(event.bytes);
   allocator_.forwarder().hold(pool.source(), address, event.bytes);
   return {address, &pool};
@@ -197,6 +201,7 @@ void Player::remove(const Event& event) {
 }
 
 void Player::free(const Event& event, const Placed& block) {
+  if (event.kind == Kind::tensor) return void(allocator_.nested().remove(block.address));
   const bool ordered = event.has(Event::ordered) && event.kind != Kind::pinned;
   if (ordered) {
     streams().add_work(event, timeline());
@@ -315,6 +320,9 @@ void Player::make_call(const Event& event) {
     case Action::reading:
       card_of(event).reading = reading_in(event);
       break;
+    case Action::shutdown:
+      leaks_.shut_down(event.time_us);
+      break;
     case Action::work:
       leaks_.worked(event.bytes);
       break;
@@ -338,6 +346,8 @@ Replayed Player::conclude() {
     held.gpu_name = gpu.name;
     held.gpu_uuid = gpu.uuid;
     report.gpus.push_back(std::move(held));
+    if (auto tensors = framework_on(card.device(), allocator_.survey()))
+      report.frameworks.push_back(std::move(*tensors));
     for (const Kind kind : pool_kinds) {
       Figures figures = allocator_.survey().figures(card.device(), kind);
       if (figures.allocations == 0 && figures.failures == 0) continue;

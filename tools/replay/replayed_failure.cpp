@@ -23,10 +23,12 @@ void judge_without_card(PostMortem& failure) {
 // Each costs a pass over the sites, so of a program that fails without end only some are examined.
 bool ReplayedFailure::examine(const Event& event, const ReplayedPool& pool, bool with_card) {
   constexpr std::uint64_t always_examined = 256;
+  if (event.has(Event::for_cache)) return false;
   if (++failures_ > always_examined && failures_ % always_examined != 0) return false;
   PostMortem& failure = failure_.emplace(failure_in(pool.source(), event.bytes));
   if (with_card) add_card(failure, pool.source(), pool.card().reading);
   add_blocks(failure, pool.source().device, survey_);
+  has_tensors_ = memory_of(pool.source().device, event.kind, false).has_tensors;
   site_ = event.site;
   holdings_ = leaks_.holdings(event.time_us);
   return true;
@@ -51,7 +53,7 @@ void ReplayedFailure::add_to(Report& report) const {
   const DescribeSite describe = site_describer(facts_);
   PostMortem& failure = report.last_failure.emplace(*failure_);
   failure.frames = describe(site_).frames;
-  add_sites(failure, holdings_, describe);
+  add_sites(failure, holdings_, has_tensors_, describe);
   leaks_.drop_unknown_rates(failure.sites, facts_);
   failure.total_bytes != 0 ? judge(failure) : judge_without_card(failure);
 }

@@ -25,6 +25,7 @@ class ReplayedFailure {
   const ReplayedLeaks& leaks_;
   Survey& survey_;
   std::optional<PostMortem> failure_;
+  bool has_tensors_ = false;
   SiteId site_ = SiteId::none;
   std::vector<Holding> holdings_;
   std::uint64_t failures_ = 0;

@@ -17,11 +17,13 @@ DescribeSite site_describer(const TraceFacts& facts) {
 void ReplayedLeaks::allocated(const Event& event) {
   // Blocks from before the trace count as made at once, or their listing would look like growth.
   has_inherited_ =
-      has_inherited_ || (event.has(Event::inherited) && !traits_of(event.kind).measured);
+      has_inherited_ || (event.has(Event::inherited) &&
+                         (!traits_of(event.kind).measured || event.kind == Kind::tensor));
   if (!event.has(Event::inherited)) ++allocations_;
   if (event.site == SiteId::none) return;
-  ledger_.allocated(event.site, {event.device, event.kind}, event.bytes,
-                    {allocations_, event.time_us / 1000, work_});
+  ledger_.allocated(event.site, {event.device, event.kind}, event.bytes, [&] {
+    return Moment{allocations_, event.time_us / 1000, work_};
+  });
 }
 
 void ReplayedLeaks::removed(const Event& event) {

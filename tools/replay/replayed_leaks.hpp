@@ -18,6 +18,9 @@ class ReplayedLeaks final : public Observer {
     ledger_.note_peak({device.ordinal(), kind});
   }
   void card_peak(const Device& device) { ledger_.note_card_peak(device.ordinal()); }
+  void shut_down(std::int64_t time_us) {
+    ledger_.note_shutdown({allocations_, time_us / 1000, work_});
+  }
   void worked(std::uint64_t work) { work_ = work; }
   // The report has its pools, its GPUs and its seconds.
   void add_to(Report& report, const TraceFacts& facts) const;
