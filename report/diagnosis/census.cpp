@@ -48,6 +48,7 @@ Census take_census(const std::vector<Holding>& holdings, Memory memory, Bytes li
     holding.dropped_bytes = holding.dropped_blocks = 0;
     untraced = minus_or_zero(untraced, holding.bytes);
     blocks += holding.blocks;
+    holding.growing = holding.growing && !is_only_loading(describe(holding.site), holding);
     const bool is_minor =
         traits_of(kind).on_card() && traits_of(kind).measured && holding.bytes < 16_MiB;
     if (!is_minor || holding.growing) census.holdings.push_back(holding);

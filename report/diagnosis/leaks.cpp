@@ -71,8 +71,9 @@ std::uint64_t never_freed_blocks(const Holding& holding) {
 bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed, Report& report) {
   const Kind kind = holding.where.kind;
   const bool is_seen_into = !report.frameworks.empty() && holds_tensors(site, kind);
+  if (is_only_loading(site, holding)) holding.growing = false;
   // Other programs free at their end what they set up in a loop, which looks the same.
-  if (!has_python(site.frames) && kind != Kind::tensor)
+  if ((!has_python(site.frames) && kind != Kind::tensor) || is_only_loading(site, holding))
     holding.released_bytes = holding.released_blocks = 0;
   const bool is_cache = is_seen_into || (!cache_of(site, kind).empty() && !holding.growing);
   const Bytes summed_bytes = is_summed ? holding.bytes + holding.dropped_bytes : 0;

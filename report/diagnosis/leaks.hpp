@@ -12,6 +12,7 @@ struct SiteDescription {
   std::vector<Frame> frames;  // folded
   std::string framework;      // whose cache made the call, if any did
   bool suppressed = false;
+  bool loads_a_model = false;
 };
 // What it returns must outlive the call that it is passed to.
 using DescribeSite = std::function<const SiteDescription&(SiteId)>;
@@ -20,6 +21,11 @@ using DescribeSite = std::function<const SiteDescription&(SiteId)>;
 std::string cache_of(const SiteDescription& site, Kind kind);
 // Whether they are counted as tensors, if any tensors are.
 bool holds_tensors(const SiteDescription& site, Kind kind);
+
+// A model's weights pile up as a leak does, but with nothing freed between them.
+inline bool is_only_loading(const SiteDescription& site, const Holding& holding) {
+  return site.loads_a_model && !holding.in_cycles;
+}
 
 // Equal for the same lines, or the same cache, in different stacks or processes.
 std::string site_key(const Leak& leak);

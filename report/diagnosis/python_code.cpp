@@ -62,6 +62,16 @@ Origin origin_of_module(std::string_view path) {
   return origin_by_folder(path);
 }
 
+bool loads_a_model(const Frame& frame) {
+  if (!is_python(frame) || origin_of(frame.file) != Origin::framework) return false;
+  const std::string_view function =
+      std::string_view{frame.function}.substr(frame.function.rfind('.') + 1);
+  return function == "_apply" || function == "from_pretrained" ||
+         (function == "__init__" && contains_any(frame.file, {"/torch/nn/"})) ||
+         contains_any(frame.file,
+                      {"/torch/serialization.py", "/transformers/core_model_loading.py"});
+}
+
 bool is_interpreter_module(std::string_view path) {
   const std::string_view name = last_part(path);
   constexpr std::string_view program = "python";

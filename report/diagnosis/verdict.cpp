@@ -25,10 +25,11 @@ void judge(PostMortem& failure) {
   const Bytes growing = failure.growing_bytes;
   const bool leaks = growing != 0 && growing >= failure.live_bytes / 4 &&
                      request <= within_reach + growing && (!crowded || growing >= outside / 4);
-  if (leaks) {
+  const bool is_fragmented = request <= within_reach && failure.stranded_bytes != 0;
+  if (leaks && (!is_fragmented || growing >= failure.stranded_bytes)) {
     return conclude("leak", "Sites that keep growing hold " + format_bytes(growing) + ".");
   }
-  if (request <= within_reach && failure.stranded_bytes != 0) {
+  if (is_fragmented) {
     return conclude("fragmentation",
                     "There is enough in all, but " + format_bytes(failure.stranded_bytes) +
                         " is stranded between live blocks." +

@@ -277,6 +277,7 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   SiteDescription description;
   description.framework = caches_.owner_of(frames, numba_is_loaded);
   frames = with_symbols(stack, frames, !description.framework.empty());
+  description.loads_a_model = std::ranges::any_of(frames, loads_a_model);
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
   if (mark == in_pytorch_cache) description = {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"};

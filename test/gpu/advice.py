@@ -8,12 +8,14 @@ from process import Process, require
 # Numba frees eleven arrays at a time, so this leaves some waiting.
 ROUNDS = 50
 ARRAY_BYTES = 8 << 20
+# PyTorch's switch is advised only where its tensors are not seen.
+NO_TENSORS = {"CUDAPOOL_FRAMEWORKS": "off"}
 # The card is shared with other checks.
 MODEST = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.1"}
 
 
 def report_of(command, library, settings=None):
-    process = Process(command, library, MODEST | (settings or {}), time_limit=90)
+    process = Process(command, library, MODEST | NO_TENSORS | (settings or {}), time_limit=90)
     result = process.result()
     return result, max(process.reports(), key=lambda report: on_card(report, "allocations"))
 

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import advice
+import card
 import compressor
+import tensors
 import training
 from process import Failure, Process, require
 from training import UNCACHED
@@ -125,7 +127,7 @@ def decay():
 
 
 def labelled(command, framework):
-    process = Process(command, LIBRARY)
+    process = Process(command, LIBRARY, {"CUDAPOOL_FRAMEWORKS": "off"})
     process.result()
     sites = [site for report in process.reports() for site in report["peak_sites"]]
     require(any(site["framework"] == framework for site in sites), f"the sites are {sites[:2]}")
@@ -184,6 +186,10 @@ PARTS = {
     "sanitizer": sanitizer,
     "leaks": leaks,
     "advice": partial(advice.checks, workload, LIBRARY),
+    "card": lambda: card.checks(workload, PACK, ":".join(filter(None, cublas_folders()))),
+    "managed": lambda: {"managed": partial(card.unit_tests, PACK, "QuietGpu")},
+    "tensors": partial(tensors.checks, workload, LIBRARY, same_results),
+    "cost": lambda: {"tensors": partial(tensors.cost, workload("torch_scenes", "timed"), LIBRARY)},
     "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},

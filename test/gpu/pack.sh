@@ -50,6 +50,7 @@ if [[ -f $build/shim/libcudapool.so ]]; then
     "$nvcc" -o "$pack/compressor_linked" "$pack/compressor.o" -L"$pack" -lcudapool
     rm "$pack/compressor.o"
   fi
+  "$nvcc" -std=c++20 -g -o "$pack/holder" "$root/test/card/holder.cpp" -L"$toolkit/lib64/stubs" -lcuda
   "$nvcc" -g -cudart none -o "$pack/cublas_leak" "$root/test/gpu/programs/cublas_leak.cpp" -lcublas
 else
   echo "$0: $build/shim/libcudapool.so is not built, so only bare runs will work" >&2

@@ -28,7 +28,7 @@ class Process:
         if library:
             environment |= {
                 "LD_PRELOAD": str(library),
-                "CUDAPOOL_REPORT": f"{self._folder}/%p.json",
+                "CUDAPOOL_REPORT": f"stderr,{self._folder}/%p.json",
             }
         with (self._folder / "stderr").open("w") as stderr:
             self._process = subprocess.Popen(

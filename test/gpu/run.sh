@@ -10,6 +10,10 @@
 #   sanitizer     compute-sanitizer still finds an overrun
 #   leaks         a leaking program is warned and its lines are named, preloaded and linked
 #   advice        each framework's cache is turned off as the report says
+#   card          the parts add up to NVML's peak, and each kind of leak is named, beside a neighbour
+#   managed       managed memory counts as far as it is on the card
+#   tensors       PyTorch's and CuPy's lines, peaks and verdicts, and PyTorch's other features
+#   cost          what seeing tensors costs a launch-bound loop
 #   resnet        ResNet-18's training time
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
@@ -22,7 +26,8 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled older programs frameworks sharing sanitizer leaks advice resnet stress decay trace)
+parts=(bare pooled older programs frameworks sharing sanitizer leaks advice card managed tensors cost
+  resnet stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -99,7 +104,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks | advice) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice | card | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

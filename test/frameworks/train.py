@@ -1,0 +1,111 @@
+"""usage: train.py SCENE. Jobs for the stand-in of PyTorch."""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import time
+
+import torch
+from torch import Tensor, autograd
+
+model = [Tensor(2) for _ in range(20)]  # site: model
+history = []
+
+
+def step():
+    activations = [Tensor(4) for _ in range(5)]  # site: activations
+    gradient = autograd.backward(30)  # site: backward
+    del activations, gradient
+
+
+def validate(results):
+    results.append(Tensor(6))  # site: leak
+
+
+def healthy():
+    for _ in range(200):
+        step()
+    torch.native.make_host_tensor(1 << 30)
+
+
+def leaking(steps=100, results=history):
+    for _ in range(steps):
+        step()
+        validate(results)  # site: caller
+
+
+def dropped():
+    leaking(results=[])
+
+
+def endless():
+    leaking(10_000)
+
+
+def killed():
+    leaking()
+    time.sleep(1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def ragged():
+    Tensor(400)
+    history.append(Tensor(10))
+    Tensor(700)  # site: ragged
+
+
+def too_large():
+    history.append(Tensor(600))
+    Tensor(600)
+
+
+def large_model():
+    torch._apply(1000, 8)
+
+
+def recovering():
+    Tensor(600)
+    Tensor(700)
+    Tensor(3000, torch.native.make_largest_tensor)
+
+
+def caught():
+    try:
+        too_large()
+    except MemoryError:
+        Tensor(1)
+
+
+def through_cupy():
+    cupy = ctypes.CDLL(sys.argv[2])
+    for _ in range(8):
+        cupy.make_table()
+    for _ in range(100):
+        cupy.make_table()  # site: cupy
+
+
+class Buffer:
+    runtime = ctypes.CDLL("libcudart.so.13")
+    malloc = ctypes.CDLL(None).cudaMalloc
+    free = ctypes.CDLL(None).cudaFree
+
+    def __init__(self):
+        self.address = ctypes.c_void_p()
+        self.malloc(ctypes.byref(self.address), ctypes.c_size_t(4 << 20))
+
+    def __del__(self):
+        self.free(self.address)
+
+
+def own_buffers():
+    model.clear()
+    history.extend(Buffer() for _ in range(int(sys.argv[2])))
+
+
+try:
+    globals()[sys.argv[1]]()
+finally:
+    profile = ("reports", "failures", "peak")
+    print(json.dumps({key: getattr(torch.native, f"profiled_{key}")() for key in profile}))
