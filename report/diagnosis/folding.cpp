@@ -14,10 +14,42 @@ bool is_runtime_call(const Frame& frame) {
   if (is_python(frame)) return false;
   std::string name = bare_function(frame.function);
   if (name.ends_with("_ptsz")) name.erase(name.rfind('_'));
-  const Fragments calls{"cudaMalloc",     "cudaMallocPitch",   "cudaMalloc3D",
-                        "cudaMallocHost", "cudaMallocManaged", "cudaMallocAsync",
-                        "cudaHostAlloc",  "cudaFree",          "cudaMallocFromPoolAsync",
-                        "cudaFreeHost",   "cudaFreeAsync"};
+  const Fragments calls{"cudaMalloc",
+                        "cudaMallocPitch",
+                        "cudaMalloc3D",
+                        "cudaMallocHost",
+                        "cudaMallocManaged",
+                        "cudaMallocAsync",
+                        "cudaHostAlloc",
+                        "cudaFree",
+                        "cudaMallocFromPoolAsync",
+                        "cudaFreeHost",
+                        "cudaFreeAsync",
+                        "cudaMallocArray",
+                        "cudaMalloc3DArray",
+                        "cudaMallocMipmappedArray",
+                        "cudaStreamCreate",
+                        "cudaStreamCreateWithFlags",
+                        "cudaStreamCreateWithPriority",
+                        "cudaGraphInstantiate",
+                        "cudaGraphInstantiateWithFlags",
+                        "cudaGraphInstantiateWithParams",
+                        "cudaGraphLaunch",
+                        "cudaGraphUpload",
+                        "cudaGraphAddKernelNode",
+                        "cudaLibraryLoadData",
+                        "cudaLibraryLoadFromFile",
+                        "cudaLaunchKernel",
+                        "cudaLaunchKernelExC",
+                        "__cudaLaunchKernel",
+                        "__cudaLaunchKernel_helper",
+                        "__cudaGetKernel",
+                        "cudaLaunchCooperativeKernel",
+                        "cudaFuncGetAttributes",
+                        "cudaFuncSetAttribute",
+                        "cudaMemcpyToSymbol",
+                        "cudaGetSymbolAddress",
+                        "cudaDeviceSetLimit"};
   return std::find(calls.begin(), calls.end(), name) != calls.end();
 }
 
@@ -26,9 +58,10 @@ bool is_library_frame(const Frame& frame) {
   return is_system_module(frame.module) ||
          contains_any(frame.file, {"/include/c++/", "/include/cccl/", "/include/thrust/",
                                    "/include/cub/", "/include/cuda/", "/cuda_runtime.h"}) ||
-         starts_with_any(bare_function(frame.function),
-                         {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "cudart::",
-                          "libcudart_static_", "__cudart"});
+         starts_with_any(
+             bare_function(frame.function),
+             {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "cudart::",
+              "libcudart_static_", "__cudart", "__device_stub_", "__wrapper__device_stub_"});
 }
 
 using FrameIterator = std::vector<Frame>::const_iterator;

@@ -3,7 +3,7 @@
 namespace cudapool {
 
 CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall& call) noexcept {
-  Measurement measurement{Slot::module, CardMeter::Way::takes};
+  Measurement measurement{Slot::module, Measurement::Call::uses};
   const CUresult result = call();
   const Bytes taken = measurement.end(result);
   if (result == CUDA_SUCCESS) first_uses.note(key);
@@ -24,7 +24,7 @@ CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall&
 
 // Stacks are resized at once. The heap is taken when the first kernel that uses it is loaded.
 CUresult ctx_set_limit(CUlimit limit, std::size_t value) noexcept {
-  Measurement measurement{Slot::context, CardMeter::Way::either};
+  Measurement measurement{Slot::context, Measurement::Call::sets_a_limit};
   const CUresult result = retrying<&Driver::cuCtxSetLimit>(limit, value);
   measurement.end(result);
   Context* context = measurement.context();

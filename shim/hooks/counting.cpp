@@ -15,6 +15,11 @@ Bytes stack_limit_of(const Context& context) {
   return scope && driver().cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS ? bytes : 0;
 }
 
+CardMeter::Way way_of(Measurement::Call call) {
+  if (call == Measurement::Call::sets_a_limit) return CardMeter::Way::either;
+  return call == Measurement::Call::destroys ? CardMeter::Way::gives : CardMeter::Way::takes;
+}
+
 // One object often pays for a page that the next few share, and the driver may keep the page when
 // that one ends. The next that takes nothing then takes over what nobody answers for.
 Bytes inherited_share(const Source& source) {
@@ -57,8 +62,8 @@ void recount_kernel_memory(Process& process, Context& context, Bytes more, Bytes
 
 }  // namespace
 
-Measurement::Measurement(Slot slot, CardMeter::Way way, Context* context) noexcept
-    : slot_{slot}, way_{way} {
+Measurement::Measurement(Slot slot, Call call, Context* context) noexcept
+    : slot_{slot}, call_{call} {
   if (process_ == nullptr) return;
   const Lifetimes::Hold hold{process_->lifetimes()};
   if (context == nullptr && current_handle() != nullptr) context = process_->current_context();
@@ -67,11 +72,11 @@ Measurement::Measurement(Slot slot, CardMeter::Way way, Context* context) noexce
   if (source == nullptr) return;
   context_ = &context->owner();
   Routine& routine = context_->gpu().routine(source->kind);
-  is_routine_ = way == CardMeter::Way::takes
-                    ? routine.includes_next(source->account.forwarded_blocks())
-                    : routine.has_set_in();
-  // Streams are all of one size, and making one is quicker than measuring it.
-  if (is_routine_ && slot == Slot::stream) return;
+  is_routine_ = call == Call::makes ? routine.includes_next(source->account.forwarded_blocks())
+                                    : routine.has_set_in();
+  // Making a stream or a graph is quicker than measuring it. A module may be of any size.
+  if (is_routine_ && call != Call::destroys && (slot == Slot::stream || slot == Slot::graph))
+    return;
   if (context_->stack_limit.load() == 0) context_->stack_limit.store(stack_limit_of(*context_));
   mark_ = context_->gpu().meter().begin();
 }
@@ -102,7 +107,7 @@ Bytes Measurement::end(CUresult result) noexcept {
     if (taken != 0) resize(*process_, source, taken);
   };
   if (const auto mark = std::exchange(mark_, std::nullopt)) {
-    on_own_stack([&] { context_->gpu().meter().end(*mark, way_, std::cref(book)); });
+    on_own_stack([&] { context_->gpu().meter().end(*mark, way_of(call_), std::cref(book)); });
   }
   if (by_kernels != 0 || (slot_ == Slot::context && taken < 0)) {
     recount_kernel_memory(*process_, *context_, by_kernels, std::max<std::int64_t>(-taken, 0));
@@ -204,6 +209,7 @@ void count_object(Slot slot, const void* handle, Measurement& measurement) noexc
   if (process == nullptr) return;
   const Lifetimes::Hold hold{process->lifetimes()};
   Object object;
+  object.is_routine = measurement.is_routine() && slot != Slot::module;
   // A library needs no context, and takes nothing until it is used in one.
   if (Context* context = measurement.context(); context != nullptr) {
     const Bytes bytes = taken != 0 ? taken : inherited_share(*context->source_if_made(slot));
@@ -223,8 +229,8 @@ CUresult destroy_object(Slot slot, const void* handle, const DriverCall& call) n
       process != nullptr ? process->objects().take({kind_of(slot), handle}) : std::nullopt;
   if (!object) return call();
   std::optional<Measurement> measurement;
-  if (traits_of(kind_of(slot)).measured && !object->shares.empty()) {
-    measurement.emplace(slot, CardMeter::Way::gives, object->shares.back().context);
+  if (slot != Slot::array && !object->shares.empty() && !object->is_routine) {
+    measurement.emplace(slot, Measurement::Call::destroys, object->shares.back().context);
   }
   const CUresult result = call();
   measurement.reset();

@@ -11,8 +11,10 @@ using DriverCall = std::function<CUresult()>;
 // Brackets one call whose memory no argument tells.
 class Measurement {
  public:
+  enum class Call { makes, uses, destroys, sets_a_limit };
+
   // In `context`, or else the current one. Where there is none, nothing is measured.
-  Measurement(Slot slot, CardMeter::Way way, Context* context = nullptr) noexcept;
+  Measurement(Slot slot, Call call, Context* context = nullptr) noexcept;
   Measurement(const Measurement&) = delete;
   Measurement& operator=(const Measurement&) = delete;
   ~Measurement() { end(CUDA_SUCCESS); }
@@ -28,7 +30,7 @@ class Measurement {
   Bytes for_kernels(std::int64_t change) noexcept;
 
   const Slot slot_;
-  const CardMeter::Way way_;
+  const Call call_;
   Process* process_ = Process::start();
   Context* context_ = nullptr;
   bool is_routine_ = false;
@@ -56,7 +58,7 @@ CUresult destroy_object(Slot slot, const void* handle, const DriverCall& call) n
 // The hook for a call that makes one, and writes its handle through its first argument.
 template <Slot slot, auto entry, typename Handle, typename... Arguments>
 CUresult making(Handle* out, Arguments... arguments) noexcept {
-  Measurement measurement{slot, CardMeter::Way::takes};
+  Measurement measurement{slot, Measurement::Call::makes};
   const CUresult result = retrying<entry>(out, arguments...);
   result == CUDA_SUCCESS ? count_object(slot, *out, measurement) : void(measurement.end(result));
   return result;

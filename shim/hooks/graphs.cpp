@@ -137,7 +137,7 @@ CUresult use_graph(CUgraphExec graph, bool runs, const DriverCall& call) noexcep
     return memory ? use_memory_graph(*process, *memory, runs, call) : call();
 
   // Its nodes' memory is in the accounts by the end, so this measures only the rest.
-  Measurement measurement{Slot::graph, CardMeter::Way::takes};
+  Measurement measurement{Slot::graph, Measurement::Call::uses};
   const CUresult result = memory ? use_memory_graph(*process, *memory, runs, call) : call();
   const Bytes taken = measurement.end(memory ? CUDA_SUCCESS : result);
   if (taken != 0) grow_object(Slot::graph, graph, *measurement.context(), taken);

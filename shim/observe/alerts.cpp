@@ -141,10 +141,10 @@ void Alerts::tell_of(const PostMortem& failure) const {
   tell(screen.text());
 }
 
-void Alerts::failed(const Source& source, Bytes bytes, Moment now) noexcept {
+void Alerts::failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept {
   run_errand([&] {
     if (!is_worth_telling(source, now)) return;
-    PostMortem failure = examine(source, bytes, SiteId::none, now);
+    PostMortem failure = examine(source, bytes, site, now);
     tell_of(failure);
     {
       const std::lock_guard guard{mutex_};

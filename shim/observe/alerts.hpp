@@ -27,7 +27,8 @@ class Alerts {
   void check_parts(Device& device, const Parts& parts) noexcept;
   void tick(Moment now);
 
-  void failed(const Source& source, Bytes bytes, Moment now) noexcept;
+  // A site of none stands for the caller's.
+  void failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept;
   // PyTorch itself catches some of its failures, and then makes a tensor at the same site at once.
   // So the report files get this post-mortem now, and stderr when it is clear that it didn't.
   void tensor_failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept;

@@ -117,6 +117,11 @@ SiteId Sites::tensor_made(const Source& source, Address address, Bytes bytes, Si
   return SiteId::none;
 }
 
+void Sites::failed(const Source& source, Bytes bytes) noexcept {
+  const SiteId site = pytorch::AllocatorCall::under_way() ? site_of_tensor() : SiteId::none;
+  alerts_.failed(source, bytes, site, now());
+}
+
 void Sites::tensor_failed(const Source& source, Bytes bytes) noexcept {
   alerts_.tensor_failed(source, bytes, site_of_tensor(), now());
 }

@@ -44,7 +44,7 @@ class Sites {
   // Before the source's blocks end with their context.
   void dropping(const Source& source) noexcept;
   void peak(Device& device, Kind kind) noexcept;
-  void failed(const Source& source, Bytes bytes) noexcept { alerts_.failed(source, bytes, now()); }
+  void failed(const Source& source, Bytes bytes) noexcept;
   // PyTorch is about to throw, and may catch that itself.
   void tensor_failed(const Source& source, Bytes bytes) noexcept;
   void finish() noexcept { alerts_.settle_failure(); }

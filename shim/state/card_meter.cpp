@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "shim/driver/scopes.hpp"
 
 namespace cudapool {
@@ -11,13 +13,6 @@ constexpr std::int64_t as_signed(Bytes bytes) { return static_cast<std::int64_t>
 
 bool is_listed(const std::vector<CardUser>& users, unsigned pid) {
   return std::ranges::find(users, pid, &CardUser::pid) != users.end();
-}
-
-// The card's free memory also moves with other processes, and NVML's figure with whatever this one
-// has taken unseen since the last reading. So the smaller counts, where the two can both be right.
-std::int64_t agreed_change(std::int64_t on_card, std::int64_t by_nvml) {
-  const bool same_way = (on_card > 0) == (by_nvml > 0);
-  return same_way && std::abs(on_card) < std::abs(by_nvml) ? on_card : by_nvml;
 }
 
 }  // namespace
@@ -50,9 +45,10 @@ std::vector<CardUser> CardMeter::ask_nvml() noexcept {
   return users;
 }
 
-// A call takes from 20 µs to, in a sandbox, a millisecond.
+// A call takes 20 µs as a rule, a millisecond in a sandbox, and longer while others keep the driver
+// busy. This bounds only a program that loads code without end.
 bool CardMeter::can_afford_nvml() const noexcept {
-  constexpr std::chrono::milliseconds to_start_with{250};
+  constexpr std::chrono::seconds to_start_with{10};
   constexpr int share_of_run = 100;
   return in_nvml_ < to_start_with + (Clock::now() - born_) / share_of_run;
 }
@@ -64,39 +60,66 @@ std::optional<std::int64_t> CardMeter::own_bytes(
   return pid != 0 && own != users.end() ? std::optional{as_signed(own->bytes)} : std::nullopt;
 }
 
-std::optional<std::int64_t> CardMeter::change_by_nvml() noexcept {
-  const auto own = pid_ != 0U && can_afford_nvml() ? own_bytes(ask_nvml()) : std::nullopt;
-  if (!own) return std::nullopt;
-  read_pools();
-  const std::int64_t residue = *own - counted();
-  const std::lock_guard guard{mutex_};
-  return residue - residue_;
+std::optional<std::int64_t> CardMeter::read_residue(std::vector<CardUser>& users) noexcept {
+  const Budget& budget = device_.budget();
+  const auto state = [&] {
+    read_pools();
+    return std::tuple{budget.charges(), counted(),
+                      being_asked_for() == 0 && budget.returning.load() == 0};
+  };
+  const auto before = state();
+  if (!std::get<bool>(before)) return std::nullopt;
+  users = ask_nvml();
+  if (state() != before) return std::nullopt;
+  return own_bytes(users).value_or(std::get<std::int64_t>(before)) - std::get<std::int64_t>(before);
+}
+
+std::optional<std::int64_t> CardMeter::residue_now() noexcept {
+  constexpr int most_tries = 3;
+  std::vector<CardUser> users;
+  for (int tries = 0; tries < most_tries && nvml_ && pid_ != 0U && can_afford_nvml(); ++tries) {
+    const std::optional<std::int64_t> residue = read_residue(users);
+    if (residue) return own_bytes(users) ? residue : std::nullopt;
+    std::this_thread::yield();
+  }
+  return std::nullopt;
+}
+
+// With somebody else at work on the card, only a page or two is likely to be this call's.
+std::int64_t CardMeter::unconfirmed(std::int64_t change) const noexcept {
+  constexpr std::int64_t most_likely = 4_MiB;
+  constexpr std::chrono::seconds quiet_time{5};
+  const bool is_quiet = !others_last_seen_ || Clock::now() - *others_last_seen_ > quiet_time;
+  return std::abs(change) <= most_likely || is_quiet ? change : 0;
 }
 
 CardMeter::Mark CardMeter::begin() noexcept {
   measuring_.fetch_add(1);
   measurements_.fetch_add(1);
   const std::optional<std::int64_t> now = uncounted();
-  const std::int64_t last = last_uncounted_.load();
-  return {now, last == -1 || now == last};
+  const std::lock_guard guard{nvml_mutex_};
+  if (!now) return {};
+  if (now != last_.uncounted) {
+    if (last_.uncounted) others_last_seen_ = Clock::now();
+    last_ = {now, residue_now()};
+  }
+  return last_;
 }
 
 void CardMeter::end(const Mark& mark, Way way, const Book& book) noexcept {
   const std::optional<std::int64_t> now = mark.uncounted ? uncounted() : std::nullopt;
-  std::int64_t change = now && mark.uncounted ? *now - *mark.uncounted : 0;
-  if (change != 0) {
-    // With no second opinion, and somebody else at work on the card, only a page or two is likely.
-    constexpr std::int64_t most_unconfirmed = 4_MiB;
+  if (now && mark.uncounted && now != mark.uncounted) {
     const std::lock_guard guard{nvml_mutex_};
-    if (const std::optional<std::int64_t> by_nvml = change_by_nvml()) {
-      change = agreed_change(change, *by_nvml);
-    } else if (!mark.card_was_quiet && std::abs(change) > most_unconfirmed) {
+    const std::optional<std::int64_t> residue = residue_now();
+    std::int64_t change =
+        residue && mark.residue ? *residue - *mark.residue : unconfirmed(*now - *mark.uncounted);
+    if (way != Way::either && change != 0 && (change > 0) != (way == Way::takes)) {
+      others_last_seen_ = Clock::now();
       change = 0;
     }
-    if (way != Way::either && (change > 0) != (way == Way::takes)) change = 0;
     if (change != 0) book(change);
+    last_ = {*now - change, residue ? std::optional{*residue - change} : std::nullopt};
   }
-  if (now) last_uncounted_.store(*now - change);
   measuring_.fetch_sub(1);
 }
 
@@ -107,6 +130,7 @@ void CardMeter::context_made(NvmlCard nvml, const std::vector<CardUser>& before,
   nvml_ = nvml;
   std::vector<CardUser> users = ask_nvml();
   const std::optional<std::int64_t> earlier = pid_ ? own_bytes(before) : std::nullopt;
+  last_ = {};
   if (earlier) return book(std::max<std::int64_t>(own_bytes(users).value_or(0) - *earlier, 0));
 
   std::erase_if(users, [&](const CardUser& user) { return is_listed(before, user.pid); });
@@ -180,26 +204,22 @@ void CardMeter::read(bool is_urgent) noexcept {
   const std::lock_guard guard{nvml_mutex_};
   const Clock::time_point start = Clock::now();
   if (is_urgent ? !can_afford_nvml() : start < next_reading_) return;
-  // Memory that comes or goes meanwhile would be in one figure and not in the other.
-  const auto state = [&] {
-    read_pools();
-    return std::tuple{device_.budget().charges(), measurements_.load(), counted(),
-                      measuring_.load() == 0 && being_asked_for() == 0 && !timeline_.capturing()};
-  };
-  const auto before = state();
-  const std::vector<CardUser> users = ask_nvml();
-  const Bytes managed = managed_on_card(users);
-  const bool is_steady = std::get<bool>(before) && state() == before;
+  // What a call that is being measured has taken is in no account yet.
+  const std::uint64_t measurements = measurements_.load();
+  std::vector<CardUser> users;
+  const std::optional<std::int64_t> residue =
+      measuring_.load() == 0 && !timeline_.capturing() ? read_residue(users) : std::nullopt;
+  const Bytes managed = residue ? managed_on_card(users) : 0;
+  const bool is_steady = residue && measurements == measurements_.load();
   next_reading_ = start + std::max<Clock::duration>(is_steady ? period : period / 10,
                                                     (Clock::now() - start) * share_of_a_core);
   if (!is_steady) return;
 
-  const std::optional<std::int64_t> own = own_bytes(users);
   const std::lock_guard reading_guard{mutex_};
-  residue_ = own ? *own - std::get<std::int64_t>(before) : 0;
+  residue_ = std::max<std::int64_t>(*residue, 0);
   reading_.managed = managed;
-  reading_.has_nvml = reading_.has_nvml || (own && !pid_);
-  reading_.unexplained = reading_.has_nvml ? std::max<std::int64_t>(residue_, 0) : 0;
+  reading_.has_nvml = reading_.has_nvml || (own_bytes(users) && !pid_);
+  reading_.unexplained = reading_.has_nvml ? residue_ : 0;
 }
 
 Reading CardMeter::reading() const noexcept {
@@ -210,7 +230,7 @@ Reading CardMeter::reading() const noexcept {
 Reading CardMeter::best_guess() const noexcept {
   const std::lock_guard guard{mutex_};
   Reading guess = reading_;
-  guess.unexplained = std::max<std::int64_t>(residue_, 0);
+  guess.unexplained = residue_;
   return guess;
 }
 

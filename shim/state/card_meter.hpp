@@ -1,4 +1,5 @@
-// Reads from the driver and NVML what this process holds of one card.
+// Reads from the driver and NVML what this process holds of one card. The card's free memory is
+// quick to read, but moves with every process. So NVML is asked whenever it has moved.
 #pragma once
 
 #include <functional>
@@ -16,7 +17,7 @@ class CardMeter {
   enum class Way { takes, gives, either };
   struct Mark {
     std::optional<std::int64_t> uncounted;  // in use on the card, and in no account
-    bool card_was_quiet = true;
+    std::optional<std::int64_t> residue;    // the part of that which is this process's
   };
   // Enters a change in an account.
   using Book = std::function<void(std::int64_t change)>;
@@ -58,7 +59,10 @@ class CardMeter {
   [[nodiscard]] bool can_afford_nvml() const noexcept;
   [[nodiscard]] std::optional<std::int64_t> own_bytes(
       const std::vector<CardUser>& users) const noexcept;
-  std::optional<std::int64_t> change_by_nvml() noexcept;
+  // NVML's figure less the accounts. Nothing if memory comes or goes meanwhile.
+  std::optional<std::int64_t> read_residue(std::vector<CardUser>& users) noexcept;
+  std::optional<std::int64_t> residue_now() noexcept;
+  [[nodiscard]] std::int64_t unconfirmed(std::int64_t change) const noexcept;
   [[nodiscard]] Bytes managed_on_card(const std::vector<CardUser>& users) const noexcept;
 
   Device& device_;
@@ -67,20 +71,21 @@ class CardMeter {
   CardUse use_;
   std::atomic<int> measuring_{0};
   std::atomic<std::uint64_t> measurements_{0};
-  std::atomic<std::int64_t> last_uncounted_{-1};
 
   std::mutex nvml_mutex_;  // also held while a change is entered, so that none counts twice
   std::optional<NvmlCard> nvml_;
   std::optional<unsigned>
       pid_;  // as NVML knows this process, once that is settled; 0 if it doesn't
   const Clock::time_point born_ = Clock::now();
+  Mark last_;  // after the last measurement
+  std::optional<Clock::time_point> others_last_seen_;
   Clock::time_point next_reading_;
   Clock::duration in_nvml_{};
 
   mutable std::mutex mutex_;  // after the other
   std::set<CUmemoryPool> pools_;
   Reading reading_;
-  std::int64_t residue_ = 0;  // NVML's figure less the accounts, which may round up
+  Bytes residue_ = 0;
 };
 
 }  // namespace cudapool

@@ -27,6 +27,7 @@ struct Object {
   };
 
   SiteId site = SiteId::none;
+  bool is_routine = false;           // its making was not measured, so its end is not either
   std::vector<Share> shares;         // a library may have one in each context
   std::vector<const void*> members;  // the kernels and modules that were got from it
   std::shared_ptr<const GraphMemory> graph_memory;

@@ -87,7 +87,9 @@ class AnyGpu(Holding):
                 result = self.hold(scene, rounds)
                 self.assertEqual(result["error"], 0)
                 self.assert_named(scene, self.grown)
-                self.assertAlmostEqual(self.gpu["peak_process_bytes"], result["after"], delta=32 * MIB)
+                self.assertAlmostEqual(
+                    self.gpu["peak_process_bytes"], result["after"], delta=32 * MIB
+                )
                 self.assertLess(self.gpu["parts"]["unexplained"], 32 * MIB, self.told)
                 self.assertGreater(self.gpu["parts"]["context"], 0.9 * result["before"] - 16 * MIB)
 
@@ -174,7 +176,9 @@ class SimulatedGpu(Holding):
             grown = self.grown
             for settings in ({}, {"CUDASIM_NVML": "host-pids"}):
                 with self.subTest(scene, **settings):
-                    self.hold(scene, LEAKS[scene][0], NEIGHBOUR_MIB="4000", RESTLESS="1", **settings)
+                    self.hold(
+                        scene, LEAKS[scene][0], NEIGHBOUR_MIB="4000", RESTLESS="1", **settings
+                    )
                     self.assert_named(scene, grown)
 
     def test_another_process_is_blamed_only_when_it_is_one(self):
@@ -188,11 +192,12 @@ class SimulatedGpu(Holding):
         self.hold("stacks", 1, CUDASIM_STACK="20G")
         self.assertEqual(self.report["last_failure"]["verdict"], "too large")
 
-    def test_a_stream_for_each_frame_is_soon_no_longer_measured(self):
+    def test_what_is_made_for_each_frame_is_soon_no_longer_measured(self):
         counts = self.path.with_name("counts")
-        self.hold("streams", 5000, "mended", CUDASIM_COUNTS=str(counts))
-        calls = dict(line.split() for line in counts.read_text().splitlines())
-        self.assertLess(int(calls["cuMemGetInfo"]), 1500)
+        for scene in ("streams", "graphs", "arrays"):
+            self.hold(scene, 5000, "mended", CUDASIM_COUNTS=str(counts))
+            calls = dict(line.split() for line in counts.read_text().splitlines())
+            self.assertLess(int(calls["cuMemGetInfo"]), 2000)
 
     def test_the_report_says_whose_job_it_was(self):
         before = datetime.now(timezone.utc)

@@ -35,7 +35,9 @@ class Training(Case):
     def train(self, *scene, status=0, **settings):
         env = pooled("stderr,r.json") | settings
         env |= {"BUILD_ROOT": str(BUILD), "PYTHONPATH": str(HERE / "site-packages")}
-        self.done = self.call(sys.executable, "-B", HERE / "train.py", *scene, env=env, status=status)
+        self.done = self.call(
+            sys.executable, "-B", HERE / "train.py", *scene, env=env, status=status
+        )
         self.report = self.saved()
         self.growing = [leak for leak in self.report["leaks"] if leak["growing"]]
         return json.loads(self.done.stdout or "null")
@@ -78,7 +80,9 @@ class Figures(Training):
         sites = {lines_of(site)[0]: site for site in self.report["peak_sites"][:3]}
         self.assertEqual(sites[marked("activations")]["bytes"], 20 * MIB)
         gradient = sites[marked("backward")]
-        self.assertEqual((gradient["bytes"], gradient["frames"][0]["function"]), (30 * MIB, "backward pass"))
+        self.assertEqual(
+            (gradient["bytes"], gradient["frames"][0]["function"]), (30 * MIB, "backward pass")
+        )
         self.assertRegex(self.done.stderr, r"90.0 MiB  tensors .* MiB  idle in PyTorch")
 
     def test_pytorchs_profiler_still_hears_of_everything(self):
@@ -98,7 +102,10 @@ class Growth(Training):
                 self.train("leaking", **settings)
                 self.assert_leak_is_named()
                 self.assertEqual(self.report["leaked_bytes"], 640 * MIB)
-                self.assertRegex(self.done.stderr, r"Kept growing: 600 MiB in 100 tensors.*\n.*validate \(train.py:")
+                self.assertRegex(
+                    self.done.stderr,
+                    r"Kept growing: 600 MiB in 100 tensors.*\n.*validate \(train.py:",
+                )
 
     def test_a_list_that_is_dropped_at_the_end_still_grew(self):
         self.train("dropped")
@@ -113,7 +120,9 @@ class Growth(Training):
         for name, settings in ALLOCATORS.items():
             with self.subTest(name):
                 self.train("endless", status=1, **LIMIT, **settings)
-                self.assertRegex(self.done.stderr, r"(?s)warning: memory[^\n]*\n[^\n]*validate \(.*out of memory")
+                self.assertRegex(
+                    self.done.stderr, r"(?s)warning: memory[^\n]*\n[^\n]*validate \(.*out of memory"
+                )
                 self.assertEqual(self.done.stderr.count("cudapool: out of memory"), 1)
                 failure = self.report["last_failure"]
                 self.assertEqual(failure["verdict"], "leak")
@@ -149,12 +158,16 @@ class Verdicts(Training):
 
     def test_a_model_that_does_not_fit_is_no_leak(self):
         self.train("large_model", status=1, **LIMIT)
-        self.assertEqual((self.report["last_failure"]["verdict"], self.report["warnings"]), ("too large", []))
+        self.assertEqual(
+            (self.report["last_failure"]["verdict"], self.report["warnings"]), ("too large", [])
+        )
 
     def test_a_fragmented_job_finishes_when_the_advice_is_followed(self):
         self.train("ragged", status=1, **LIMIT)
         failure = self.report["last_failure"]
-        self.assertEqual((failure["verdict"], lines_of(failure)[0]), ("fragmentation", marked("ragged")))
+        self.assertEqual(
+            (failure["verdict"], lines_of(failure)[0]), ("fragmentation", marked("ragged"))
+        )
         advised = dict(re.findall(r"([A-Z_]+)=(\S+):\s", " ".join(self.report["advice"])))
         self.train("ragged", **LIMIT, **advised)
 

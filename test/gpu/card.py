@@ -67,7 +67,9 @@ def sized_to_the_limit(command, library):
 def unit_tests(pack, *names):
     script = Path(__file__).parent.parent / "card/test_card.py"
     programs = [pack / name for name in ("cudapool", "libcudapool.so", "holder")]
-    done = subprocess.run([sys.executable, "-B", script, *programs, *names], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-B", script, *programs, *names], capture_output=True, text=True
+    )
     require(done.returncode == 0, done.stderr[-9000:])
     return " ".join(done.stderr.split()[-6:])
 
@@ -78,7 +80,10 @@ def checks(workload, pack, cuda_libraries):
     neighbour = subprocess.Popen([pack / "holder", "churn", "mended", str(10**9)])
     atexit.register(neighbour.kill)
     torch, jax = workload("torch_job", "eager"), workload("jax_job")
-    named = {f"PyTorch, {name}": partial(adds_up, torch, library, each) for name, each in ALLOCATORS.items()}
+    named = {
+        f"PyTorch, {name}": partial(adds_up, torch, library, each)
+        for name, each in ALLOCATORS.items()
+    }
     modest = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.1"}
     fourier = [pack / "holder", "fourier", "leaking", "1"]
     named |= {

@@ -103,14 +103,15 @@ def cost(command, library):
     set_ups = {
         "bare": (None, {}),
         "pooled": (library, {}),
-        "pooled, frameworks off": (library, {"CUDAPOOL_FRAMEWORKS": "off"}),
         "bare, PyTorch's recorder": (None, {"RECORD_HISTORY": "1"}),
     }
-    runs = [(name, Process(command, *set_up), []) for name, set_up in set_ups.items() for _ in range(5)]
+    runs = [
+        (name, Process(command, *set_up), []) for name, set_up in set_ups.items() for _ in range(5)
+    ]
     for _, process, _ in runs:
         process.next_result()
     order = random.Random(0)
-    for _ in range(20):
+    for _ in range(24):
         for _, process, times in order.sample(runs, len(runs)):
             process.send_line()
             times.append(process.next_result())
@@ -120,5 +121,5 @@ def cost(command, library):
     slowdown = {name: median(each) / median(medians["bare"]) - 1 for name, each in medians.items()}
     for name, each in medians.items():
         by_process = ", ".join(f"{ms:.1f}" for ms in each)
-        print(f"  {name}: {slowdown[name]:+.1%} (ms for 20 steps, by process: {by_process})")
+        print(f"  {name}: {slowdown[name]:+.1%} (ms for 10 steps, by process: {by_process})")
     return f"{slowdown['pooled']:+.1%}"

@@ -27,7 +27,7 @@ def train(model, optimizer, batch):
 
 
 def validate(model, batch, history):
-    history.append(model(batch))  # site: leak
+    history.append(model(batch).detach())  # site: leak
 
 
 def healthy(steps=300, history=None):
@@ -42,7 +42,7 @@ def healthy(steps=300, history=None):
 
 
 def leaking():
-    return healthy(100, [])
+    return healthy(400, [])
 
 
 def endless():
@@ -82,7 +82,9 @@ def loader():
 def distributed():
     with tempfile.TemporaryDirectory() as folder:
         torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
-        losses = losses_of(nn.parallel.DistributedDataParallel(network(64, 2)), torch.randn(5, 8, 64))
+        losses = losses_of(
+            nn.parallel.DistributedDataParallel(network(64, 2)), torch.randn(5, 8, 64)
+        )
         torch.distributed.destroy_process_group()
     return losses
 
@@ -90,7 +92,8 @@ def distributed():
 def profiled():
     with torch.profiler.profile(profile_memory=True) as profile:
         losses = losses_of(network(64, 2), torch.randn(5, 8, 64))
-    used = sum(max(event.self_device_memory_usage, 0) for event in profile.events())
+    events = profile.profiler.kineto_results.events()
+    used = sum(max(event.nbytes(), 0) for event in events if event.name() == "[memory]")
     assert used > 0
     return [losses, used]
 
@@ -105,7 +108,7 @@ def generated():
 
 
 def timed():
-    """A loop that the host's launches bound. It times 20 steps for each line on stdin."""
+    """A loop that the host's launches bound. It times 10 steps for each line on stdin."""
     if os.environ.get("RECORD_HISTORY"):
         torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
     model, batch = network(64, 16), torch.randn(8, 64, device="cuda")
@@ -118,7 +121,7 @@ def timed():
         torch.cuda.synchronize()
         return (time.perf_counter() - start) * 1000
 
-    milliseconds(50)
+    milliseconds(30)
     print("RESULT 0", flush=True)
     # Spread over cores, its threads' wake-ups vary its pace by a third.
     core = max(os.sched_getaffinity(0))
@@ -126,8 +129,8 @@ def timed():
         with suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread), {core})
     while sys.stdin.readline():
-        milliseconds(3)
-        print("RESULT", milliseconds(20), flush=True)
+        milliseconds(2)
+        print("RESULT", milliseconds(10), flush=True)
 
 
 print("RESULT", json.dumps(globals()[sys.argv[1]]()))
