@@ -71,6 +71,10 @@ void show_leaks(const Report& report, Screen& screen) {
     return leak.growing && has_python(leak.frames);
   };
   const bool sets_growth_apart = std::ranges::any_of(listed, grows_in_python);
+  const bool includes_growth =
+      sets_growth_apart && std::ranges::any_of(listed, [](const Leak& leak) {
+        return leak.growing && leak.released_bytes == 0;
+      });
   if (sets_growth_apart) {
     const auto rest =
         std::stable_partition(listed.begin(), listed.end(), std::mem_fn(&Leak::growing));
@@ -90,6 +94,7 @@ void show_leaks(const Report& report, Screen& screen) {
   }
 
   line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, "block");
+  if (includes_growth) line += ", those included";
   if (sum.dropped_blocks != 0)
     line += " (" + format_bytes(sum.dropped_bytes) + " of it ended with its context)";
   double rate = 0;

@@ -28,7 +28,7 @@ constexpr std::array all_options{
     option<&Options::limit, values::Limit>(
         "LIMIT",
         "Most device memory that the process may hold on each GPU. Past it allocations fail as on "
-        "a full card, and cudaMemGetInfo reports a card of that size."),
+        "a full card, and CUDA reports a card of that size."),
     option<&Options::cache, values::Cache>(
         "CACHE",
         "Most idle memory kept on each GPU beyond the reserve. auto keeps what the program reuses, "

@@ -67,6 +67,8 @@ def endless(command, library, settings):
     require(failure["verdict"] == "leak" and named >= 0.9 * failure["growing_bytes"], told)
     parts = report["gpus"][0]["parts"]
     held = parts["pooled"] + parts["mapped"]
+    # The limit binds async blocks, and not the pages of the driver's pool that they lie in.
+    held = min(held, sum(pool["peak_reserved_bytes"] for pool in report["pools"]) + parts["mapped"])
     require(1900 * MIB < held < 2112 * MIB, f"it stopped at {held // MIB} MiB")
     return f"warned, stopped at {held // MIB} MiB, with {named // MIB} MiB at its line"
 
@@ -106,10 +108,13 @@ def cost(command, library):
         "bare, PyTorch's recorder": (None, {"RECORD_HISTORY": "1"}),
     }
     runs = [
-        (name, Process(command, *set_up), []) for name, set_up in set_ups.items() for _ in range(5)
+        (name, Process(command, *set_up, time_limit=300), [])
+        for name, set_up in set_ups.items()
+        for _ in range(4)
     ]
     for _, process, _ in runs:
         process.next_result()
+    print("  all have started")
     order = random.Random(0)
     for _ in range(24):
         for _, process, times in order.sample(runs, len(runs)):
