@@ -45,13 +45,13 @@ void Account::set_aside(std::int64_t change) noexcept {
   high_water_.fetch_add(change, relaxed);
 }
 
-void Account::forwarded(Bytes bytes) noexcept {
+[[gnu::hot]] void Account::forwarded(Bytes bytes) noexcept {
   Tally alone;
   forwarded_.fetch_add(1, relaxed);
   post(alone, static_cast<std::int64_t>(bytes), false);
 }
 
-void Account::forwarded_freed(Bytes bytes) noexcept {
+[[gnu::hot]] void Account::forwarded_freed(Bytes bytes) noexcept {
   forwarded_frees_.fetch_add(1, relaxed);
   live_.fetch_sub(static_cast<std::int64_t>(bytes), relaxed);
 }

@@ -2,9 +2,7 @@
 // kernel, so they have a table that is quicker than Holdings.
 #pragma once
 
-#include <memory_resource>
-#include <unordered_map>
-
+#include "allocator/base/address_table.hpp"
 #include "allocator/pool/survey.hpp"
 
 namespace cudapool {
@@ -38,8 +36,7 @@ class NestedBlocks {
   Survey& survey_;
   Observer& observer_;
   SpinLock lock_;
-  std::pmr::unsynchronized_pool_resource nodes_ GUARDED_BY(lock_);
-  std::pmr::unordered_map<Address, Entry> entries_ GUARDED_BY(lock_){&nodes_};
+  AddressTable<Entry> entries_ GUARDED_BY(lock_);
 };
 
 }  // namespace cudapool

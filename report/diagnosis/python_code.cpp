@@ -66,7 +66,7 @@ bool loads_a_model(const Frame& frame) {
   if (!is_python(frame) || origin_of(frame.file) != Origin::framework) return false;
   const std::string_view function =
       std::string_view{frame.function}.substr(frame.function.rfind('.') + 1);
-  return function == "_apply" || function == "from_pretrained" ||
+  return function == "_apply" || function == "from_pretrained" || function == "_init_group" ||
          (function == "__init__" && contains_any(frame.file, {"/torch/nn/"})) ||
          contains_any(frame.file,
                       {"/torch/serialization.py", "/transformers/core_model_loading.py"});

@@ -23,7 +23,8 @@ Origin origin_of(std::string_view python_file);
 // The interpreter, libffi and ctypes are Python's.
 Origin origin_of_module(std::string_view path);
 
-// Whether the frame is a framework's own, and makes, loads or moves a model's weights.
+// Whether the frame is a framework's own, and makes, loads or moves a model's weights or its
+// optimiser's state.
 bool loads_a_model(const Frame& frame);
 
 // An executable or a library that holds CPython and nothing else.

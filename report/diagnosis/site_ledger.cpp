@@ -23,11 +23,12 @@ bool can_grow(const Holding& holding) {
   return leaks == Leaks::if_kept || (leaks == Leaks::if_growing && is_more_than_a_few(holding));
 }
 
-// Whether the program did little after `last_high`, beside what it had done since `first`.
-bool is_near_the_end(Moment first, Moment last_high, Moment now) {
+// Whether the program did little before `first` and after `last_high`, beside what it did between.
+bool spans_the_run(Moment first, Moment last_high, Moment now) {
   constexpr std::int64_t least_rest_ms = 2000;
   constexpr std::uint64_t few_calls = 32;
-  return now.work - last_high.work <= few_calls + (last_high.work - first.work) / 4 &&
+  return first.calls <= now.calls / 2 &&
+         now.work - last_high.work <= few_calls + (last_high.work - first.work) / 4 &&
          now.calls - last_high.calls <= few_calls + (last_high.calls - first.calls) / 4 &&
          now.ms - last_high.ms <= std::max(least_rest_ms, last_high.ms - first.ms);
 }
@@ -49,7 +50,7 @@ SiteLedger::Entry* SiteLedger::find(SiteId site, Where where) noexcept {
   return nullptr;
 }
 
-SiteLedger::Entry& SiteLedger::entry_for(SiteId site, Where where) {
+[[gnu::hot]] SiteLedger::Entry& SiteLedger::entry_for(SiteId site, Where where) {
   if (Entry* known = find(site, where); known != nullptr) return *known;
   const auto index = static_cast<std::size_t>(site);
   if (index >= entries_.size()) entries_.resize(index + 1);
@@ -74,7 +75,7 @@ SiteLedger::Entry* SiteLedger::take_out(SiteId site, Where where, Bytes bytes) n
   return entry;
 }
 
-void SiteLedger::freed(SiteId site, Where where, Bytes bytes) noexcept {
+[[gnu::hot, gnu::flatten]] void SiteLedger::freed(SiteId site, Where where, Bytes bytes) noexcept {
   const Guard guard{lock_};
   take_out(site, where, bytes);
   ++frees_;
@@ -129,7 +130,7 @@ Holding SiteLedger::holding_of(SiteId site, const Entry& entry, Moment now, bool
   holding.growing = can_grow(holding) && grows_to(std::max(entry.blocks, entry.dropped_blocks));
   if (at_end && !holding.growing && traits_of(entry.where.kind).leaks == Leaks::if_kept &&
       entry.most_blocks >= least_released_blocks && entry.dropped_blocks == 0 &&
-      is_near_the_end(entry.first, entry.last_high, now) && grows_to(entry.most_blocks)) {
+      spans_the_run(entry.first, entry.last_high, now) && grows_to(entry.most_blocks)) {
     holding.released_bytes = minus_or_zero(entry.bytes_at_most, entry.bytes);
     holding.released_blocks = entry.most_blocks - entry.blocks;
   }

@@ -62,7 +62,7 @@ Bytes array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels) noexcep
                          side(shape.Height >> level), side(shape.Depth >> (is_volume ? level : 0)),
                          is_volume);
   }
-  return bytes;
+  return bytes > 32_KiB ? round_up(bytes, bytes > 1_MiB ? 2_MiB : 64_KiB) : bytes;
 }
 
 }  // namespace cudapool

@@ -5,7 +5,8 @@
 
 namespace cudapool {
 
-// 0 for an array that the program maps itself, and for a shape that no driver takes.
+// In whole pages. 0 for an array that the program maps itself, and for a shape that no driver
+// takes.
 Bytes array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels) noexcept;
 
 }  // namespace cudapool

@@ -28,31 +28,37 @@ struct TorchDevice {
 namespace {
 
 // Python loads libc10 where RTLD_NEXT doesn't look. Null if no later module has the function.
+[[gnu::noinline]] void* find_after(const void* own, const char* name) {
+  struct Search {
+    const void* own;
+    const char* name;
+    bool is_past_own = false;
+    void* next = nullptr;
+  } search{own, name};
+  const auto visit = [](dl_phdr_info* module, std::size_t, void* data) {
+    auto& state = *static_cast<Search*>(data);
+    void* found = export_of(*module, state.name);
+    if (state.is_past_own) state.next = found;
+    state.is_past_own = state.is_past_own || found == state.own;
+    return state.next != nullptr ? 1 : 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.next;
+}
+
 template <auto own>
 decltype(own) next_after(const char* name) {
   static constinit std::atomic<void*> next{nullptr};
   if (next.load(std::memory_order_relaxed) == nullptr) [[unlikely]] {
-    struct Search {
-      const char* name;
-      bool is_past_own;
-    } search{name, false};
-    const auto visit = [](dl_phdr_info* module, std::size_t, void* data) {
-      auto& state = *static_cast<Search*>(data);
-      void* found = export_of(*module, state.name);
-      if (found == nullptr) return 0;
-      if (state.is_past_own) next.store(found);
-      state.is_past_own = state.is_past_own || found == reinterpret_cast<void*>(own);
-      return next.load() != nullptr ? 1 : 0;
-    };
-    dl_iterate_phdr(visit, &search);
+    next.store(find_after(reinterpret_cast<const void*>(own), name));
   }
   return reinterpret_cast<decltype(own)>(next.load(std::memory_order_relaxed));
 }
 
 }  // namespace
 
-void report_usage(void* pointer, std::int64_t bytes, std::size_t live, std::size_t reserved,
-                  TorchDevice device) {
+[[gnu::hot]] void report_usage(void* pointer, std::int64_t bytes, std::size_t live,
+                               std::size_t reserved, TorchDevice device) {
   if (device.is_cuda()) tensor_from_cache(device.index, to_address(pointer), bytes, reserved);
   if (auto* next = next_after<&report_usage>(CUDAPOOL_REPORT_USAGE))
     next(pointer, bytes, live, reserved, device);

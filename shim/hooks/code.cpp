@@ -6,7 +6,7 @@ CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall&
   Measurement measurement{Slot::module, Measurement::Call::uses};
   const CUresult result = call();
   const Bytes taken = measurement.end(result);
-  if (result == CUDA_SUCCESS) first_uses.note(key);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) first_uses.note(key);
   Process* process = Process::running();
   if (process == nullptr) return result;
   if (taken != 0) {

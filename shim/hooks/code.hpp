@@ -35,7 +35,8 @@ CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall&
 
 // `how` is the same for calls that load the same code.
 template <auto entry, typename... Arguments>
-CUresult use_code(std::uint64_t how, Arguments... arguments) noexcept {
+[[gnu::always_inline]] inline CUresult use_code(std::uint64_t how,
+                                                Arguments... arguments) noexcept {
   CodeUse use;
   (use.read(arguments), ...);
   if (!use.name.empty()) how += std::hash<std::string_view>{}(use.name);

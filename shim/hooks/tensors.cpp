@@ -15,7 +15,7 @@ void set_reserved(Process& process, Source& source, Bytes reserved) {
   if (reserved != before) resize(process, source, static_cast<std::int64_t>(reserved - before));
 }
 
-void make_tensor(Process& process, Source& source, Address address, Bytes bytes) {
+[[gnu::hot]] void make_tensor(Process& process, Source& source, Address address, Bytes bytes) {
   if (source.account.peak() == 0) {
     process.observer().allocating();
     process.announce();
@@ -23,7 +23,7 @@ void make_tensor(Process& process, Source& source, Address address, Bytes bytes)
   process.observer().tensor_made(source, as_nested(address), bytes);
 }
 
-std::optional<NestedBlocks::Entry> end_tensor(Process& process, Address address) {
+[[gnu::hot]] std::optional<NestedBlocks::Entry> end_tensor(Process& process, Address address) {
   const auto tensor = process.allocator().nested().remove(as_nested(address));
   if (tensor) process.observer().freed(*tensor->source, tensor->record());
   return tensor;
@@ -31,8 +31,10 @@ std::optional<NestedBlocks::Entry> end_tensor(Process& process, Address address)
 
 }  // namespace
 
-void tensor_from_cache(CUdevice ordinal, Address address, std::int64_t bytes,
-                       Bytes reserved) noexcept {
+// PyTorch runs so much code between two calls that this finds every cache cold. So all that it
+// calls is marked hot, which puts it in the same few pages.
+[[gnu::hot]] void tensor_from_cache(CUdevice ordinal, Address address, std::int64_t bytes,
+                                    Bytes reserved) noexcept {
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;
   if (gpu == nullptr) return;

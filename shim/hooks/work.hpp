@@ -23,7 +23,7 @@ CUstream stream_among(Arguments... arguments) noexcept {
 }
 
 template <auto entry, typename First, typename... Rest>
-CUresult put_in_stream(First first, Rest... rest) noexcept {
+[[gnu::always_inline]] inline CUresult put_in_stream(First first, Rest... rest) noexcept {
   if constexpr (std::is_same_v<First, CUgraphExec>) {
     const bool runs = entry == &Driver::cuGraphLaunch || entry == &Driver::cuGraphLaunch_ptsz;
     const auto call = [&] { return retrying<entry>(first, rest...); };

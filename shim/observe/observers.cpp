@@ -40,7 +40,7 @@ void Observers::failed(const Source& source, const Request& request) noexcept {
   if (!for_cache) sites_.failed(source, request.bytes);
 }
 
-void Observers::tensor_made(Source& source, Address address, Bytes bytes) noexcept {
+[[gnu::hot]] void Observers::tensor_made(Source& source, Address address, Bytes bytes) noexcept {
   SiteId site = sites_.site_of_tensor();
   if (!allocator_.nested().add(address, {&source, bytes, site})) return;
   site = sites_.tensor_made(source, address, bytes, site);

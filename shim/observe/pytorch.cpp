@@ -59,7 +59,7 @@ bool has_cache() noexcept {
 
 // dladdr waits for another thread's dlopen, which may be waiting for PyTorch's allocator. So the
 // stack is read only on a thread that has no Python of its own, and by its first tensor.
-bool is_backward_thread() noexcept {
+[[gnu::hot]] bool is_backward_thread() noexcept {
   enum class Answer { unknown, yes, no };
   [[gnu::tls_model("initial-exec")]] static constinit thread_local Answer answer = Answer::unknown;
   if (answer != Answer::unknown) [[likely]] {

@@ -86,7 +86,7 @@ SiteId Sites::for_pytorch(const Source& source, Address address, Bytes bytes) no
   return SiteId::none;
 }
 
-SiteId Sites::site_of_tensor() noexcept {
+[[gnu::hot]] SiteId Sites::site_of_tensor() noexcept {
   if (mode_ == Stacks::off) return SiteId::none;
   const SiteId own = stacks_.capture_python();
   if (!pytorch::is_backward_thread()) {
@@ -96,15 +96,15 @@ SiteId Sites::site_of_tensor() noexcept {
   // The pass begins by making a tensor, on the thread that then waits for it.
   const SiteId python =
       own != SiteId::none ? own : last_python_site_.load(std::memory_order_relaxed);
-  static constinit thread_local std::pair<SiteId, SiteId> last{};
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::pair<SiteId, SiteId> last{};
   if (last.first != python || last.second == SiteId::none) {
     run_errand([&] { last = {python, stacks_.backward_site(python, own != SiteId::none)}; });
   }
   return last.second;
 }
 
-SiteId Sites::tensor_made(const Source& source, Address address, Bytes bytes, SiteId site) noexcept
-    try {
+[[gnu::hot]] SiteId Sites::tensor_made(const Source& source, Address address, Bytes bytes,
+                                       SiteId site) noexcept try {
   alerts_.tensor_made(site);
   if (site == SiteId::none) return allocated(source, address, bytes, false);
   calls_.fetch_add(1, std::memory_order_relaxed);
@@ -126,7 +126,8 @@ void Sites::tensor_failed(const Source& source, Bytes bytes) noexcept {
   alerts_.tensor_failed(source, bytes, site_of_tensor(), now());
 }
 
-[[gnu::noinline]] void Sites::freed_at_site(const Source& source, const Record& record) noexcept {
+[[gnu::hot]] [[gnu::noinline]] void Sites::freed_at_site(const Source& source,
+                                                         const Record& record) noexcept {
   if (allocator_.options().frameworks && python_is_ending()) ledger_.note_shutdown(now());
   ledger_.freed(record.site, where_of(source), record.requested);
 }

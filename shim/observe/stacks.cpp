@@ -141,7 +141,7 @@ bool CallStacks::is_outside_python(std::span<const NativeFrame> frames,
   });
 }
 
-SiteId CallStacks::capture_python() noexcept {
+[[gnu::hot]] SiteId CallStacks::capture_python() noexcept {
   if (!reads_python_) return SiteId::none;
   const python::Thread thread = python::this_thread();
   if (thread.frame == nullptr) return SiteId::none;

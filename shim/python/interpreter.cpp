@@ -129,7 +129,7 @@ Thread thread_of(const Interpreter& interpreter) {
 
 }  // namespace
 
-Thread this_thread() noexcept {
+[[gnu::hot, gnu::flatten]] Thread this_thread() noexcept {
   Thread thread;
   with_interpreter([&](const Interpreter& interpreter) {
     if (interpreter.layout != nullptr) {
@@ -156,7 +156,7 @@ bool python_is_loaded() noexcept {
   return python::permanent_interpreter.load() != nullptr;
 }
 
-bool python_is_ending() noexcept {
+[[gnu::hot, gnu::flatten]] bool python_is_ending() noexcept {
   bool is_ending = false;
   python::with_interpreter([&](const python::Interpreter& interpreter) {
     is_ending = interpreter.is_ending != nullptr && interpreter.is_ending() != 0;

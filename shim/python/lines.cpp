@@ -28,7 +28,7 @@ std::uint64_t hashed(std::uint64_t so_far, Position position, std::uint32_t key)
 
 }  // namespace
 
-std::uint64_t fingerprint_of(const Thread& thread) noexcept {
+[[gnu::hot]] std::uint64_t fingerprint_of(const Thread& thread) noexcept {
   CodeEnds::watch(thread);
   std::uint64_t hash = 0;
   for (FrameWalk walk{thread}; walk.advance();) {

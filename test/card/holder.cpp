@@ -84,7 +84,7 @@ CUresult launch(CUfunction function, cudaStream_t stream) {
 void arrays() {
   const cudaChannelFormatDesc floats{32, 0, 0, 0, cudaChannelFormatKindFloat};
   cudaArray_t array = nullptr;
-  must(cudaMallocArray(&array, &floats, 1920, 1080));  // site: arrays
+  must(cudaMallocArray(&array, &floats, 1280, 820));  // site: arrays
   if (mended) must(cudaFreeArray(array));
 }
 

@@ -19,7 +19,7 @@ MIB = 1 << 20
 OUT_OF_MEMORY = 2
 # The rounds, the kind of the leak, and its part.
 LEAKS = {
-    "arrays": (40, "array", "arrays"),
+    "arrays": (60, "array", "arrays"),
     "mipmaps": (20, "array", "arrays"),
     "streams": (600, "stream", "streams"),
     "graphs": (800, "graph", "graphs"),

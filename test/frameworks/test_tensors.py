@@ -112,6 +112,10 @@ class Growth(Training):
         self.assert_leak_is_named()
         self.assertEqual(self.report["leaked_bytes"], 40 * MIB)
 
+    def test_results_that_are_gathered_at_the_end_and_dropped_did_not(self):
+        self.train("evaluated")
+        self.check("--fail-on-growth", 0)
+
     def test_a_killed_job_leaves_its_line(self):
         self.train("killed", status=-signal.SIGKILL)
         self.assert_leak_is_named()

@@ -40,6 +40,12 @@ def dropped():
     leaking(results=[])
 
 
+def evaluated():
+    healthy()
+    predictions = [Tensor(1) for _ in range(50)]
+    del predictions
+
+
 def endless():
     leaking(10_000)
 

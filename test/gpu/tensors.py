@@ -105,18 +105,18 @@ def cost(command, library):
     set_ups = {
         "bare": (None, {}),
         "pooled": (library, {}),
+        "pooled, frameworks off": (library, {"CUDAPOOL_FRAMEWORKS": "off"}),
         "bare, PyTorch's recorder": (None, {"RECORD_HISTORY": "1"}),
     }
     runs = [
         (name, Process(command, *set_up, time_limit=300), [])
         for name, set_up in set_ups.items()
-        for _ in range(4)
+        for _ in range(6)
     ]
     for _, process, _ in runs:
         process.next_result()
-    print("  all have started")
     order = random.Random(0)
-    for _ in range(24):
+    for _ in range(16):
         for _, process, times in order.sample(runs, len(runs)):
             process.send_line()
             times.append(process.next_result())

@@ -1,9 +1,30 @@
 #include "allocator/ledger/holdings.hpp"
 
+#include <random>
+
+#include "allocator/base/address_table.hpp"
 #include "test/catch.hpp"
 
 namespace cudapool::test {
 namespace {
+
+TEST_CASE("an address table agrees with a map") {
+  std::mt19937_64 random{1};
+  AddressTable<int> table;
+  std::map<Address, int> model;
+  for (int step = 0; step < 50'000; ++step) {
+    const Address address{512 * (1 + random() % (1 + step / 20))};
+    if (random() % 2 == 0) {
+      REQUIRE(table.add(address, step) == model.emplace(address, step).second);
+    } else {
+      const auto expected = model.extract(address);
+      REQUIRE(table.take(address).value_or(-1) == (expected ? expected.mapped() : -1));
+    }
+  }
+  table.for_each(
+      [&](Address address, int value) { CHECK(model.extract(address).mapped() == value); });
+  CHECK(model.empty());
+}
 
 TEST_CASE("an entry that is put back is as it was, and each has a serial of its own") {
   Holdings holdings;
