@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "allocator/base/timed_wait.hpp"
 #include "shim/platform/signal_handler.hpp"
 #include "shim/platform/stopwatch.hpp"
 
@@ -61,7 +62,7 @@ void* Housekeeper::run(void* self) noexcept {
   for (std::chrono::milliseconds pause{5}; !wait_for_flag(housekeeper.errand_due_, pause);
        pause = std::min(2 * pause, housekeeper.period_)) {
     housekeeper.at_work_.store(true);
-    if (!housekeeper.stopped_.load()) housekeeper.chores_();
+    if (!housekeeper.stopped_.load() && housekeeper.forks_.load() == 0) housekeeper.chores_();
     housekeeper.at_work_.store(false);
   }
   housekeeper.last_errand_();
@@ -97,6 +98,13 @@ bool Housekeeper::send_on_last_errand() noexcept {
   raise_flag(errand_due_);
   wait_for_thread([this] { return errand_done_.load(); });
   return errand_done_.load();
+}
+
+// Chores may be waiting for this thread, or for the GPU.
+void Housekeeper::pause() noexcept {
+  constexpr std::chrono::milliseconds longest_wait{200};
+  forks_.fetch_add(1);
+  wait_until([this] { return !at_work_.load(); }, longest_wait);
 }
 
 void Housekeeper::stop() noexcept {

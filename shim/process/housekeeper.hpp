@@ -20,6 +20,10 @@ class Housekeeper {
   void dismiss() noexcept { stopped_.store(true); }
   // Lets chores under way end, for a short while, and runs no more.
   void stop() noexcept;
+  // These two bracket a fork. A child would find the loader's lock held for good, if chores held
+  // it.
+  void pause() noexcept;
+  void resume() noexcept { forks_.fetch_sub(1); }
   // Has the thread run `last_errand`, even after stop(), and waits a short while for it. False if
   // that was in vain. Safe in a signal handler, and does nothing in a child of vfork.
   bool send_on_last_errand() noexcept;
@@ -38,6 +42,7 @@ class Housekeeper {
   std::atomic<bool> errand_done_{false};
   std::atomic<std::int64_t> stuck_at_{-1};  // the thread's CPU time when it was last given up on
   std::atomic<bool> stopped_{false};
+  std::atomic<int> forks_{0};
   std::atomic<bool> at_work_{false};
 };
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/own_stack.hpp"
@@ -17,6 +18,7 @@ using std::chrono::milliseconds;
 constinit std::atomic<bool> start_tried{false};
 constinit std::atomic<bool> abandoned{false};
 constinit thread_local bool thread_is_exiting = false;
+constinit thread_local Housekeeper* forking = nullptr;
 constinit std::mutex start_mutex;
 
 bool is_under_sanitizer() {
@@ -69,7 +71,15 @@ Process* Process::start() noexcept {
   // Before the driver has started there is nothing to serve, and the program may still fork.
   if (verdict_on_thread() != CUDA_SUCCESS) return nullptr;
 
+  const auto before_fork = [] {
+    if (Process* process = running(); process != nullptr)
+      (forking = &process->housekeeper_)->pause();
+  };
+  const auto in_forking_parent = [] {
+    if (forking != nullptr) std::exchange(forking, nullptr)->resume();
+  };
   const auto in_forked_child = [] {
+    forking = nullptr;
     instance_.store(nullptr);
     issued_work.after_fork();
   };
@@ -77,7 +87,8 @@ Process* Process::start() noexcept {
   const std::lock_guard guard{start_mutex};
   on_own_stack([&] {
     try {
-      if (!start_tried.load() && pthread_atfork(nullptr, nullptr, in_forked_child) == 0) {
+      if (!start_tried.load() &&
+          pthread_atfork(before_fork, in_forking_parent, in_forked_child) == 0) {
         auto* process = new Process{settings_in_force()};
         process->watch_for_newer_calls();
         instance_.store(process, std::memory_order_release);
