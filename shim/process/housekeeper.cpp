@@ -46,9 +46,13 @@ bool Housekeeper::start(std::chrono::milliseconds period, std::function<void()> 
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
+  at_work_.store(true);  // a thread takes locks as it starts
   const bool started = pthread_create(&thread, nullptr, &Housekeeper::run, this) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) return false;
+  if (!started) {
+    at_work_.store(false);
+    return false;
+  }
   pthread_getcpuclockid(thread, &cpu_clock_);
   pthread_detach(thread);
   owner_.store(getpid());
@@ -58,6 +62,7 @@ bool Housekeeper::start(std::chrono::milliseconds period, std::function<void()> 
 void* Housekeeper::run(void* self) noexcept {
   auto& housekeeper = *static_cast<Housekeeper*>(self);
   pthread_setname_np(pthread_self(), "cudapool");
+  housekeeper.at_work_.store(false);
   // The first pauses are short, so that a program that dies young leaves recent figures.
   for (std::chrono::milliseconds pause{5}; !wait_for_flag(housekeeper.errand_due_, pause);
        pause = std::min(2 * pause, housekeeper.period_)) {
@@ -102,7 +107,7 @@ bool Housekeeper::send_on_last_errand() noexcept {
 
 // Chores may be waiting for this thread, or for the GPU.
 void Housekeeper::pause() noexcept {
-  constexpr std::chrono::milliseconds longest_wait{200};
+  constexpr std::chrono::seconds longest_wait{1};
   forks_.fetch_add(1);
   wait_until([this] { return !at_work_.load(); }, longest_wait);
 }
