@@ -2,6 +2,7 @@
 // kernel, so they have a table that is quicker than Holdings.
 #pragma once
 
+#include <functional>
 #include <memory_resource>
 #include <unordered_map>
 
