@@ -2,19 +2,13 @@
 #include <algorithm>
 
 #include "allocator/options/printable.hpp"
+#include "report/card_items.hpp"
 #include "report/sections.hpp"
 #include "report/totals.hpp"
 #include "report/units.hpp"
 
 namespace cudapool {
-namespace {
 
-struct Item {
-  std::string name;
-  Bytes bytes = 0;
-};
-
-// As much of a framework's cache as the parts that it may lie in have.
 Bytes take_cache(Parts& parts, Bytes cache) {
   Bytes taken = 0;
   const bool is_mapped = parts[Part::mapped] > parts[Part::pooled];
@@ -26,8 +20,6 @@ Bytes take_cache(Parts& parts, Bytes cache) {
   return taken;
 }
 
-// Largest first. What a library or a framework holds is taken out of its part, so that the items
-// add up.
 std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
   Parts rest = gpu.parts;
   std::vector<Item> items;
@@ -54,6 +46,8 @@ std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
                    [](const Item& a, const Item& b) { return a.bytes > b.bytes; });
   return items;
 }
+
+namespace {
 
 void show_items(const std::vector<Item>& items, Screen& screen) {
   constexpr std::size_t per_line = 3;
