@@ -36,7 +36,7 @@ void Observers::card_changed(Device& device) noexcept {
 void Observers::failed(const Source& source, const Request& request) noexcept {
   // It empties its cache and tries again, and says so if that was in vain.
   const bool for_cache = pytorch::AllocatorCall::under_way() && pytorch::has_cache();
-  record(&Recorder::failed, source, request, for_cache);
+  record(&Recorder::failed, source, request, for_cache, SiteId::none);
   if (!for_cache) sites_.failed(source, request.bytes);
 }
 
@@ -48,7 +48,7 @@ void Observers::tensor_made(Source& source, Address address, Bytes bytes) noexce
 }
 
 void Observers::tensor_failed(const Source& source, Bytes bytes) noexcept {
-  record(&Recorder::failed, source, Request{bytes}, false);
+  record(&Recorder::failed, source, Request{bytes}, false, sites_.site_of_tensor());
   sites_.tensor_failed(source, bytes);
 }
 

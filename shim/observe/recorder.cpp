@@ -106,10 +106,16 @@ void Recorder::happened(const Event& event) noexcept {
   checkpoint();
 }
 
-void Recorder::failed(const Source& source, const Request& request, bool for_cache) noexcept {
+void Recorder::failed(const Source& source, const Request& request, bool for_cache,
+                      SiteId site) noexcept {
   Event event = event_in(source, Action::fail, request.bytes);
   event.flags = flags_of(request) | (for_cache ? Event::for_cache : 0);
   event.stream = number_of(request.stream);
+  event.site = site;
+  if (site != SiteId::none) {
+    const std::lock_guard guard{lock_};
+    note_site(site);
+  }
   happened(event);
   // The program may abort now.
   catch_up();

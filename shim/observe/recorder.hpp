@@ -25,7 +25,7 @@ class Recorder {
 
   void allocated(const Source& source, const Request& request, Address address,
                  SiteId site) noexcept;
-  void failed(const Source& source, const Request& request, bool for_cache) noexcept;
+  void failed(const Source& source, const Request& request, bool for_cache, SiteId site) noexcept;
   // Makes the allocator tick, at a definite place among the calls of a lone thread.
   void tick(std::chrono::milliseconds since_start) noexcept;
   // For query, squeeze and synchronize.

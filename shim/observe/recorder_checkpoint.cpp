@@ -1,6 +1,9 @@
 // The oldest events may go, so all that later ones refer to is written again and again.
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "allocator/options/environment.hpp"
 #include "allocator/options/table.hpp"
 #include "report/trace/texts.hpp"
 #include "shim/driver/stream_progress.hpp"
@@ -29,6 +32,10 @@ std::string describe_process(const Report& identity, const Options& options) {
   facts.host_bytes = usable_host_bytes();
   for (const Option& option : option_table()) {
     facts.environment.push_back(option.variable() + "=" + option.show(options));
+  }
+  for (const char* name : {"XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_ALLOCATOR"}) {
+    if (const auto value = find_variable(environ, name))
+      facts.environment.push_back(std::string{name}.append("=").append(*value));
   }
   return trace_format::process_text(facts);
 }
