@@ -50,7 +50,7 @@ struct Event {
     inherited = 4,   // allocate: made before the first event that the trace still has
     legacy = 8,      // open_stream: the legacy default stream
     lost = 16,       // close_stream: it had ended unseen
-    for_cache = 16,  // fail: the caller is a framework's cache, which tells of its own failures
+    for_cache = 16,  // the caller is a framework's cache, which tells of its own failures
     settled = 32,    // trim: only of chunks that no stream still uses
     unpooled = 64,   // allocate, fail: of a kind that only the driver can serve
     nvml = 128,      // reading: NVML knows the process

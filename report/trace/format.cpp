@@ -92,6 +92,13 @@ Event EventCoder::decode(Action action, std::string_view& in) {
   const auto [time, address, bytes, site, stream, thread, flags, kind, device, pool, context] =
       last;
   time_ = time;
+  // No card refuses these sizes in a replay, so sums of them must stay in range.
+  constexpr Bytes largest_reading = Bytes{1} << 44U;
+  const bool is_measured = kind < kind_count && kind_traits[kind].measured;
+  if (action == Action::reading)
+    at_most<Bytes>(std::max({bytes, stream, context}), largest_reading);
+  if (is_measured && (action == Action::allocate || action == Action::resize))
+    at_most<Bytes>(bytes, largest_reading);
   return {.action = action,
           .kind = at_most<Kind>(kind, kind_count - 1),
           .flags = at_most<std::uint8_t>(flags, std::numeric_limits<std::uint8_t>::max()),

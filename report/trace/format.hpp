@@ -12,8 +12,8 @@
 namespace cudapool::trace_format {
 
 inline constexpr std::string_view magic = "\211CPTRACE";
-inline constexpr std::uint64_t version =
-    2;  // adds kinds, actions and fields to 1, and changes none
+// It adds kinds, actions and fields to version 1 and changes none, so one reader serves both.
+inline constexpr std::uint64_t version = 2;
 inline constexpr Bytes segment_bytes = 64_KiB;
 inline constexpr Bytes header_bytes = 24;
 

@@ -1,2 +1,3 @@
-own_reader_sources = files('format.cpp', 'own_reader.cpp', 'reader.cpp', 'records.cpp', 'texts.cpp')
+own_reader_sources = files('cache_finder.cpp', 'format.cpp', 'own_reader.cpp', 'reader.cpp',
+  'records.cpp', 'texts.cpp')
 report_sources += own_reader_sources + files('writer.cpp')

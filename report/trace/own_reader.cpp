@@ -1,5 +1,6 @@
 #include "report/trace/own_reader.hpp"
 
+#include "report/trace/cache_finder.hpp"
 #include "report/trace/records.hpp"
 #include "report/trace/texts.hpp"
 #include "report/units.hpp"
@@ -30,6 +31,19 @@ class OwnReader final : public TraceReader {
   }
 
   [[nodiscard]] double share_read() const override { return events_.share_read(); }
+
+  void look_ahead() override {
+    CacheFinder finder;
+    Records scan{*file_};
+    for (AnyRecord record; scan.next(record);) {
+      if (record.is_event) {
+        finder.note(record.event);
+      } else if (record.type == Text::site) {
+        trace_format::learn_from(record.type, record.text, own_facts());
+      }
+    }
+    finder.add_to(own_facts());
+  }
 
  private:
   bool find_checkpoint() {

@@ -7,6 +7,13 @@
 
 namespace cudapool {
 
+bool TraceFacts::holds_tensors(const Event& event) const {
+  const KindTraits& traits = traits_of(event.kind);
+  if (!tensor_caches.contains(event.device) || !traits.on_card() || traits.measured) return false;
+  const auto owner = frameworks.find(event.site);
+  return owner != frameworks.end() && owner->second == "PyTorch" && event.kind != Kind::array;
+}
+
 bool TraceReader::next(Event& event) {
   while (queued_.empty()) {
     if (ended_) return false;

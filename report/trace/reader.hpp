@@ -27,6 +27,14 @@ struct Shortage {
   Bytes reserved_bytes = 0;  // by that allocator
 };
 
+// How PyTorch got the memory for its tensors on one GPU.
+struct TensorCache {
+  enum class Layout : std::uint8_t { none, segments, expandable };  // none: a call for each tensor
+
+  Layout layout = Layout::none;
+  Event first_call;
+};
+
 // What a trace says besides its events. A GPU is known before its first event; the sites, the
 // notes, `has_times` and how much of the run it covers, once the last event has been read.
 struct TraceFacts {
@@ -40,8 +48,26 @@ struct TraceFacts {
   std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
   std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
   std::set<SiteId> suppressed;
-  std::vector<Shortage> shortages;  // if any, a failure's `block` is its place here
-  std::vector<std::string> notes;   // what a user should know of a partial trace
+  std::vector<Shortage> shortages;           // if any, a failure's `block` is its place here
+  std::vector<std::string> notes;            // what a user should know of a partial trace
+  std::map<int, TensorCache> tensor_caches;  // by GPU. Empty until TraceReader::look_ahead
+
+  // Calls `use` with the `environment` as a process has it.
+  template <typename Use>
+  auto with_environment(const Use& use) const {
+    std::vector<std::string> variables = environment;
+    std::vector<char*> pointers;
+    pointers.reserve(variables.size() + 1);
+    for (std::string& variable : variables) pointers.push_back(variable.data());
+    pointers.push_back(nullptr);
+    return use(pointers.data());
+  }
+  // Whether the event is of a block that tensors lie in, or of such a tensor. A view shows the one
+  // or the other.
+  [[nodiscard]] bool holds_tensors(const Event& event) const;
+  [[nodiscard]] bool is_nested_tensor(const Event& event) const {
+    return event.kind == Kind::tensor && tensor_caches.contains(event.device);
+  }
 };
 
 class TraceReader {
@@ -52,6 +78,8 @@ class TraceReader {
   // repeats its kind, device, pool, site and bytes. Throws std::runtime_error for a bad trace.
   bool next(Event& event);
   [[nodiscard]] const TraceFacts& facts() const { return facts_; }
+  // Learns the `tensor_caches`, and the sites with them. It costs a pass over the file.
+  virtual void look_ahead() {}
   // From 0 to 1.
   [[nodiscard]] virtual double share_read() const = 0;
 

@@ -39,13 +39,13 @@ TEST_CASE("a sketch keeps its largest boxes, and leaves the rest to the haze") {
 }
 
 TEST_CASE("levels keep a peak of one microsecond in a long run") {
-  Levels levels;
+  Levels<Level> levels;
   levels.set(0, {.reserved = 10, .live = 1});
   levels.set(5'000'001, {.reserved = 90, .live = 80});
   levels.set(5'000'002, {.reserved = 20, .live = 2});
   levels.set(3'600'000'000, {.reserved = 20, .live = 0});
 
-  REQUIRE(levels.steps().size() <= Levels::most_steps);
+  REQUIRE(levels.steps().size() <= Levels<Level>::most_steps);
   const std::size_t peak = levels.step_at(5'000'001);
   CHECK(levels.steps()[peak - 1].live == 1);
   CHECK(levels.steps()[peak].live == 80);

@@ -31,7 +31,7 @@ struct Comparison {
 
 void json_fields(auto& field, Comparison& comparison) {
   constexpr std::array names{"faster", "slower", "unclear"};
-  const bool intercepted = !comparison.figures.pools.empty();
+  const bool intercepted = holds_anything(comparison.figures);
   field.derived("format", report_format);
   field.derived("verdict", std::string(intercepted ? names.at(static_cast<int>(comparison.verdict))
                                                    : "nothing intercepted"));
@@ -110,8 +110,10 @@ Comparison measure(const Arguments& arguments) {
 
 std::string conclusion_of(const Comparison& comparison) {
   const double speedup = comparison.bare.median() / comparison.pooled.median();
-  if (comparison.figures.pools.empty())
+  if (!holds_anything(comparison.figures))
     return "Nothing was intercepted, so the pool cannot help this program.";
+  if (comparison.figures.pools.empty() && comparison.verdict != Verdict::slower)
+    return "The program makes no call that the pool serves: it gets a report, and no speed.";
   if (comparison.verdict == Verdict::faster)
     return fmt::format("The pool helps: {:.2f}x as fast.", speedup);
   if (comparison.verdict == Verdict::slower)
@@ -119,6 +121,26 @@ std::string conclusion_of(const Comparison& comparison) {
   if (comparison.bare.seconds.size() < fewest_runs_to_judge)
     return fmt::format("No clear difference: it takes --runs {} to tell.", fewest_runs_to_judge);
   return "No clear difference: the gap is within the runs' own spread, or under 1%.";
+}
+
+void show_pooled_run(const Report& report, Screen& screen) {
+  const Figures sum = sum_of_calls(report);
+  const std::string gpu =
+      report.pools.empty() ? sum_of_gpus(report).gpu_name : report.pools.front().gpu_name;
+  screen.line(fmt::format("  On {}: {}, {} from cache; peak live {}, peak reserved {}", gpu,
+                          counted(sum.allocations, "allocation"),
+                          format_share(share_from_cache(sum)), format_bytes(sum.peak_live_bytes),
+                          format_bytes(sum.peak_reserved_bytes)));
+  if (!report.frameworks.empty()) {
+    const Figures tensors = sum_of_tensors(report);
+    screen.line(fmt::format("  In PyTorch: {}; peak live {}",
+                            counted(tensors.allocations, "tensor"),
+                            format_bytes(tensors.peak_live_bytes)));
+  }
+  if (gpu.starts_with("Simulated")) {
+    screen.line("  The GPU is simulated: these times say nothing about a real one.",
+                Screen::Tone::alert);
+  }
 }
 
 std::string comparison_text(const Comparison& comparison) {
@@ -132,17 +154,7 @@ std::string comparison_text(const Comparison& comparison) {
                 row("bare", comparison.bare),
                 row("pooled", comparison.pooled)},
                "lrrrr");
-  if (!comparison.figures.pools.empty()) {
-    const Figures sum = sum_of_pools(comparison.figures);
-    screen.line(fmt::format("  On {}: {}, {} from cache; peak live {}, peak reserved {}",
-                            comparison.figures.pools.front().gpu_name,
-                            counted(sum.allocations, "allocation"),
-                            format_share(share_from_cache(sum)), format_bytes(sum.peak_live_bytes),
-                            format_bytes(sum.peak_reserved_bytes)));
-    if (comparison.figures.pools.front().gpu_name.starts_with("Simulated"))
-      screen.line("  The GPU is simulated: these times say nothing about a real one.",
-                  Screen::Tone::alert);
-  }
+  if (holds_anything(comparison.figures)) show_pooled_run(comparison.figures, screen);
   screen.line(conclusion_of(comparison), Screen::Tone::heading);
   return screen.text();
 }

@@ -35,13 +35,24 @@ std::string signed_bytes(Bytes before, Bytes after) {
   return after > before ? "+" + format_bytes(after - before) : "-" + format_bytes(before - after);
 }
 
+std::map<Kind, Figures> figures_by_kind(const Report& report) {
+  std::map<Kind, Figures> kinds;
+  for (const PoolReport& pool : report.pools) add_figures(kinds[pool.figures.kind], pool.figures);
+  for (const GpuReport& gpu : report.gpus) {
+    for (const ObjectReport& objects : gpu.objects) {
+      const Kind kind = objects.figures.kind;
+      add_figures(kinds[kind == Kind::graph_memory ? Kind::graph : kind], as_pool_figures(objects));
+    }
+  }
+  if (!report.frameworks.empty()) kinds[Kind::tensor] = sum_of_tensors(report);
+  return kinds;
+}
+
 std::vector<Leak> sites_that_grew(const Report& earlier, const Report& later) {
   std::map<std::string, Leak> gains;
   for (const Leak& leak : later.leaks) {
     const auto [entry, is_new] = gains.emplace(site_key(leak), leak);
-    if (is_new) continue;
-    entry->second.bytes += leak.bytes;
-    entry->second.blocks += leak.blocks;
+    if (!is_new) add_leak(entry->second, leak);
   }
   for (const Leak& leak : earlier.leaks) {
     Leak& gain = gains[site_key(leak)];
@@ -60,17 +71,24 @@ std::vector<Leak> sites_that_grew(const Report& earlier, const Report& later) {
 }  // namespace
 
 Difference difference_between(const Report& earlier, const Report& later) {
-  std::map<Kind, KindChange> kinds;
-  for (const PoolReport& pool : earlier.pools)
-    add_figures(kinds[pool.figures.kind].before, pool.figures);
-  for (const PoolReport& pool : later.pools)
-    add_figures(kinds[pool.figures.kind].after, pool.figures);
-
+  std::map<Kind, Figures> before = figures_by_kind(earlier);
+  std::map<Kind, Figures> after = figures_by_kind(later);
   Difference difference;
-  for (const auto& [kind, change] : kinds)
-    difference.kinds.push_back({kind, change.before, change.after});
+  for (const Kind kind : all_kinds) {
+    if (!before.contains(kind) && !after.contains(kind)) continue;
+    // Nearly every program has a few streams, graphs and modules.
+    const bool is_minor =
+        traits_of(kind).leaks != Leaks::if_kept &&
+        !is_notable(std::max(before[kind].peak_live_bytes, after[kind].peak_live_bytes),
+                    std::max(before[kind].live_blocks, after[kind].live_blocks));
+    if (!is_minor) difference.kinds.push_back({kind, before[kind], after[kind]});
+  }
   difference.sites = sites_that_grew(earlier, later);
   difference.grown_bytes = minus_or_zero(leaked_bytes(later), leaked_bytes(earlier));
+  if (earlier.gpus.empty() && !earlier.pools.empty() && !later.gpus.empty()) {
+    difference.notes.emplace_back(
+        "The base is from a release that counted only the pools, so all else looks new.");
+  }
   if (earlier.partial) difference.notes.push_back(partial_note("The base is", earlier));
   if (later.partial) difference.notes.push_back(partial_note("The later trace is", later));
   return difference;

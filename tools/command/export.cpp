@@ -11,6 +11,7 @@ namespace {
 // A trace's sites are known only at its end.
 TraceFacts whole_facts(const std::string& path) {
   const std::unique_ptr<TraceReader> trace = open_trace(path);
+  trace->look_ahead();
   ProgressLine line;
   Event event;
   for (std::uint64_t count = 0; trace->next(event); ++count) {

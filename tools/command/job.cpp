@@ -12,7 +12,10 @@
 namespace cudapool {
 namespace {
 
-bool is_on_a_gpu(const PoolReport& pool) { return pool.figures.kind != Kind::pinned; }
+// Equal for the same card in different processes. `use` is a pool's report or a GPU's.
+std::string card_key(const Report& report, const auto& use) {
+  return use.gpu_uuid.empty() ? report.host + '\0' + std::to_string(use.device) : use.gpu_uuid;
+}
 
 // The first process's report, with what belongs to one process alone taken out or summed.
 Report sum_of_headings(const std::vector<Report>& reports) {
@@ -22,6 +25,10 @@ Report sum_of_headings(const std::vector<Report>& reports) {
   sum.settings = reports.front().settings;
   sum.watching_only = reports.front().watching_only;
   for (const Report& report : reports) {
+    if (sum.user.empty()) sum.user = report.user;
+    if (!sum.job) sum.job = report.job;
+    if (sum.started.empty() || (!report.started.empty() && report.started < sum.started))
+      sum.started = report.started;
     sum.complete = sum.complete && report.complete;
     sum.partial = sum.partial || report.partial;
     sum.unlisted_bytes += report.unlisted_bytes;
@@ -29,6 +36,10 @@ Report sum_of_headings(const std::vector<Report>& reports) {
     sum.seconds = std::max(sum.seconds, report.seconds);
     sum.allocating_seconds += report.allocating_seconds;
     sum.waiting_seconds += report.waiting_seconds;
+    sum.object_leak_bytes += report.object_leak_bytes;
+    sum.object_leaks += report.object_leaks;
+    sum.cached_bytes += report.cached_bytes;
+    sum.cached_blocks += report.cached_blocks;
     sum.suppressed_bytes += report.suppressed_bytes;
     sum.suppressed_blocks += report.suppressed_blocks;
     if (!sum.last_failure) sum.last_failure = report.last_failure;
@@ -64,32 +75,62 @@ std::vector<PoolReport> sum_of_pools_by_card(const std::vector<Report>& reports)
   return pools;
 }
 
-std::vector<JobCard> cards_of(const std::vector<Report>& reports) {
-  std::vector<JobCard> cards;
-  std::map<std::string, std::size_t> places;
-  for (const Report& report : reports) {
-    std::set<std::size_t> used;
-    for (const PoolReport& pool : report.pools) {
-      if (!is_on_a_gpu(pool)) continue;
-      const std::size_t place = places.emplace(card_key(report, pool), cards.size()).first->second;
-      if (place == cards.size())
-        cards.push_back({pool.gpu_uuid, pool.gpu_name, report.host, 0, {}});
-      add_figures(cards[place].figures, pool.figures);
-      if (used.insert(place).second) ++cards[place].processes;
-    }
-  }
-  return cards;
+void add_framework(std::vector<FrameworkReport>& sums, FrameworkReport more, int device) {
+  more.device = device;
+  const auto same = std::ranges::find_if(sums, [&](const FrameworkReport& sum) {
+    return sum.name == more.name && sum.device == device;
+  });
+  same != sums.end() ? add_figures(same->figures, more.figures) : sums.push_back(std::move(more));
 }
 
+// A framework names its card only by number, and ranks may each call their own card 0. Then the
+// cards go by their places in the list.
+void number_cards(Report& sum) {
+  std::set<int> ordinals;
+  for (const GpuReport& gpu : sum.gpus) ordinals.insert(gpu.device);
+  if (ordinals.size() != sum.gpus.size()) {
+    int place = 0;
+    for (GpuReport& gpu : sum.gpus) gpu.device = place++;
+  }
+  for (FrameworkReport& framework : sum.frameworks)
+    framework.device = sum.gpus.at(framework.device).device;
+}
+
+void merge_cards(Job& job) {
+  std::map<std::string, std::size_t> places;
+  for (const Report& report : job.reports) {
+    for (const GpuReport& gpu : gpus_of(report)) {
+      const Figures figures = sum_on_gpu(report, gpu);
+      if (gpu.parts.total() == 0 && !was_used(figures)) continue;
+      const auto [known, is_new] = places.emplace(card_key(report, gpu), job.cards.size());
+      const std::size_t place = known->second;
+      if (is_new) job.cards.push_back({gpu.gpu_uuid, gpu.gpu_name, report.host, 0, {}});
+      is_new ? job.sum.gpus.push_back(gpu) : add_gpu(job.sum.gpus[place], gpu);
+      JobCard& card = job.cards[place];
+      ++card.processes;
+      add_figures(card.figures, figures);
+      card.peak_held_bytes += gpu.parts.total();
+      for (const FrameworkReport& framework : report.frameworks) {
+        if (framework.device != gpu.device) continue;
+        card.peak_tensor_bytes += framework.figures.peak_live_bytes;
+        add_framework(job.sum.frameworks, framework, static_cast<int>(place));
+      }
+    }
+  }
+  number_cards(job.sum);
+}
+
+// What a site only keeps in one process must not count as growth because it grows in another.
 void merge_leaks(Job& job) {
   struct Site {
     Leak leak;
     std::set<const Report*> processes;
   };
-  std::map<std::string, Site> by_key;
+  std::map<std::pair<std::string, bool>, Site> by_key;
   for (const Report& report : job.reports) {
     for (const Leak& leak : report.leaks) {
-      const auto [entry, is_new] = by_key.try_emplace(site_key(leak), Site{leak, {}});
+      const auto [entry, is_new] =
+          by_key.try_emplace({site_key(leak), leak.growing}, Site{leak, {}});
       Site& site = entry->second;
       site.processes.insert(&report);
       if (!is_new) add_leak(site.leak, leak);
@@ -128,18 +169,6 @@ std::string partial_note(const std::string& subject, const Report& report) {
          (report.unlisted_bytes != 0 ? unlisted : "") + ".";
 }
 
-Figures sum_on_gpus(const Report& report) {
-  Figures sum;
-  for (const PoolReport& pool : report.pools) {
-    if (is_on_a_gpu(pool)) add_figures(sum, pool.figures);
-  }
-  return sum;
-}
-
-std::string card_key(const Report& report, const PoolReport& pool) {
-  return pool.gpu_uuid.empty() ? report.host + '\0' + std::to_string(pool.device) : pool.gpu_uuid;
-}
-
 Job merge_reports(std::vector<Report> reports) {
   Job job;
   if (reports.empty()) return job;
@@ -153,13 +182,12 @@ Job merge_reports(std::vector<Report> reports) {
   }
   job.sum = sum_of_headings(job.reports);
   job.sum.pools = sum_of_pools_by_card(job.reports);
-  job.cards = cards_of(job.reports);
+  merge_cards(job);
   merge_leaks(job);
   job.missing_ranks = ranks_missing_from(job);
   const auto worst = std::max_element(
-      job.reports.begin(), job.reports.end(), [](const Report& a, const Report& b) {
-        return sum_on_gpus(a).peak_live_bytes < sum_on_gpus(b).peak_live_bytes;
-      });
+      job.reports.begin(), job.reports.end(),
+      [](const Report& a, const Report& b) { return peak_live_bytes(a) < peak_live_bytes(b); });
   job.worst = worst - job.reports.begin();
   job.sum.advice = worst->advice;
   return job;

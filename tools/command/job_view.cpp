@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 
 #include "allocator/options/printable.hpp"
 #include "allocator/options/spelling.hpp"
@@ -23,6 +25,8 @@ void json_fields(auto& field, JobCard& card) {
   field("live_bytes", card.figures.live_bytes);
   field("peak_live_bytes", card.figures.peak_live_bytes);
   field("peak_reserved_bytes", card.figures.peak_reserved_bytes);
+  field("peak_held_bytes", card.peak_held_bytes);
+  field("peak_tensor_bytes", card.peak_tensor_bytes);
 }
 
 void json_fields(auto& field, Job& job) {
@@ -56,29 +60,45 @@ std::string short_uuid(const std::string& uuid) {
   return uuid.size() <= 16 ? uuid : uuid.substr(0, 8) + ".." + uuid.substr(uuid.size() - 4);
 }
 
-void show_cards(std::vector<JobCard> cards, bool complete, Screen& screen) {
+void show_card_table(std::vector<JobCard> cards, bool complete, Screen& screen) {
   constexpr std::size_t most_cards = 16;
   std::stable_sort(cards.begin(), cards.end(), [](const JobCard& a, const JobCard& b) {
-    return a.figures.peak_live_bytes > b.figures.peak_live_bytes;
+    return std::tie(a.peak_held_bytes, a.figures.peak_live_bytes) >
+           std::tie(b.peak_held_bytes, b.figures.peak_live_bytes);
   });
-  std::vector<std::vector<std::string>> rows{{"host", "card", "processes", "allocations",
-                                              "from cache", "peak live", "peak reserved",
-                                              complete ? "live at exit" : "last live"}};
+  const bool has_tensors =
+      std::ranges::any_of(cards, [](const JobCard& card) { return card.peak_tensor_bytes != 0; });
+  std::vector<std::vector<std::string>> rows{
+      {"host", "card", "processes", "allocations", "from cache", "peak live", "peak reserved",
+       complete ? "live at exit" : "last live", "peak held"}};
+  if (has_tensors) rows.back().emplace_back("peak tensors");
   for (const JobCard& card : cards) {
     if (rows.size() > most_cards) break;
     const Figures& figures = card.figures;
     rows.push_back({printable(card.host, 20), short_uuid(card.gpu_uuid),
                     format_count(card.processes), format_count(figures.allocations),
                     format_share(share_from_cache(figures)), format_bytes(figures.peak_live_bytes),
-                    format_bytes(figures.peak_reserved_bytes), format_bytes(figures.live_bytes)});
+                    format_bytes(figures.peak_reserved_bytes), format_bytes(figures.live_bytes),
+                    format_bytes(card.peak_held_bytes)});
+    if (has_tensors) rows.back().push_back(format_bytes(card.peak_tensor_bytes));
   }
-  screen.table(rows, "llrrrrrr");
+  screen.table(rows, "llrrrrrrrr");
   if (cards.size() > most_cards)
     screen.line("  and " + counted(cards.size() - most_cards, "card") + " with lower peaks");
   if (std::any_of(cards.begin(), cards.end(),
                   [](const JobCard& card) { return card.processes > 1; }))
     screen.line(
         "  A shared card's peak is the sum of its processes' peaks, which need not coincide.");
+}
+
+void show_worst(const Job& job, Screen& screen) {
+  const Report& worst = job.reports[job.worst];
+  Bytes peaks = 0;
+  for (const Report& report : job.reports) peaks += peak_live_bytes(report);
+  screen.line(fmt::format("  Worst: {}, peak live {}; the mean is {}", process_name(worst),
+                          format_bytes(peak_live_bytes(worst)),
+                          format_bytes(peaks / job.reports.size())));
+  show_cards(worst, screen);
 }
 
 void show_troubles(const Job& job, Screen& screen) {
@@ -94,9 +114,8 @@ void show_troubles(const Job& job, Screen& screen) {
   if (!job.missing_ranks.empty())
     screen.line("  Missing ranks: " + as_ranges(job.missing_ranks), Screen::Tone::alert);
   tell_of("  Killed or still running: ", [](const Report& report) { return !report.complete; });
-  tell_of("  Allocations failed in ", [](const Report& report) {
-    return sum_of_pools(report).failures != 0 || report.last_failure;
-  });
+  tell_of("  Allocations failed in ",
+          [](const Report& report) { return failures_in(report) != 0 || report.last_failure; });
 }
 
 void show_shared_leaks(const Job& job, Screen& screen) {
@@ -105,13 +124,18 @@ void show_shared_leaks(const Job& job, Screen& screen) {
   totals.leaks.clear();
   show_leaks(totals, screen);
   const std::vector<Leak>& leaks = job.sum.leaks;
-  for (std::size_t index = 0; index < std::min(leaks.size(), most_sites); ++index) {
+  // A model has many sites that hold more than a young leak.
+  std::vector<std::size_t> order(leaks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](std::size_t index) { return leaks[index].growing; });
+  order.resize(std::min(order.size(), most_sites));
+  for (const std::size_t index : order) {
     screen.line(leak_line(leaks[index]) + fmt::format(", in {} of {} processes",
                                                       job.processes_at_leak[index],
                                                       job.reports.size()));
   }
   if (leaks.size() > most_sites)
-    screen.line("    and " + counted(leaks.size() - most_sites, "smaller site"));
+    screen.line("    and " + counted(leaks.size() - most_sites, "more site"));
 }
 
 }  // namespace
@@ -124,14 +148,11 @@ std::string to_text(const Job& job, TextStyle style) {
                           format_seconds(job.sum.seconds)),
               Screen::Tone::heading);
   for (const std::string& note : job.sum.notes) screen.line("  " + note, Screen::Tone::alert);
-  show_cards(job.cards, job.sum.complete, screen);
-  const Figures on_gpus = sum_on_gpus(job.sum);
-  if (const Bytes pinned = sum_of_pools(job.sum).peak_live_bytes - on_gpus.peak_live_bytes)
+  show_card_table(job.cards, job.sum.complete, screen);
+  const Bytes on_gpus = sum_on_gpus(job.sum).peak_live_bytes;
+  if (const Bytes pinned = sum_of_calls(job.sum).peak_live_bytes - on_gpus)
     screen.line("  Pinned host memory: peaks of " + format_bytes(pinned) + " in all");
-  const Report& worst = job.reports[job.worst];
-  screen.line(fmt::format("  Worst: {}, peak live {}; the mean is {}", process_name(worst),
-                          format_bytes(sum_on_gpus(worst).peak_live_bytes),
-                          format_bytes(on_gpus.peak_live_bytes / job.reports.size())));
+  show_worst(job, screen);
   show_troubles(job, screen);
   show_shared_leaks(job, screen);
   show_advice(job.sum, screen);

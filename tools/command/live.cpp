@@ -118,9 +118,13 @@ std::optional<Report> read_live_page(const OpenFile& page) {
 
 std::vector<Report> all_live_reports() { return live_reports_below({}); }
 
-std::vector<Report> live_reports_of(int pid) {
+std::vector<Report> live_reports_from(int pid) {
   if (auto report = live_report_of(pid)) return {std::move(*report)};
-  std::vector<Report> reports = live_reports_below(pid);
+  return live_reports_below(pid);
+}
+
+std::vector<Report> live_reports_of(int pid) {
+  std::vector<Report> reports = live_reports_from(pid);
   if (!reports.empty()) return reports;
 
   const std::string process = "process " + std::to_string(pid);

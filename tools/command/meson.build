@@ -13,6 +13,8 @@ command_sources = files(
   'output_stream.cpp',
   'preload.cpp',
   'probe.cpp',
+  'process_sums.cpp',
+  'prometheus.cpp',
   'replay.cpp',
   'report.cpp',
   'report_files.cpp',

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "report/totals.hpp"
 #include "tools/command/live.hpp"
 
 namespace cudapool {
@@ -63,8 +64,8 @@ void RollCall::retire_the_ended() {
   std::erase_if(running_, [this](const Member& member) {
     if (!has_ended(member.pid)) return false;
     auto report = read_live_page(member.page);
-    if (report && report->complete && report->pools.empty()) ++ended_idle_;
-    if (report && !report->pools.empty()) ended_.push_back(std::move(*report));
+    if (report && report->complete && !holds_anything(*report)) ++ended_idle_;
+    if (report && holds_anything(*report)) ended_.push_back(std::move(*report));
     return true;
   });
 }

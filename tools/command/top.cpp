@@ -10,6 +10,7 @@
 #include "report/units.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/live.hpp"
+#include "tools/command/prometheus.hpp"
 #include "tools/command/subcommand.hpp"
 #include "tools/command/terminal.hpp"
 
@@ -25,44 +26,82 @@ void json_fields(auto& field, Census& census) {
   field("processes", census.processes);
 }
 
-std::vector<std::string> process_row(const Report& report) {
+// The columns that are shown only if some process has a figure for them.
+struct Extras {
+  bool limit = false;
+  bool tensors = false;
+};
+
+std::vector<std::string> heading_row(Extras extras) {
+  std::vector<std::string> row{"pid", "rank", "GPU", "live", "reserved", "peak live", "on card"};
+  if (extras.limit) row.emplace_back("limit");
+  if (extras.tensors) row.emplace_back("tensors");
+  row.insert(row.end(), {"pinned", "allocations", "from cache", "time", "program"});
+  return row;
+}
+
+std::vector<std::string> process_row(const Report& report, Extras extras) {
   std::set<int> devices;
   for (const PoolReport& pool : report.pools) {
     if (pool.device >= 0) devices.insert(pool.device);
   }
+  for (const GpuReport& gpu : report.gpus) {
+    if (gpu.parts.total() != 0) devices.insert(gpu.device);
+  }
   std::string gpus;
   for (const int device : devices) gpus += (gpus.empty() ? "" : ",") + std::to_string(device);
-  const Figures all = sum_of_pools(report);
+  const Figures all = sum_of_calls(report);
   const Figures on_gpus = sum_on_gpus(report);
-  return {std::to_string(report.pid),
-          report.rank ? std::to_string(*report.rank) : "-",
-          gpus,
-          format_bytes(on_gpus.live_bytes),
-          format_bytes(on_gpus.reserved_bytes),
-          format_bytes(on_gpus.peak_live_bytes),
-          format_bytes(all.live_bytes - on_gpus.live_bytes),
-          format_count(all.allocations),
-          format_share(share_from_cache(all)),
-          format_seconds(report.seconds),
-          program_name(report)};
+  const GpuReport cards = sum_of_gpus(report);
+  std::vector<std::string> row{std::to_string(report.pid),
+                               report.rank ? std::to_string(*report.rank) : "-",
+                               gpus,
+                               format_bytes(on_gpus.live_bytes),
+                               format_bytes(on_gpus.reserved_bytes),
+                               format_bytes(on_gpus.peak_live_bytes),
+                               cards.process_bytes ? format_bytes(*cards.process_bytes)
+                                                   : "~" + format_bytes(cards.parts_now.total())};
+  if (extras.limit) row.push_back(cards.limit_bytes != 0 ? format_bytes(cards.limit_bytes) : "-");
+  if (extras.tensors)
+    row.push_back(report.frameworks.empty() ? "-"
+                                            : format_bytes(sum_of_tensors(report).live_bytes));
+  row.insert(row.end(), {format_bytes(all.live_bytes - on_gpus.live_bytes),
+                         format_count(all.allocations), format_share(share_from_cache(all)),
+                         format_seconds(report.seconds), program_name(report)});
+  return row;
 }
 
 std::string census_text(const Census& census, bool in_detail) {
   if (census.processes.empty()) return "No process of yours is using CUDA memory under cudapool.\n";
   if (in_detail && census.processes.size() == 1)
     return to_text(census.processes.front(), style_for(stdout));
-  std::vector<std::vector<std::string>> rows{{"pid", "rank", "GPU", "live", "reserved", "peak live",
-                                              "pinned", "allocations", "from cache", "time",
-                                              "program"}};
-  for (const Report& report : census.processes) rows.push_back(process_row(report));
+  Extras extras;
+  bool lacks_nvml = false;
+  for (const Report& report : census.processes) {
+    const GpuReport cards = sum_of_gpus(report);
+    extras.limit = extras.limit || cards.limit_bytes != 0;
+    extras.tensors = extras.tensors || !report.frameworks.empty();
+    lacks_nvml = lacks_nvml || !cards.process_bytes;
+  }
+  std::vector<std::vector<std::string>> rows{heading_row(extras)};
+  for (const Report& report : census.processes) rows.push_back(process_row(report, extras));
   Screen screen(style_for(stdout));
-  screen.table(rows, "rrrrrrrrrrl");
+  screen.table(rows, std::string(rows.front().size() - 1, 'r') + 'l');
+  if (lacks_nvml) screen.line("  ~ is cudapool's own count: NVML has no figure for that process");
   return screen.text();
+}
+
+int show_metrics(int pid, const Arguments& arguments) {
+  if (arguments.has("--json") || arguments.has("--interval"))
+    throw UsageError("--prometheus prints once, in a format of its own");
+  print(stdout, to_prometheus(pid != 0 ? live_reports_from(pid) : all_live_reports()));
+  return 0;
 }
 
 int show_top(const Arguments& arguments) {
   constexpr std::string_view clear_screen = "\033[H\033[J";
   const int pid = arguments.operands.empty() ? 0 : parse_positive("PID", arguments.operands[0]);
+  if (arguments.has("--prometheus")) return show_metrics(pid, arguments);
   const auto interval = arguments.positive("--interval");
   const bool json = arguments.has("--json");
   const bool redraws = is_terminal(stdout) && !json;
@@ -77,10 +116,9 @@ int show_top(const Arguments& arguments) {
       tell("process " + std::to_string(pid) + " has ended");
       return 0;
     }
-    std::stable_sort(census.processes.begin(), census.processes.end(),
-                     [](const Report& a, const Report& b) {
-                       return sum_on_gpus(a).reserved_bytes > sum_on_gpus(b).reserved_bytes;
-                     });
+    std::ranges::stable_sort(census.processes, std::greater{}, [](const Report& report) {
+      return sum_of_gpus(report).parts_now.total();
+    });
     if (repeats && redraws) print(stdout, clear_screen);
     print(stdout, json ? JsonWriter::text(census) : census_text(census, pid != 0));
     if (!repeats) return 0;
@@ -97,10 +135,12 @@ Subcommand top_subcommand() {
            "Only this process, or those that it started. Default: all of yours"},
           {{"--once", "", "Print once and end. The default with --json or without a terminal."},
            {"--interval", "SECONDS", "Print again and again, this far apart. Default: 1."},
-           {"--json", "", "Print JSON: a report for each process."}},
+           {"--json", "", "Print JSON: a report for each process."},
+           {"--prometheus", "", "Print once, in Prometheus's text format."}},
           "The processes are not stopped or signalled. Ctrl-C ends the display.\n\n"
-          "Example:\n"
-          "  cudapool top --once",
+          "Examples:\n"
+          "  cudapool top --once\n"
+          "  cudapool top --prometheus > cudapool.prom",
           show_top};
 }
 

@@ -10,6 +10,7 @@
 #include "report/sections.hpp"
 #include "report/units.hpp"
 #include "tools/command/option_flags.hpp"
+#include "tools/command/process_sums.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"
 
@@ -55,6 +56,12 @@ void json_fields(auto& field, TuneView& view) {
   field("peak_live_bytes", tuning.peak_live_bytes);
   field("smallest_limit_bytes", tuning.smallest_limit_bytes);
   field("bare_smallest_limit_bytes", tuning.bare_smallest_limit_bytes);
+  constexpr std::array layouts{"none", "default", "expandable"};
+  std::optional<std::string> cache;
+  if (tuning.tensor_cache) cache = layouts.at(static_cast<int>(*tuning.tensor_cache));
+  field("pytorch_cache", cache);
+  field("peak_tensor_bytes", tuning.peak_tensor_bytes);
+  field("expandable_smallest_limit_bytes", tuning.expandable_smallest_limit_bytes);
   field("recorded_failures", tuning.recorded_failures);
   field("environment", view.environment);
   field("best", tuning.best);
@@ -65,6 +72,14 @@ void json_fields(auto& field, TuneView& view) {
 
 bool ran_out(const Tuning& tuning) {
   return tuning.coverage == Coverage::ran_out || tuning.coverage == Coverage::leaked_out;
+}
+
+// A reserve the size of PyTorch's cache would save a few calls, and keep all that the cache wastes.
+bool pool_has_work(const Tuning& tuning) {
+  const Report& report = tuning.defaults.report;
+  const bool has_cache = tuning.expandable_smallest_limit_bytes.has_value();
+  const bool is_mostly_cached = tuning.defaults.allocations <= sum_of_tensors(report).allocations;
+  return !report.pools.empty() && !(has_cache && is_mostly_cached);
 }
 
 void show_running_out(const Tuning& tuning, Screen& screen) {
@@ -84,6 +99,27 @@ void show_running_out(const Tuning& tuning, Screen& screen) {
       Screen::Tone::alert);
 }
 
+std::string card_and_limit(Bytes bytes) {
+  return format_bytes(bytes) + " (CUDAPOOL_LIMIT=" + spell_size(bytes) + ")";
+}
+
+void show_what_pytorch_needs(const Tuning& tuning, Screen& screen) {
+  const std::string tensors =
+      "  That is for tensors that peak at " + format_bytes(tuning.peak_tensor_bytes) + ", ";
+  const std::string expandable = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+  if (tuning.tensor_cache == TensorCache::Layout::none)
+    return screen.line(tensors + "each taken from CUDA, with no cache of PyTorch's");
+  if (tuning.tensor_cache == TensorCache::Layout::expandable) {
+    screen.line(tensors + "with " + expandable);
+  } else {
+    screen.line(tensors + "in PyTorch's default cache");
+    screen.line("  It gives back whole idle segments when refused, so it needs less than it takes");
+    screen.line("  With " + expandable + ": " +
+                card_and_limit(tuning.expandable_smallest_limit_bytes.value_or(0)));
+  }
+  screen.line("  The cache is modelled, with all tensors on one stream, so leave some room");
+}
+
 void show_smallest_card(const Tuning& tuning, Screen& screen) {
   const std::string smallest = format_bytes(tuning.smallest_limit_bytes);
   if (tuning.coverage == Coverage::partial) {
@@ -91,10 +127,10 @@ void show_smallest_card(const Tuning& tuning, Screen& screen) {
                     ", and the whole run may need more",
                 Screen::Tone::alert);
   } else {
-    screen.line("  Smallest card: " + smallest +
-                " (CUDAPOOL_LIMIT=" + spell_size(tuning.smallest_limit_bytes) + "), and " +
+    screen.line("  Smallest card: " + card_and_limit(tuning.smallest_limit_bytes) + ", and " +
                 format_bytes(tuning.bare_smallest_limit_bytes) +
                 " with no pool, besides what the context takes");
+    if (tuning.tensor_cache) show_what_pytorch_needs(tuning, screen);
   }
   if (tuning.recorded_failures != 0) {
     screen.line("  That leaves out " + counted(tuning.recorded_failures, "allocation") +
@@ -120,11 +156,17 @@ void show_trials(const Tuning& tuning, Screen& screen) {
   screen.table(rows, "lrrrl");
 }
 
+std::string calls_in(const Tuning& tuning) {
+  const Report& report = tuning.defaults.report;
+  if (tuning.tensor_cache) return counted(sum_of_tensors(report).allocations, "tensor");
+  return counted(sum_of_calls(report).allocations, "allocation");
+}
+
 std::string tuning_text(const std::string& path, const TuneView& view) {
   const Tuning& tuning = view.tuning;
   Screen screen{style_for(stdout)};
-  screen.line("cudapool: " + path + ", " + counted(tuning.defaults.allocations, "allocation") +
-                  ", peak live " + format_bytes(tuning.peak_live_bytes),
+  screen.line("cudapool: " + path + ", " + calls_in(tuning) + ", peak live " +
+                  format_bytes(tuning.peak_live_bytes),
               Screen::Tone::heading);
   for (const std::string& note : tuning.defaults.report.notes) screen.line("  " + note);
   if (ran_out(tuning)) {
@@ -132,6 +174,13 @@ std::string tuning_text(const std::string& path, const TuneView& view) {
     return screen.text();
   }
   show_smallest_card(tuning, screen);
+  if (!pool_has_work(tuning)) {
+    screen.line(std::string{tuning.tensor_cache
+                                ? "  PyTorch's cache serves its tensors"
+                                : "  The program made no call that the pool serves"} +
+                ", so there is nothing to set in the pool");
+    return screen.text();
+  }
   show_trials(tuning, screen);
   if (tuning.best.failures != 0) {
     screen.line("  The trace does not fit on this card; --limit sets another", Screen::Tone::alert);
@@ -144,7 +193,9 @@ std::string tuning_text(const std::string& path, const TuneView& view) {
 }
 
 bool can_advise_settings(const Tuning& tuning) {
-  return !ran_out(tuning) && tuning.best.failures == 0 && tuning.best.report.unlisted_bytes == 0;
+  const Trial& best = tuning.best;
+  return !ran_out(tuning) && best.failures == 0 && best.report.unlisted_bytes == 0 &&
+         pool_has_work(tuning);
 }
 
 TuneView tune_file(const std::string& path, const Arguments& arguments) {
@@ -161,7 +212,8 @@ TuneView tune_file(const std::string& path, const Arguments& arguments) {
   int replays = 0;
   TuneView view;
   view.tuning = tune(base, [&](ReplaySetup setup) {
-    const std::string work = "Replay " + std::to_string(++replays) + " of about 25";
+    const std::string work = "Replay " + std::to_string(++replays) + " of about " +
+                             std::to_string(std::max(replays, 25));
     setup.progress = [&](double share) { line.show(work, share); };
     setup.progress(0);
     return replay(*open_trace(path), setup);

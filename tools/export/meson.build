@@ -1,1 +1,1 @@
-export_sources = files('perfetto.cpp', 'pickle_writer.cpp', 'torch.cpp')
+export_sources = files('perfetto.cpp', 'pickle_writer.cpp', 'snapshot.cpp', 'torch.cpp')

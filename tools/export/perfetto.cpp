@@ -35,17 +35,38 @@ class PerfettoExporter final : public Exporter {
   void placed(const Event& allocation, Address /*address*/) override {
     Process& process = process_of(allocation.device, allocation.kind);
     write_counter(process, "live", process.live += allocation.bytes);
-    if (allocation.block >= slices_.size()) slices_.resize(allocation.block + 1);
-    slices_[allocation.block] = ++slice_count_;
-    begin_slice_event(process, 'b', allocation);
-    end_with_details(allocation);
+    counted(allocation);
   }
 
   void removed(const Event& end, Address /*address*/) override {
     Process& process = process_of(end.device, end.kind);
     write_counter(process, "live", process.live -= end.bytes);
-    begin_slice_event(process, 'e', end);
+    uncounted(end);
+  }
+
+  void counted(const Event& allocation) override {
+    if (allocation.block >= slices_.size()) slices_.resize(allocation.block + 1);
+    slices_[allocation.block] = ++slice_count_;
+    begin_slice_event(process_of(allocation.device, allocation.kind), 'b', allocation);
+    end_with_details(allocation);
+  }
+
+  void uncounted(const Event& end) override {
+    begin_slice_event(process_of(end.device, end.kind), 'e', end);
     out_ << '}';
+  }
+
+  void held(int device, const CardLevel& level) override {
+    const CardLevel before = std::exchange(levels_[device], level);
+    for (std::size_t part = 0; part < part_names.size(); ++part) {
+      if (level.parts.bytes[part] == before.parts.bytes[part]) continue;
+      write_counter(process_of(device, Kind::device), std::string{"held: "} + part_names[part],
+                    level.parts.bytes[part]);
+    }
+    if (level.cache != before.cache)
+      write_counter(process_of(device, Kind::tensor), "reserved", level.cache);
+    if (level.tensors != before.tensors)
+      write_counter(process_of(device, Kind::tensor), "live", level.tensors);
   }
 
   void failed(const Event& allocation) override {
@@ -71,12 +92,16 @@ class PerfettoExporter final : public Exporter {
     std::string stack;
   };
 
+  // Tensors lie in a GPU's blocks, so they have a process of their own.
   Process& process_of(int device, Kind kind) {
-    const Space space = space_of(device, kind);
+    const bool is_tensor = kind == Kind::tensor;
+    const Space space = is_tensor ? Space{kind, device} : space_of(device, kind);
     const auto [known, is_new] = processes_.try_emplace(space, Process{processes_.size() + 1});
     if (is_new) {
+      const std::string name =
+          is_tensor ? "GPU " + std::to_string(device) + " tensors" : name_of(space);
       begin_event(known->second, 'M')
-          << R"("process_name","args":{"name":)" << json_string(name_of(space)) << "}}";
+          << R"("process_name","args":{"name":)" << json_string(name) << "}}";
     }
     return known->second;
   }
@@ -100,7 +125,7 @@ class PerfettoExporter final : public Exporter {
                 << time_us_ << R"(,"name":)";
   }
 
-  void write_counter(const Process& process, const char* name, Bytes bytes) {
+  void write_counter(const Process& process, std::string_view name, Bytes bytes) {
     begin_event(process, 'C') << '"' << name << R"(","args":{"bytes":)" << bytes << "}}";
   }
 
@@ -120,6 +145,7 @@ class PerfettoExporter final : public Exporter {
   bool first_ = true;
   std::int64_t time_us_ = 0;
   std::map<Space, Process> processes_;
+  std::map<int, CardLevel> levels_;  // as last written
   std::map<SiteId, SiteText> sites_;
   std::vector<std::uint64_t> slices_;  // by the block's number, which is used again
   std::uint64_t slice_count_ = 0;

@@ -10,14 +10,14 @@
 namespace cudapool {
 
 struct Space {
-  Kind kind = Kind::device;  // never async
+  Kind kind = Kind::device;  // device, pinned or managed
   int device = 0;
 
   auto operator<=>(const Space&) const = default;
 };
 
 inline Space space_of(int device, Kind kind) {
-  if (traits_of(kind).on_card()) return {Kind::device, device};
+  if (competes_for_card(kind)) return {Kind::device, device};
   return {kind, 0};
 }
 

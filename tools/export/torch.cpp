@@ -1,55 +1,103 @@
-// A snapshot as torch.cuda.memory._snapshot describes it. A chunk is a segment there.
-#include "allocator/options/printable.hpp"
-#include "report/sections.hpp"
+// A replay as PyTorch's memory snapshot. A chunk is a segment there. On a GPU with tensors the
+// snapshot is PyTorch's own: the segments are what its cache took, and the blocks are the tensors.
+#include <boost/icl/interval_set.hpp>
+
 #include "report/units.hpp"
 #include "tools/export/exporter.hpp"
-#include "tools/export/pickle_writer.hpp"
-#include "tools/export/space.hpp"
+#include "tools/export/snapshot.hpp"
+#include "tools/export/tensor_places.hpp"
 
 namespace cudapool {
 namespace {
 
+using Pages = boost::icl::interval_set<std::uint64_t>;
+
+Pages::interval_type pages_under(Address address, Bytes bytes) {
+  constexpr Bytes page = 2_MiB;
+  return Pages::interval_type::right_open(round_down(raw(address), page),
+                                          round_up(raw(address) + bytes, page));
+}
+
 class TorchExporter final : public Exporter {
  public:
-  TorchExporter(const TraceFacts& facts, std::ostream& out) : facts_{facts}, pickle_{out} {}
+  TorchExporter(const TraceFacts& facts, std::ostream& out) : facts_{facts}, out_{out} {}
 
-  void reached(const Event& event) override { time_us_ = event.time_us; }
+  // Python frees every tensor as it shuts down, and a snapshot of that would be empty.
+  void reached(const Event& event) override {
+    time_us_ = event.time_us;
+    if (event.action == Action::shutdown && !facts_.tensor_caches.empty()) is_shut_down_ = true;
+  }
 
   void acquired(const Reservation& reservation) override {
-    if (record("segment_alloc", reservation)) segments_[reservation.address] = reservation;
+    if (shows_pool(reservation.device, reservation.kind))
+      add_segment(reservation.device, reservation.address, reservation.bytes);
   }
 
   void returned(const Reservation& reservation) override {
-    record("segment_free", reservation);
-    segments_.erase(reservation.address);
+    if (shows_pool(reservation.device, reservation.kind))
+      remove_segment(reservation.device, reservation.address);
   }
 
   void placed(const Event& allocation, Address address) override {
-    if (record("alloc", allocation, address))
-      blocks_[address] = {allocation.bytes, allocation.site};
+    if (!shows_cache(allocation)) {
+      if (shows_pool(allocation.device, allocation.kind)) add_block(allocation, address);
+      left_others_out_ = left_others_out_ || (has_tensors(allocation.device) && !is_shut_down_ &&
+                                              traits_of(allocation.kind).on_card());
+    } else if (allocation.kind != Kind::mapped) {
+      add_segment(allocation.device, allocation.address, allocation.bytes);
+    } else if (has_a_place(allocation)) {
+      map(allocation.device, Pages{pages_under(allocation.address, allocation.bytes)});
+    } else {
+      guesses_pages_ = true;
+    }
   }
 
   void removed(const Event& end, Address address) override {
-    record("free_requested", end, address);
-    record("free_completed", end, address);
-    blocks_.erase(address);
+    if (!shows_cache(end)) {
+      if (shows_pool(end.device, end.kind)) remove_block(end.device, address, end.stream);
+    } else if (end.kind != Kind::mapped) {
+      remove_segment(end.device, end.address);
+    } else {
+      unmap_idle_pages(end.device);
+    }
   }
 
-  void failed(const Event& allocation) override { record("oom", allocation, {}); }
+  void counted(const Event& allocation) override {
+    if (!shows_tensor(allocation)) return;
+    const Address address = place_of_tensor(allocation);
+    if (guesses_pages_ && has_a_place({.address = address}) &&
+        !is_in_segment(allocation.device, address))
+      map(allocation.device, Pages{pages_under(address, allocation.bytes)});
+    add_block(allocation, address);
+  }
+
+  void uncounted(const Event& end) override {
+    if (!shows_tensor(end)) return;
+    remove_block(end.device, place_of_tensor(end), end.stream);
+    mapped_[end.device].may_be_idle = true;
+  }
+
+  void failed(const Event& allocation) override {
+    if (shows_tensor(allocation) || shows_pool(allocation.device, allocation.kind))
+      record(allocation.device,
+             {"oom", {}, allocation.bytes, allocation.stream, 0, allocation.site});
+  }
 
   std::vector<std::string> finish() override {
-    pickle_.begin_dict();
-    pickle_.word("segments");
-    write_list(segments_, [&](const auto& segment) { write_segment(segment.second); });
-    pickle_.word("device_traces");
-    write_list(histories_, [&](const auto& history) {
-      write_list(history, [&](const Entry& entry) { write_entry(entry); });
-    });
-    pickle_.end_dict();
-    pickle_.stop();
+    for (const auto& [device, mapped] : mapped_) {
+      for (const auto& run : mapped.pages)
+        gpu(device).segments[Address{run.lower()}] = run.upper() - run.lower();
+    }
+    write_snapshot(gpus_, facts_, out_);
 
     std::vector<std::string> notes;
     if (left_host_out_) notes.emplace_back("Pinned and managed memory are left out.");
+    if (left_others_out_) notes.emplace_back("Memory that PyTorch didn't take is left out.");
+    if (guesses_pages_) {
+      notes.emplace_back(
+          "A trace doesn't say where pages were mapped, so expandable segments are the pages that "
+          "tensors have used.");
+    }
     if (left_oldest_out_)
       notes.push_back("Only the last " + format_count(most_entries) +
                       " entries of a GPU are kept.");
@@ -60,137 +108,106 @@ class TorchExporter final : public Exporter {
   // As with PyTorch's own max_entries, the oldest go: the viewer holds all of them in a browser.
   static constexpr std::size_t most_entries = 1'000'000;
 
-  struct Entry {
-    std::string_view action;
-    Address address{};
-    Bytes bytes = 0;
-    std::uint64_t stream = 0;
-    std::int64_t time_us = 0;
-    SiteId site = SiteId::none;
-  };
-  struct LiveBlock {
-    Bytes bytes = 0;
-    SiteId site = SiteId::none;
+  // A GPU's expandable segments.
+  struct Mapped {
+    Pages pages;
+    bool may_be_idle = false;
   };
 
-  bool record(std::string_view action, const Reservation& reservation) {
-    return record(space_of(reservation.device, reservation.kind),
-                  {action, reservation.address, reservation.bytes, 0, time_us_});
+  [[nodiscard]] bool has_tensors(int device) const { return facts_.tensor_caches.contains(device); }
+  [[nodiscard]] bool shows_cache(const Event& event) const {
+    return !is_shut_down_ && facts_.holds_tensors(event);
+  }
+  [[nodiscard]] bool shows_tensor(const Event& event) const {
+    return !is_shut_down_ && facts_.is_nested_tensor(event);
+  }
+  bool shows_pool(int device, Kind kind) {
+    const bool is_on_a_gpu = competes_for_card(kind) && device >= 0;
+    left_host_out_ = left_host_out_ || !is_on_a_gpu;
+    return is_on_a_gpu && !has_tensors(device) && !is_shut_down_;
   }
 
-  bool record(std::string_view action, const Event& event, Address address) {
-    return record(space_of(event.device, event.kind),
-                  {action, address, event.bytes, event.stream, time_us_, event.site});
+  GpuSnapshot& gpu(int device) {
+    gpus_.resize(std::max<std::size_t>(gpus_.size(), device + 1));
+    return gpus_[device];
   }
 
-  bool record(Space space, const Entry& entry) {
-    if (space.kind != Kind::device || space.device < 0) {
-      left_host_out_ = true;
-      return false;
-    }
-    histories_.resize(std::max<std::size_t>(histories_.size(), space.device + 1));
-    std::deque<Entry>& history = histories_[space.device];
+  void record(int device, SnapshotEntry entry) {
+    entry.time_us = time_us_;
+    std::deque<SnapshotEntry>& history = gpu(device).history;
     history.push_back(entry);
-    if (history.size() > most_entries) {
-      history.pop_front();
-      left_oldest_out_ = true;
+    if (history.size() <= most_entries) return;
+    history.pop_front();
+    left_oldest_out_ = true;
+  }
+
+  void add_block(const Event& allocation, Address address) {
+    record(allocation.device,
+           {"alloc", address, allocation.bytes, allocation.stream, 0, allocation.site});
+    gpu(allocation.device).blocks[address] = {allocation.bytes, allocation.site};
+  }
+
+  void remove_block(int device, Address address, std::uint64_t stream) {
+    const auto block = gpu(device).blocks.extract(address);
+    if (block.empty()) return;
+    for (const char* action : {"free_requested", "free_completed"})
+      record(device, {action, address, block.mapped().bytes, stream, 0, block.mapped().site});
+  }
+
+  void add_segment(int device, Address address, Bytes bytes) {
+    record(device, {"segment_alloc", address, bytes});
+    gpu(device).segments[address] = bytes;
+  }
+
+  // With no cache a tensor may be seen to end after its block.
+  void remove_segment(int device, Address address) {
+    const auto segment = gpu(device).segments.extract(address);
+    if (segment.empty()) return;
+    const auto& blocks = gpu(device).blocks;
+    for (auto block = blocks.lower_bound(address);
+         block != blocks.end() && block->first - address < segment.mapped();) {
+      remove_block(device, (block++)->first, 0);
     }
-    return true;
+    record(device, {"segment_free", address, segment.mapped()});
   }
 
-  template <typename Items, typename Write>
-  void write_list(const Items& items, const Write& write) {
-    pickle_.begin_list();
-    for (const auto& item : items) {
-      write(item);
-      pickle_.append();
-    }
+  bool is_in_segment(int device, Address address) {
+    const auto& segments = gpu(device).segments;
+    const auto after = segments.upper_bound(address);
+    return after != segments.begin() &&
+           address - std::prev(after)->first < std::prev(after)->second;
   }
 
-  void write_frames(SiteId site) {
-    pickle_.word("frames");
-    if (const auto known = stacks_.find(site); known != stacks_.end())
-      return pickle_.recall(known->second);
-    const auto recorded = facts_.sites.find(site);
-    write_list(recorded != facts_.sites.end() ? recorded->second : std::vector<Frame>{},
-               [&](const Frame& frame) {
-                 pickle_.begin_dict();
-                 pickle_.field("name", printable(function_or_place(frame)));
-                 pickle_.field("filename",
-                               printable(frame.file.empty() ? frame.module : frame.file));
-                 pickle_.field("line", std::max(frame.line, 0));
-                 pickle_.end_dict();
-               });
-    stacks_[site] = pickle_.remember();
+  void map(int device, Pages pages) {
+    Mapped& mapped = mapped_[device];
+    pages -= mapped.pages;
+    for (const auto& run : pages)
+      record(device, {"segment_map", Address{run.lower()}, run.upper() - run.lower()});
+    mapped.pages += pages;
+    mapped.may_be_idle = true;
   }
 
-  static std::string function_or_place(const Frame& frame) {
-    return frame.function.empty() ? site_name({frame}) : frame.function;
-  }
-
-  void write_entry(const Entry& entry) {
-    pickle_.begin_dict();
-    pickle_.field("action", std::string{entry.action});
-    if (entry.action == "oom") {
-      pickle_.field("device_free", 0);
-    } else {
-      pickle_.field("addr", raw(entry.address));
-    }
-    pickle_.field("size", entry.bytes);
-    pickle_.field("stream", entry.stream);
-    if (facts_.has_times) pickle_.field("time_us", entry.time_us);
-    write_frames(entry.site);
-    pickle_.end_dict();
-  }
-
-  void write_block(Address address, LiveBlock block, bool live) {
-    if (block.bytes == 0) return;
-    pickle_.begin_dict();
-    pickle_.field("address", raw(address));
-    pickle_.field("size", block.bytes);
-    pickle_.field("requested_size", live ? block.bytes : 0);
-    pickle_.field("state", live ? "active_allocated" : "inactive");
-    write_frames(block.site);
-    pickle_.end_dict();
-    pickle_.append();
-  }
-
-  // The viewer finds a block's address by adding up sizes, so blocks and holes must leave no gap.
-  void write_segment(const Reservation& segment) {
-    pickle_.begin_dict();
-    pickle_.word("blocks");
-    pickle_.begin_list();
-    const Address end = segment.address + segment.bytes;
-    Address next = segment.address;
-    Bytes live = 0;
-    for (auto at = blocks_.lower_bound(next); at != blocks_.end() && at->first < end; ++at) {
-      write_block(next, {at->first - next}, false);
-      write_block(at->first, at->second, true);
-      next = at->first + at->second.bytes;
-      live += at->second.bytes;
-    }
-    write_block(next, {end - next}, false);
-    pickle_.field("device", segment.device);
-    pickle_.field("address", raw(segment.address));
-    pickle_.field("total_size", segment.bytes);
-    for (const char* key : {"allocated_size", "active_size", "requested_size"})
-      pickle_.field(key, live);
-    pickle_.field("stream", 0);
-    pickle_.field("segment_type", segment.bytes <= 2_MiB ? "small" : "large");
-    pickle_.word("segment_pool_id");
-    pickle_.pair_of_zeros();
-    write_frames(SiteId::none);
-    pickle_.end_dict();
+  // PyTorch unmaps all that is idle at once.
+  void unmap_idle_pages(int device) {
+    Mapped& mapped = mapped_[device];
+    if (!std::exchange(mapped.may_be_idle, false)) return;
+    Pages idle = mapped.pages;
+    for (const auto& [address, block] : gpu(device).blocks)
+      idle -= pages_under(address, block.bytes);
+    for (const auto& run : idle)
+      record(device, {"segment_unmap", Address{run.lower()}, run.upper() - run.lower()});
+    mapped.pages -= idle;
   }
 
   const TraceFacts& facts_;
-  PickleWriter pickle_;
+  std::ostream& out_;
   std::int64_t time_us_ = 0;
-  std::vector<std::deque<Entry>> histories_;  // by GPU
-  std::map<Address, Reservation> segments_;
-  std::map<Address, LiveBlock> blocks_;
-  std::map<SiteId, std::uint32_t> stacks_;
+  std::vector<GpuSnapshot> gpus_;
+  std::map<int, Mapped> mapped_;
+  bool is_shut_down_ = false;
+  bool guesses_pages_ = false;
   bool left_host_out_ = false;
+  bool left_others_out_ = false;
   bool left_oldest_out_ = false;
 };
 

@@ -16,12 +16,15 @@ struct Share {
   std::uint64_t blocks = 0;
 };
 
+// One line of Python may make both tensors and modules.
+using Holder = std::pair<SiteId, Kind>;
+
 // Who holds how much, now and at the peak of their sum.
 class SiteShares {
  public:
-  void add(SiteId site, Bytes bytes);
-  void remove(SiteId site, Bytes bytes);
-  [[nodiscard]] std::map<SiteId, Share> at_peak() const;
+  void add(Holder holder, Bytes bytes);
+  void remove(Holder holder, Bytes bytes);
+  [[nodiscard]] std::map<Holder, Share> at_peak() const;
 
  private:
   struct Entry {
@@ -29,21 +32,36 @@ class SiteShares {
     Share at_peak;
     bool changed = false;
   };
-  Entry& change(SiteId site);
+  Entry& change(Holder holder);
 
-  std::unordered_map<SiteId, Entry> entries_;
+  std::map<Holder, Entry> entries_;
   std::vector<Entry*> changed_;  // since the peak, so that a new one costs O(1) for each call
   Bytes total_ = 0;
   Bytes peak_ = 0;
 };
 
+// Streams, graphs and modules lie outside the memory that is reserved from the driver.
+constexpr bool counts_as_live(Kind kind) {
+  return !traits_of(kind).measured || kind == Kind::tensor;
+}
+
+// A block that the program did not free itself.
+struct LeftBlock {
+  Box box;
+  Kind kind = Kind::device;
+  bool is_drawn = true;  // it has a place in the address space
+  bool freed_at_shutdown = false;
+};
+
+// Tensors count in place of the blocks that they lie in.
 struct SpaceHistory {
-  Levels levels;
+  Levels<Level> levels;
+  Levels<CardLevel> card;  // empty unless the space is a GPU's
   SiteShares sites;
   Sketch chunks;
   Sketch stranded;
   Sketch freed;
-  std::vector<Box> never_freed;
+  std::vector<LeftBlock> left;
   // Chunks lie far apart, so the page packs them as a card would.
   CardModel layout{Bytes{1} << 61U, CardModel::page_bytes};
   Bytes height = 0;
@@ -51,11 +69,16 @@ struct SpaceHistory {
 
 class History final : public ReplayObserver {
  public:
+  explicit History(const TraceFacts& facts) : facts_{facts} {}
+
   void reached(const Event& event) override;
   void acquired(const Reservation& reservation) override;
   void returned(const Reservation& reservation) override;
   void placed(const Event& allocation, Address address) override;
   void removed(const Event& end, Address address) override;
+  void counted(const Event& allocation) override;
+  void uncounted(const Event& end) override;
+  void held(int device, const CardLevel& level) override;
   // Ends all that is still open. Call it once, after the replay.
   void finish();
 
@@ -70,13 +93,24 @@ class History final : public ReplayObserver {
     std::uint64_t live_blocks = 0;
   };
   struct OpenBlock {
-    OpenChunk* chunk = nullptr;  // null while no block has this number
-    Box box;
+    SpaceHistory* space = nullptr;  // null while no block has this number
+    OpenChunk* chunk = nullptr;     // null for a measured kind
+    LeftBlock block;
+    bool is_cache = false;
+    bool predates_shutdown = true;
   };
 
   [[nodiscard]] Box ended(Box box) const;
   void end_stranding(OpenChunk& chunk) const;
+  void strand(OpenChunk& chunk, Bytes covered) const;
+  void open(const Event& allocation, OpenBlock block);
+  OpenBlock close(const Event& end);
+  void leave(const OpenBlock& block, bool was_freed) const;
 
+  const TraceFacts& facts_;
+  bool is_shut_down_ = false;
+  // The cache's blocks, by GPU and the program's address, with their places on the page.
+  std::map<std::pair<int, Address>, Box> segments_;
   std::int64_t now_us_ = 0;
   std::map<Space, SpaceHistory> spaces_;
   std::map<Address, OpenChunk> chunks_;

@@ -17,6 +17,7 @@ page_sources = sketch_sources + files('history.cpp', 'page.cpp') + [custom_targe
     'web/elements.js',
     'web/plot.js',
     'web/memory_chart.js',
+    'web/parts.js',
     'web/address_space.js',
     'web/flame.js',
     'web/leaks.js',

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "allocator/options/printable.hpp"
+#include "report/card_items.hpp"
+#include "report/diagnosis/leaks.hpp"
 #include "report/json.hpp"
 #include "report/site_names.hpp"
 #include "report/totals.hpp"
@@ -82,25 +84,54 @@ class PageStacks {
 };
 
 // The report has judged which sites keep growing, and names them by their frames.
-std::set<SiteId> growing_sites(const Report& report, const TraceFacts& facts) {
-  std::set<std::string> keys;
+std::set<Holder> growing_holders(const Report& report, const TraceFacts& facts) {
+  // A report gives one line's blocks of all the pools' kinds as one.
+  const auto family_of = [](Kind kind) {
+    return name_of(is_pool_kind(kind) ? Kind::device : kind);
+  };
+  std::multimap<std::string, std::string_view> families;
   for (const Leak& leak : report.leaks) {
-    if (leak.growing) keys.insert(frames_key(leak.frames));
+    if (leak.growing) families.emplace(frames_key(leak.frames), family_of(leak.kind));
   }
-  std::set<SiteId> sites;
-  if (keys.contains(frames_key({}))) sites.insert(SiteId::none);
-  for (const auto& [site, frames] : facts.sites) {
-    if (keys.contains(frames_key(frames))) sites.insert(site);
+  std::set<Holder> holders;
+  const auto add = [&](SiteId site, const std::vector<Frame>& frames) {
+    const auto [first, last] = families.equal_range(frames_key(frames));
+    for (auto family = first; family != last; ++family) {
+      for (const Kind kind : all_kinds) {
+        if (family_of(kind) == family->second) holders.emplace(site, kind);
+      }
+    }
+  };
+  add(SiteId::none, {});
+  for (const auto& [site, frames] : facts.sites) add(site, frames);
+  return holders;
+}
+
+// For each part, and then the tensors and the rest of their cache. They add up to the whole.
+std::vector<Bytes> bands_of(CardLevel level) {
+  const Bytes cache = take_cache(level.parts, level.cache);
+  std::vector<Bytes> bands(level.parts.bytes.begin(), level.parts.bytes.end());
+  bands.insert(bands.end(), {std::min(cache, level.tensors), minus_or_zero(cache, level.tensors)});
+  return bands;
+}
+
+PageJson cards_at_peak(const Report& report) {
+  PageJson cards = PageJson::array();
+  for (const GpuReport& gpu : report.gpus) {
+    PageJson& items = cards.emplace_back(PageJson::array());
+    for (const Item& item : items_of(gpu, report))
+      items.push_back({{"name", item.name}, {"bytes", item.bytes}});
   }
-  return sites;
+  return cards;
 }
 
 class HistoryWriter {
  public:
   explicit HistoryWriter(const PageContent& content)
       : history_{*content.history},
+        facts_{*content.facts},
         stacks_{*content.facts},
-        growing_{growing_sites(content.report, *content.facts)} {}
+        growing_{growing_holders(content.report, *content.facts)} {}
 
   PageJson write() {
     // The lists come first, so that their stacks are the last to be left out.
@@ -109,8 +140,9 @@ class HistoryWriter {
       spaces.push_back({{"name", name_of(space)},
                         {"seconds", in_seconds(history_.now_us())},
                         {"height", past.height},
-                        {"leaks", holdings(by_site(past.never_freed))},
+                        {"leaks", holdings(never_freed(past))},
                         {"at_peak", holdings(past.sites.at_peak())},
+                        {"parts", parts(past.card)},
                         {"series", series(past)}});
     }
     std::size_t index = 0;
@@ -121,27 +153,44 @@ class HistoryWriter {
   [[nodiscard]] bool left_stacks_out() const { return stacks_.overflowed(); }
 
  private:
-  static std::map<SiteId, Share> by_site(const std::vector<Box>& blocks) {
-    std::map<SiteId, Share> shares;
-    for (const Box& block : blocks) {
-      shares[block.site].bytes += block.bytes;
-      ++shares[block.site].blocks;
+  [[nodiscard]] bool grows(const LeftBlock& block) const {
+    return growing_.contains({block.box.site, block.kind});
+  }
+
+  // By the report's rules.
+  [[nodiscard]] bool is_never_freed(const LeftBlock& block) const {
+    if (grows(block)) return true;
+    return block.freed_at_shutdown ? block.kind == Kind::tensor
+                                   : traits_of(block.kind).leaks == Leaks::if_kept;
+  }
+
+  [[nodiscard]] std::map<Holder, Share> never_freed(const SpaceHistory& past) const {
+    std::map<Holder, Share> shares;
+    for (const LeftBlock& block : past.left) {
+      if (!is_never_freed(block)) continue;
+      Share& share = shares[{block.box.site, block.kind}];
+      share = {share.bytes + block.box.bytes, share.blocks + 1};
     }
     return shares;
   }
 
-  PageJson holdings(const std::map<SiteId, Share>& shares) {
-    std::vector<std::pair<SiteId, Share>> largest(shares.begin(), shares.end());
+  PageJson holdings(const std::map<Holder, Share>& shares) {
+    std::vector<std::pair<Holder, Share>> largest(shares.begin(), shares.end());
     std::stable_sort(largest.begin(), largest.end(), [](const auto& one, const auto& other) {
       return one.second.bytes > other.second.bytes;
     });
     largest.resize(std::min(largest.size(), most_page_sites));
     PageJson list = PageJson::array();
-    for (const auto& [site, share] : largest) {
+    for (const auto& [holder, share] : largest) {
+      const auto& [site, kind] = holder;
+      const auto owner = facts_.frameworks.find(site);
+      const SiteDescription description{{}, owner != facts_.frameworks.end() ? owner->second : ""};
       list.push_back({{"site", stacks_.number_of(site)},
+                      {"kind", name_of(kind)},
+                      {"framework", printable(cache_of(description, kind), longest_page_name)},
                       {"bytes", share.bytes},
                       {"blocks", share.blocks},
-                      {"growing", growing_.contains(site)}});
+                      {"growing", growing_.contains(holder)}});
     }
     return list;
   }
@@ -150,10 +199,11 @@ class HistoryWriter {
   [[nodiscard]] PageJson series(const SpaceHistory& past) const {
     const std::vector<Level>& steps = past.levels.steps();
     std::vector<std::array<Bytes, 2>> changes(steps.size() + 1);
-    for (const Box& block : past.never_freed) {
-      for (std::size_t curve = 0; curve < (growing_.contains(block.site) ? 2 : 1); ++curve) {
-        changes[past.levels.step_at(block.from_us)][curve] += block.bytes;
-        changes[past.levels.step_at(block.to_us) + 1][curve] -= block.bytes;
+    for (const LeftBlock& block : past.left) {
+      if (!is_never_freed(block) || !counts_as_live(block.kind)) continue;
+      for (std::size_t curve = 0; curve < (grows(block) ? 2 : 1); ++curve) {
+        changes[past.levels.step_at(block.box.from_us)][curve] += block.box.bytes;
+        changes[past.levels.step_at(block.box.to_us) + 1][curve] -= block.box.bytes;
       }
     }
     PageJson rows = PageJson::array();
@@ -168,14 +218,36 @@ class HistoryWriter {
     return rows;
   }
 
+  // Rows of time and the bands, where they change. Another tool's log knows only the pool.
+  [[nodiscard]] PageJson parts(const Levels<CardLevel>& card) const {
+    if (card.steps().empty() || !facts_.has_ticks) return nullptr;
+    PageJson names = part_names;
+    names.insert(names.end(), {"tensors", "idle in PyTorch"});
+    PageJson rows = PageJson::array();
+    const auto add_row = [&](std::int64_t time_us, const CardLevel& level) {
+      PageJson& row = rows.emplace_back(bands_of(level));
+      row.insert(row.begin(), in_seconds(time_us));
+    };
+    const std::vector<CardLevel>& steps = card.steps();
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      if (step == 0 || steps[step] != steps[step - 1])
+        add_row(static_cast<std::int64_t>(step) * card.step_us(), steps[step]);
+    }
+    add_row(history_.now_us(), steps.back());
+    return {{"names", names}, {"rows", rows}};
+  }
+
   PageJson layers(const SpaceHistory& past) {
     Sketch kept;
     Sketch growing;
-    for (const Box& block : past.never_freed)
-      (growing_.contains(block.site) ? growing : kept).add(block);
+    Sketch freed = past.freed;
+    for (const LeftBlock& block : past.left) {
+      if (block.is_drawn)
+        (grows(block) ? growing : is_never_freed(block) ? kept : freed).add(block.box);
+    }
     return {{"growing", layer(growing)},
             {"kept", layer(kept)},
-            {"live", layer(past.freed)},
+            {"live", layer(freed)},
             {"stranded", layer(past.stranded)},
             {"idle", layer(past.chunks)}};
   }
@@ -196,15 +268,18 @@ class HistoryWriter {
   }
 
   const History& history_;
+  const TraceFacts& facts_;
   PageStacks stacks_;
-  std::set<SiteId> growing_;
+  std::set<Holder> growing_;
 };
 
 }  // namespace
 
 std::string to_html(PageContent content) {
   PageJson data{{"title", printable(content.title, longest_page_name)},
-                {"leaked_bytes", leaked_bytes(content.report)}};
+                {"leaked_bytes", leaked_bytes(content.report)},
+                {"failures", failures_in(content.report)},
+                {"cards", cards_at_peak(content.report)}};
   if (content.history != nullptr) {
     data["timeless"] = !content.facts->has_times;
     HistoryWriter writer{content};

@@ -3,11 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <map>
 #include <optional>
-#include <set>
-#include <utility>
+
+#include "tools/replay/ranges.hpp"
 
 namespace cudapool {
 
@@ -24,7 +23,7 @@ class CardModel {
   explicit CardModel(std::uint64_t capacity, std::uint64_t base = std::uint64_t{1} << 40,
                      std::uint64_t span = std::uint64_t{1} << 62)
       : capacity_(capacity) {
-    pages_.give(base, span, /*merge_across_pages=*/true);
+    pages_.give({base, span});
   }
 
   // Nothing for 0 bytes, or when the card is full.
@@ -46,9 +45,9 @@ class CardModel {
     sizes_.erase(found);
     if (size > largest_shared_request) {
       give_pages(address, size);
-    } else if (shared_.give(address, size, /*merge_across_pages=*/false) == page_bytes) {
+    } else if (shared_.give({address, size}).size == page_bytes) {
       const std::uint64_t page = address / page_bytes * page_bytes;
-      shared_.remove(page, page_bytes);
+      shared_.cut({page, page_bytes});
       give_pages(page, page_bytes);
     }
     return true;
@@ -61,56 +60,6 @@ class CardModel {
   std::size_t allocations() const { return sizes_.size(); }
 
  private:
-  // Unused address ranges, served by best fit.
-  class Ranges {
-   public:
-    std::optional<std::uint64_t> take(std::uint64_t size) {
-      const auto fit = by_size_.lower_bound({size, 0});
-      if (fit == by_size_.end()) return std::nullopt;
-      const auto [length, start] = *fit;
-      remove(start, length);
-      if (length > size) add(start + size, length - size);
-      return start;
-    }
-
-    // Returns the length of the range after merging.
-    std::uint64_t give(std::uint64_t start, std::uint64_t size, bool merge_across_pages) {
-      const auto may_merge_at = [&](std::uint64_t seam) {
-        return merge_across_pages || seam % page_bytes != 0;
-      };
-      const auto after = by_start_.find(start + size);
-      if (after != by_start_.end() && may_merge_at(after->first)) {
-        size += after->second;
-        remove(after->first, after->second);
-      }
-      const auto next = by_start_.lower_bound(start);
-      if (next != by_start_.begin() && may_merge_at(start)) {
-        const auto [before, length] = *std::prev(next);
-        if (before + length == start) {
-          remove(before, length);
-          start = before;
-          size += length;
-        }
-      }
-      add(start, size);
-      return size;
-    }
-
-    void remove(std::uint64_t start, std::uint64_t size) {
-      by_start_.erase(start);
-      by_size_.erase({size, start});
-    }
-
-   private:
-    void add(std::uint64_t start, std::uint64_t size) {
-      by_start_.emplace(start, size);
-      by_size_.emplace(size, start);
-    }
-
-    std::map<std::uint64_t, std::uint64_t> by_start_;
-    std::set<std::pair<std::uint64_t, std::uint64_t>> by_size_;
-  };
-
   static std::uint64_t round_up(std::uint64_t bytes, std::uint64_t unit) {
     return (bytes + unit - 1) / unit * unit;
   }
@@ -125,14 +74,14 @@ class CardModel {
   }
 
   void give_pages(std::uint64_t address, std::uint64_t size) {
-    pages_.give(address, size, /*merge_across_pages=*/true);
+    pages_.give({address, size});
     used_ -= size;
   }
 
   std::optional<std::uint64_t> take_shared(std::uint64_t size) {
     if (const auto address = shared_.take(size)) return address;
     const auto page = take_pages(page_bytes);
-    if (page) shared_.give(*page + size, page_bytes - size, /*merge_across_pages=*/false);
+    if (page) shared_.give({*page + size, page_bytes - size});
     return page;
   }
 
@@ -140,7 +89,7 @@ class CardModel {
   std::uint64_t used_ = 0;
   std::uint64_t peak_ = 0;
   Ranges pages_;
-  Ranges shared_;
+  Ranges shared_{page_bytes};
   std::map<std::uint64_t, std::uint64_t> sizes_;
 };
 

@@ -8,6 +8,7 @@
 #include "tools/replay/replayed_failure.hpp"
 #include "tools/replay/replayed_leaks.hpp"
 #include "tools/replay/replayed_memory.hpp"
+#include "tools/replay/replayed_tensors.hpp"
 
 namespace cudapool {
 namespace {
@@ -15,7 +16,15 @@ namespace {
 constexpr Bytes unknown_card_bytes = 80_GiB;
 constexpr Bytes unknown_host_bytes = 64_GiB;
 
-bool is_placed_on_card(Kind kind) { return traits_of(kind).on_card() && !traits_of(kind).measured; }
+// The library adds up the card only after the whole of a call: a measured change has its block, and
+// a pooled one the reading of the driver's pools, which comes at once.
+bool is_in_mid_call(const Event& event, const Event& following) {
+  constexpr std::int64_t at_once_us = 1000;
+  if (event.action == Action::allocate)
+    return following.action == Action::reading && following.time_us - event.time_us < at_once_us;
+  return (event.action == Action::resize || event.action == Action::work) &&
+         (following.action == Action::work || following.action == Action::allocate);
+}
 
 class Player {
  public:
@@ -24,7 +33,15 @@ class Player {
         setup_{setup},
         observer_{observer},
         allocator_{setup.options, driver_.streams,
-                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, leaks_} {}
+                   facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, leaks_} {
+    if (!setup.limit_is_card || facts.tensor_caches.empty()) return;
+    sum_.modelled_cache = facts.tensor_caches.begin()->second.layout;
+    tensors_.emplace(facts, setup.expandable_segments, [this](const Event& event) {
+      make_call(event);
+      tell_changes();
+      return event.action != Action::allocate || blocks_[event.block].pool != nullptr;
+    });
+  }
 
   void play(const Event& event, const Event& following);
   [[nodiscard]] bool must_stop() const { return setup_.stop_at_failure && sum_.new_failures != 0; }
@@ -47,12 +64,14 @@ class Player {
     return event.kind == Kind::async ? streams().stream_of(event, timeline()) : StreamId::none;
   }
 
+  [[nodiscard]] bool counts_as_live(const Event& event) const;
+  void count_failures(const Event& event);
   void make_call(const Event& event);
   void tick_until(std::int64_t time_us);
   Placed serve(const Event& event);
   Placed hold(const Event& event);
   void resize(const Event& event);
-  void card_changed(ReplayedCard& card);
+  void add_up_cards();
   void allocate(const Event& event);
   void probe(const Event& event);
   void remove(const Event& event);
@@ -73,6 +92,8 @@ class Player {
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
   ArenaChoice choice_;
   std::vector<Placed> blocks_;
+  std::optional<ReplayedTensors> tensors_;
+  bool cards_changed_ = false;
   std::int64_t time_us_ = 0;
   Replayed sum_;
 };
@@ -127,15 +148,41 @@ void Player::resize(const Event& event) {
   Source& source = pool_of(event).source();
   if (!source.traits().measured) return;
   const auto change = static_cast<std::int64_t>(event.bytes - source.measured.load());
-  if (change > 0 && source.traits().limited && !allocator_.admit(source, change))
+  const bool is_bound = change > 0 && source.traits().limited && setup_.limit_is_card;
+  if (is_bound && !allocator_.admit(source, change)) {
+    Event request = event;
+    request.bytes = change;
     ++sum_.new_failures;
+    failure_.in_replay(request, pool_of(event));
+  }
   Forwarder::resize(source, change);
 }
 
-void Player::card_changed(ReplayedCard& card) {
-  const Parts parts = parts_of(card.device(), card.reading);
-  if (card.use.note(parts)) leaks_.card_peak(card.device());
-  if (std::exchange(card.parts, parts) != parts) observer_.held(card.device().ordinal(), parts);
+void Player::add_up_cards() {
+  if (!std::exchange(cards_changed_, false)) return;
+  for (auto& [ordinal, card] : cards_) {
+    const Account& tensors = card.device().account(Kind::tensor);
+    const CardLevel level{parts_of(card.device(), card.reading), tensors.live(),
+                          tensors.reserved()};
+    if (card.use.note(level.parts)) leaks_.card_peak(card.device());
+    if (std::exchange(card.level, level) != level) observer_.held(ordinal, level);
+  }
+}
+
+bool Player::counts_as_live(const Event& event) const {
+  if (event.kind == Kind::tensor) return tensors_ && facts_.is_nested_tensor(event);
+  if (tensors_ && facts_.holds_tensors(event)) return false;
+  return traits_of(event.kind).on_card() && !traits_of(event.kind).measured;
+}
+
+// A program that is ending may still make a stream or load a module.
+void Player::count_failures(const Event& event) {
+  if (event.action == Action::fail && !event.has(Event::for_cache)) {
+    ++sum_.recorded_failures;
+    sum_.ended_at_failure = true;
+  } else if (event.action == Action::allocate && traits_of(event.kind).leaks == Leaks::if_kept) {
+    sum_.ended_at_failure = false;
+  }
 }
 
 Player::Placed Player::serve(const Event& event) {
@@ -156,13 +203,13 @@ Player::Placed Player::serve(const Event& event) {
 void Player::allocate(const Event& event) {
   if (event.block >= blocks_.size()) blocks_.resize(event.block + std::size_t{1});
   const Placed& block = blocks_[event.block] = serve(event);
-  sum_.ended_at_failure = false;
   if (block.pool == nullptr) {
+    if (event.has(Event::for_cache)) return;
     ++sum_.new_failures;
     failure_.in_replay(event, pool_of(event));
     return observer_.failed(event);
   }
-  if (is_placed_on_card(event.kind)) {
+  if (counts_as_live(event)) {
     sum_.peak_live_bytes =
         std::max(sum_.peak_live_bytes, block.pool->card().live_bytes += event.bytes);
   }
@@ -173,15 +220,14 @@ void Player::allocate(const Event& event) {
 
 // The program never had this block, so if the replay finds room for it, it goes back at once.
 void Player::probe(const Event& event) {
-  ++sum_.recorded_failures;
-  sum_.ended_at_failure = true;
   const Placed block = traits_of(event.kind).measured ? Placed{} : serve(event);
   if (traits_of(event.kind).measured) pool_of(event).source().account.failed();
   const bool card_is_known = setup_.limit_is_card || !card_of(event).is_modelled();
   if (block.pool == nullptr) {
     const ReplayedPool& pool = pool_of(event);
     card_is_known ? failure_.in_replay(event, pool) : failure_.in_recording(event, pool);
-    return observer_.failed(event);
+    if (!event.has(Event::for_cache)) observer_.failed(event);
+    return;
   }
   Event end = event;
   end.flags = event.kind == Kind::async ? Event::ordered : 0;
@@ -192,7 +238,7 @@ void Player::probe(const Event& event) {
 void Player::remove(const Event& event) {
   const Placed block = blocks_[event.block];
   if (block.pool == nullptr) return;
-  if (is_placed_on_card(event.kind)) block.pool->card().live_bytes -= event.bytes;
+  if (counts_as_live(event)) block.pool->card().live_bytes -= event.bytes;
   traits_of(event.kind).measured ? observer_.uncounted(event)
                                  : observer_.removed(event, block.address);
   event.action == Action::free ? free(event, block)
@@ -251,6 +297,7 @@ void Player::expect_refusal(const Event& event) {
 }
 
 void Player::tell_changes() {
+  cards_changed_ = cards_changed_ || !driver_.changes.empty();
   for (const ReplayedDriver::Change& change : driver_.changes) {
     change.acquired ? observer_.acquired(change.reservation)
                     : observer_.returned(change.reservation);
@@ -269,13 +316,19 @@ void Player::play(const Event& event, const Event& following) {
       (following.action == Action::reached || following.action == Action::busy)) {
     streams().foresee(following);
   }
-  make_call(event);
-  if (event.action < Action::idle) streams().end_call();
-  // A measured change is followed by the block that it is for.
-  if (event.action != Action::resize || following.action != Action::allocate) {
-    for (auto& card : cards_) card_changed(card.second);
+  count_failures(event);
+  if (!tensors_) {
+    make_call(event);
+  } else if (!tensors_->play(event)) {
+    ++sum_.new_failures;
   }
+  const bool is_new_tensor = event.kind == Kind::tensor && event.action == Action::allocate;
+  if (tensors_ && is_new_tensor && sum_.new_failures != 0) failure_.make_final();
+  if (event.action < Action::idle) streams().end_call();
   tell_changes();
+  cards_changed_ =
+      cards_changed_ || traits_of(event.kind).measured || event.action == Action::reading;
+  if (!is_in_mid_call(event, following)) add_up_cards();
 }
 
 void Player::make_call(const Event& event) {
@@ -332,10 +385,16 @@ void Player::make_call(const Event& event) {
 }
 
 Replayed Player::conclude() {
+  add_up_cards();
   Report& report = sum_.report = facts_.process;
   const PooledKinds& pooled = setup_.options.pools;
   report.replay_of = facts_.format;
   report.notes = facts_.notes;
+  if (sum_.modelled_cache.value_or(TensorCache::Layout::none) != TensorCache::Layout::none) {
+    report.notes.emplace_back(
+        "PyTorch's cache is modelled on this card, from the recorded tensors, as if all were on "
+        "one stream.");
+  }
   report.settings = describe(setup_.options);
   report.watching_only = !pooled.device && !pooled.async && !pooled.pinned;
   report.seconds = facts_.has_times ? static_cast<double>(time_us_) * 1e-6 : 0;
@@ -363,17 +422,13 @@ Replayed Player::conclude() {
 }  // namespace
 
 Options recorded_options(const TraceFacts& facts) {
-  std::vector<std::string> variables = facts.environment;
-  std::vector<char*> environment;
-  environment.reserve(variables.size() + 1);
-  for (std::string& variable : variables) environment.push_back(variable.data());
-  environment.push_back(nullptr);
-  return read_settings(environment.data()).options;
+  return facts.with_environment([](char** variables) { return read_settings(variables).options; });
 }
 
 Replayed replay(TraceReader& trace, const ReplaySetup& setup, ReplayObserver* observer) {
   constexpr std::uint64_t events_per_progress = 1U << 16U;
   ReplayObserver nobody;
+  if (setup.limit_is_card || observer != nullptr) trace.look_ahead();
   const auto player =
       std::make_unique<Player>(trace.facts(), setup, observer != nullptr ? *observer : nobody);
   Event following;

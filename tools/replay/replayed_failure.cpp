@@ -23,7 +23,7 @@ void judge_without_card(PostMortem& failure) {
 // Each costs a pass over the sites, so of a program that fails without end only some are examined.
 bool ReplayedFailure::examine(const Event& event, const ReplayedPool& pool, bool with_card) {
   constexpr std::uint64_t always_examined = 256;
-  if (event.has(Event::for_cache)) return false;
+  if (is_final_ || event.has(Event::for_cache)) return false;
   if (++failures_ > always_examined && failures_ % always_examined != 0) return false;
   PostMortem& failure = failure_.emplace(failure_in(pool.source(), event.bytes));
   if (with_card) add_card(failure, pool.source(), pool.card().reading);

@@ -15,6 +15,8 @@ class ReplayedFailure {
   void in_replay(const Event& event, const ReplayedPool& pool);
   // `event` failed in the recorded run, on a card that the replay can't stand for.
   void in_recording(const Event& event, const ReplayedPool& pool);
+  // The program would have ended at the last failure, so later ones are not examined.
+  void make_final() { is_final_ = true; }
   // At the end of the trace, when its sites are known.
   void add_to(Report& report) const;
 
@@ -25,6 +27,7 @@ class ReplayedFailure {
   const ReplayedLeaks& leaks_;
   Survey& survey_;
   std::optional<PostMortem> failure_;
+  bool is_final_ = false;
   bool has_tensors_ = false;
   SiteId site_ = SiteId::none;
   std::vector<Holding> holdings_;

@@ -1,8 +1,25 @@
 #include "tools/replay/replayed_leaks.hpp"
 
+#include "report/diagnosis/frameworks.hpp"
 #include "report/diagnosis/libraries.hpp"
 
 namespace cudapool {
+namespace {
+
+void name_preallocations(Report& report, const TraceFacts& facts) {
+  // A trace of format 1 has neither its start nor JAX's settings.
+  const bool jax_preallocates =
+      !facts.process.started.empty() && facts.with_environment([](char** variables) {
+        return FrameworkCaches{variables}.jax_preallocates();
+      });
+  for (auto* sites : {&report.leaks, &report.peak_sites}) {
+    for (Leak& site : *sites)
+      site.preallocation =
+          jax_preallocates && site.framework == "JAX" && traits_of(site.kind).on_card();
+  }
+}
+
+}  // namespace
 
 DescribeSite site_describer(const TraceFacts& facts) {
   std::map<SiteId, SiteDescription> sites;
@@ -43,6 +60,7 @@ void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
   }
   add_leaks(report, ledger_, end, describe);
   drop_unknown_rates(report.leaks, facts);
+  name_preallocations(report, facts);
 }
 
 void ReplayedLeaks::drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const {

@@ -48,9 +48,9 @@ class ReplayedCard final : public Card {
   void trim_spare(bool /*all*/) override {}
   std::chrono::nanoseconds now() override { return {}; }
 
-  Bytes live_bytes = 0;  // device and async
+  Bytes live_bytes = 0;  // of all that is asked for by size
   Reading reading;
-  Parts parts;  // as last told
+  CardLevel level;  // as last told
   CardUse use;
 
  private:

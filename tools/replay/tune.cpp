@@ -123,6 +123,19 @@ Coverage coverage_of(const Replayed& unbounded, const Report& on_its_card) {
   return unbounded.report.partial ? Coverage::partial : Coverage::whole;
 }
 
+void add_tensors(Tuning& tuning, const Replayed& unbounded, ReplaySetup setup,
+                 const Replayer& run) {
+  tuning.tensor_cache = unbounded.modelled_cache;
+  for (const FrameworkReport& tensors : unbounded.report.frameworks)
+    tuning.peak_tensor_bytes = std::max(tuning.peak_tensor_bytes, tensors.figures.peak_live_bytes);
+  if (tuning.tensor_cache == TensorCache::Layout::expandable) {
+    tuning.expandable_smallest_limit_bytes = tuning.smallest_limit_bytes;
+  } else if (tuning.tensor_cache == TensorCache::Layout::segments) {
+    setup.expandable_segments = true;
+    tuning.expandable_smallest_limit_bytes = smallest_card(setup, tuning.peak_live_bytes, run);
+  }
+}
+
 }  // namespace
 
 Tuning tune(const ReplaySetup& base, const Replayer& run) {
@@ -139,6 +152,7 @@ Tuning tune(const ReplaySetup& base, const Replayer& run) {
   tuning.recorded_failures = unbounded.recorded_failures;
   tuning.bare_smallest_limit_bytes = smallest_card(bare, tuning.peak_live_bytes, run);
   tuning.smallest_limit_bytes = smallest_card(defaults, tuning.peak_live_bytes, run);
+  add_tensors(tuning, unbounded, defaults, run);
 
   const std::vector<Trial> trials = try_settings(defaults, tuning.peak_live_bytes, run);
   const auto cost = [](const Trial& trial) {

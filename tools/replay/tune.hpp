@@ -30,6 +30,10 @@ struct Tuning {
   // Whole pages. The trace completes on such a card, and not on one that is a page smaller.
   Bytes smallest_limit_bytes = 0;
   Bytes bare_smallest_limit_bytes = 0;  // with no pool
+  // If the trace has tensors, they count in those figures in place of PyTorch's cache.
+  std::optional<TensorCache::Layout> tensor_cache;
+  Bytes peak_tensor_bytes = 0;
+  std::optional<Bytes> expandable_smallest_limit_bytes;  // if it has a cache
   std::uint64_t recorded_failures = 0;
   Trial defaults;
   // The fewest driver calls for no more memory than the defaults take.

@@ -1,6 +1,6 @@
 // What was never freed: the verdict at the top of the page, and the table of sites.
 import { element, stackLines, swatch, table } from "./elements.js";
-import { counted, formatBytes, formatCount, stackLine } from "./text.js";
+import { counted, countedOfKind, formatBytes, formatCount, stackLine } from "./text.js";
 
 const mostLeakRows = 50;
 
@@ -8,30 +8,54 @@ export function totalOf(items, figure) {
   return items.reduce((sum, item) => sum + figure(item), 0);
 }
 
-export function siteLine({ bytes, blocks, frames, framework, growing }) {
-  const holder = framework ? `the cache of ${framework}` : stackLine(frames);
-  const trend = growing ? ", growing" : "";
+// A framework's cache that grows at a line of Python is that line's leak.
+function isOnlyCache({ framework, growing, frames }) {
+  return Boolean(framework) && !(growing && frames.some((frame) => frame.module === "python"));
+}
+
+function holderOf(leak) {
+  if (leak.preallocation) return `the preallocation of ${leak.framework}`;
+  return isOnlyCache(leak) ? `the cache of ${leak.framework}` : stackLine(leak.frames);
+}
+
+export function siteLine(leak) {
+  const { bytes, blocks, kind } = leak;
+  const holder = holderOf(leak);
+  const trend =
+    (leak.growing ? ", growing" : "") + (leak.released_bytes ? ", freed at the end" : "");
   return element(
     "div",
     "code",
-    `${formatBytes(bytes)} in ${counted(blocks, "block")}: ${holder}${trend}`,
+    `${formatBytes(bytes)} in ${countedOfKind(blocks, kind)}: ${holder}${trend}`,
   );
 }
 
 // The report's leaks may not cover all the `bytes` that were never freed.
-export function verdict({ leaks, complete, partial, suppressed_bytes: suppressed }, bytes) {
+export function verdict(report, bytes) {
+  const { leaks, complete, partial, suppressed_bytes: suppressed, cached_bytes: cached } = report;
   const scope = partial ? "In the part of the run that was recorded: " : "";
   const box = (style, headline, ...rest) =>
     element("div", `verdict ${style}`, element("b", "", scope + headline), ...rest);
   const excused = suppressed > 0 ? `, except ${formatBytes(suppressed)} at suppressed sites` : "";
-  if (bytes === 0) return box(partial ? "kept" : "", `Everything was freed${excused}.`);
+  const growing = leaks.filter((leak) => leak.growing && !isOnlyCache(leak));
+  if (bytes === 0 && growing.length === 0) {
+    const caches = leaks.filter(isOnlyCache);
+    const headline = caches.length > 0 || cached > 0 ? "Nothing leaked" : "Everything was freed";
+    return box(
+      partial ? "kept" : "",
+      `${headline}${excused}.`,
+      ...caches.slice(0, 5).map(siteLine),
+    );
+  }
   const state = complete ? "was never freed" : "was still live at the last record";
-  const growing = leaks.filter((leak) => leak.growing && !leak.framework);
   if (growing.length > 0) {
     const grown = formatBytes(totalOf(growing, (leak) => leak.bytes));
+    const released = growing.every((leak) => leak.released_bytes > 0);
     return box(
       "growing",
-      `Likely leak: ${grown} ${state}, and keeps growing.`,
+      released
+        ? `Likely leak: ${grown} kept growing until the end.`
+        : `Likely leak: ${grown} ${state}, and keeps growing.`,
       ...growing.slice(0, 5).map(siteLine),
     );
   }
@@ -45,8 +69,10 @@ export function verdict({ leaks, complete, partial, suppressed_bytes: suppressed
 }
 
 export function leakTable(leaks) {
-  const word = ({ growing, frames }) =>
-    growing ? "keeps growing" : frames.length > 0 ? "kept" : "unknown";
+  const word = (leak) => {
+    if (isOnlyCache(leak)) return `the cache of ${leak.framework}`;
+    return leak.growing ? "keeps growing" : leak.frames.length > 0 ? "kept" : "unknown";
+  };
   const trend = (leak) =>
     element("span", "", swatch(leak.growing ? "growing" : "kept"), word(leak));
   const stack = ({ frames }) =>
@@ -54,6 +80,7 @@ export function leakTable(leaks) {
   const columns = [
     { title: "never freed", figure: true, cell: (leak) => formatBytes(leak.bytes) },
     { title: "blocks", figure: true, cell: (leak) => formatCount(leak.blocks) },
+    { title: "kind", cell: (leak) => leak.kind },
     { title: "trend", cell: trend },
     { title: "allocated by (click for the whole stack)", cell: stack },
   ];

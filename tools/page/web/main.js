@@ -5,6 +5,7 @@ import { failureBoxes } from "./failure.js";
 import { flameGraph } from "./flame.js";
 import { leakTable, totalOf, verdict } from "./leaks.js";
 import { drawMemoryChart } from "./memory_chart.js";
+import { drawPartsChart, peakSections } from "./parts.js";
 import { poolSections } from "./pools.js";
 import { countEventsForTime, formatBytes, formatCount, formatSeconds } from "./text.js";
 
@@ -13,22 +14,38 @@ const neverFreedKey = {
   growing: "never freed, from a site that keeps growing",
 };
 
+// Of the tensors if there are any, and otherwise of all that is asked for by size.
+function callTiles({ pools, gpus, frameworks }) {
+  const objects = gpus
+    .flatMap((gpu) => gpu.objects)
+    .filter(({ kind }) => kind === "mapped" || kind === "array");
+  const uses = frameworks.length > 0 ? frameworks : [...pools, ...objects];
+  const sum = (key) => totalOf(uses, (use) => use[key] ?? use.peak_live_bytes);
+  const summed = uses.length > 1 ? ", summed" : "";
+  return [
+    [frameworks.length > 0 ? "tensors" : "allocations", formatCount(sum("allocations"))],
+    [`peak live${summed}`, formatBytes(sum("peak_live_bytes"))],
+    [`peak reserved${summed}`, formatBytes(sum("peak_reserved_bytes"))],
+  ];
+}
+
 function header(report, title, leaked) {
   const facts = [
     report.replay_of && `${report.replay_of}, replayed`,
     report.pid > 0 && `pid ${report.pid}`,
     report.host,
     report.seconds > 0 && formatSeconds(report.seconds),
-    ...new Set(report.pools.map((pool) => pool.gpu_name)),
+    report.job && `job ${report.job}`,
+    ...new Set([...report.pools, ...report.gpus].map((use) => use.gpu_name)),
   ];
   const tile = ([name, value]) =>
     element("div", "", element("span", "faint", name), element("b", "", value));
-  const sum = (key) => totalOf(report.pools, (pool) => pool[key]);
-  const summed = report.pools.length > 1 ? ", summed over pools" : "";
+  const held = totalOf(report.gpus, (gpu) => gpu.peak_held_bytes);
   const tiles = [
-    ["allocations", formatCount(sum("allocations"))],
-    [`peak live${summed}`, formatBytes(sum("peak_live_bytes"))],
-    [`peak reserved${summed}`, formatBytes(sum("peak_reserved_bytes"))],
+    ...callTiles(report),
+    ...(held > 0
+      ? [[`peak on the card${report.gpus.length > 1 ? "s" : ""}`, formatBytes(held)]]
+      : []),
     [report.complete ? "never freed" : "live at the last record", formatBytes(leaked)],
   ];
   return [
@@ -74,12 +91,20 @@ function showSpace(parent, space, stacks) {
   );
   const withFrames = (holdings) =>
     holdings.map((holding) => ({ ...holding, frames: stacks[holding.site] }));
-  parent.replaceChildren(
+  // Each view over time sets the span of them all.
+  const spans = [(from, to) => addresses.show({ from, to })];
+  const zoom = (from, to) => {
+    for (const setSpan of spans) setSpan(from, to);
+  };
+  parent.replaceChildren();
+  if (space.parts) spans.push(drawPartsChart(parent, space, zoom));
+  parent.append(
     overTime,
     addressSection,
     ...siteSections(withFrames(space.leaks), withFrames(space.at_peak)),
   );
-  addresses.allowZoom(drawMemoryChart(overTime, space, (from, to) => addresses.show({ from, to })));
+  spans.push(drawMemoryChart(overTime, space, zoom));
+  addresses.allowZoom(zoom);
   addresses.show({});
 }
 
@@ -98,15 +123,22 @@ function showHistory(parent, { frames, sites, spaces }) {
   showSpace(view, spaces[choice.selectedIndex], stacks);
 }
 
-function showPage({ title, leaked_bytes: leaked, report, history, timeless }) {
+function showPage({ title, leaked_bytes: leaked, failures, cards, report, history, timeless }) {
   if (timeless) countEventsForTime();
   const main = document.querySelector("main");
   document.title = `cudapool: ${title}`;
-  main.append(...header(report, title, leaked), ...failureBoxes(report), verdict(report, leaked));
+  main.append(
+    ...header(report, title, leaked),
+    ...failureBoxes(report.last_failure, failures),
+    verdict(report, leaked),
+  );
   if (report.notes.length > 0) {
     const notes = report.notes.map((note) => element("div", "", note));
     main.append(Object.assign(element("div", "verdict kept", ...notes), { id: "notes" }));
   }
+  // Another tool's log knows only the pool.
+  if (["", "cudapool trace"].includes(report.replay_of))
+    main.append(...peakSections(report, cards));
   if (history?.spaces.length > 0) showHistory(main, history);
   else main.append(...siteSections(report.leaks, report.peak_sites));
   main.append(...poolSections(report.pools));

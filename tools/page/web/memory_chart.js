@@ -1,23 +1,22 @@
-// Live and reserved memory over time. dygraphs draws it if the build had that library.
+// Filled curves of bytes over time. dygraphs draws it if the build had that library.
 import { colour, element, hideTooltip, showTooltip } from "./elements.js";
 import { byteTicks, Plot, plotMargin, timeTicks } from "./plot.js";
 import { formatBytes, formatMoment } from "./text.js";
 
 const chartHeight = 190;
-// After the time in each row of the series. Each lies in front of the one before.
-const curves = [
+const memoryCurves = [
   { name: "reserved", fill: "idle" },
   { name: "live", fill: "live" },
   { name: "never freed", fill: "kept" },
   { name: "from sites that keep growing", fill: "growing" },
 ];
 
-function showRow(event, [seconds, ...bytes]) {
-  const lines = curves.map(({ name }, index) => `${formatBytes(bytes[index])} ${name}`);
-  showTooltip(event, `At ${formatMoment(seconds)}`, lines);
+function showRow(event, { series, describe }, index) {
+  showTooltip(event, `At ${formatMoment(series[index][0])}`, describe(index));
 }
 
-function libraryChart(parent, series, whole, onZoom) {
+function libraryChart(parent, content, whole, onZoom) {
+  const { curves, series } = content;
   const holder = element("div", "library-chart");
   holder.style.cssText = `width: 100%; height: ${chartHeight}px`;
   parent.append(holder);
@@ -42,14 +41,15 @@ function libraryChart(parent, series, whole, onZoom) {
       x: { ticker: ticker(timeTicks, formatMoment) },
       y: { ticker: ticker(byteTicks, formatBytes), axisLabelWidth: plotMargin.left - 6 },
     },
-    highlightCallback: (event, _seconds, _points, row) => showRow(event, series[row]),
+    highlightCallback: (event, _seconds, _points, row) => showRow(event, content, row),
     unhighlightCallback: hideTooltip,
     zoomCallback: (from, to) => onZoom(from, to),
   });
   return (from, to) => chart.updateOptions({ dateWindow: [from, to] });
 }
 
-function plainChart(parent, series, whole, onZoom) {
+function plainChart(parent, content, whole, onZoom) {
+  const { curves, series } = content;
   const plot = new Plot(chartHeight, whole, (context) => {
     for (const [index, { fill }] of curves.entries()) {
       context.beginPath();
@@ -66,7 +66,14 @@ function plainChart(parent, series, whole, onZoom) {
   });
   plot.canvas.addEventListener("pointermove", (event) => {
     const { seconds } = plot.at(event);
-    showRow(event, series.findLast((row) => row[0] <= seconds) ?? series[0]);
+    showRow(
+      event,
+      content,
+      Math.max(
+        0,
+        series.findLastIndex((row) => row[0] <= seconds),
+      ),
+    );
   });
   plot.allowZoom(onZoom);
   parent.append(plot.element);
@@ -74,9 +81,17 @@ function plainChart(parent, series, whole, onZoom) {
   return (from, to) => plot.show({ from, to });
 }
 
-// `parent` must be in the document. Returns a function that sets the span of time.
-export function drawMemoryChart(parent, space, onZoom) {
-  const most = Math.max(1, ...space.series.map(([, reserved, live]) => Math.max(reserved, live)));
-  const whole = { from: 0, to: space.seconds, low: 0, high: most * 1.05 };
-  return (window.Dygraph ? libraryChart : plainChart)(parent, space.series, whole, onZoom);
+// A row of the `series` has a time and then a figure for each of the `curves`, each of which lies in
+// front of the one before. `describe(index)` gives the lines that tell of a row. `parent` must be
+// in the document. Returns a function that sets the span of time.
+export function drawChart(parent, content, seconds, onZoom) {
+  const most = Math.max(1, ...content.series.map(([, ...bytes]) => Math.max(...bytes)));
+  const whole = { from: 0, to: seconds, low: 0, high: most * 1.05 };
+  return (window.Dygraph ? libraryChart : plainChart)(parent, content, whole, onZoom);
+}
+
+export function drawMemoryChart(parent, { series, seconds }, onZoom) {
+  const describe = (row) =>
+    memoryCurves.map(({ name }, index) => `${formatBytes(series[row][index + 1])} ${name}`);
+  return drawChart(parent, { curves: memoryCurves, series, describe }, seconds, onZoom);
 }

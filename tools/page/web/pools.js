@@ -28,6 +28,7 @@ function poolMap(moment, when) {
 }
 
 export function poolSections(pools) {
+  if (pools.length === 0) return [];
   const figure = (title, cell) => ({ title, cell, figure: true });
   const columns = [
     { title: "pool", cell: poolName },

@@ -25,6 +25,17 @@ export function counted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+const nouns = new Map([
+  ["mapped", "mapping"],
+  ["context", "stack"],
+  ...["array", "stream", "graph", "module", "tensor"].map((kind) => [kind, kind]),
+]);
+
+// "3 blocks" or "3 tensors"
+export function countedOfKind(count, kind) {
+  return counted(count, nouns.get(kind) ?? "block");
+}
+
 export function formatSeconds(seconds) {
   if (seconds === 0) return "0";
   if (seconds < 1e-3) return `${threeDigits(seconds * 1e6)} µs`;
