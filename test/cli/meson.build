@@ -5,12 +5,18 @@ steps = executable('steps', 'steps.cpp',
 
 no_chmod = shared_module('no_chmod', 'no_chmod.cpp', gnu_symbol_visibility: 'default')
 
-foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_launching', 'test_page',
-                  'test_reading', 'test_snapshots', 'mpi_job']
+tensor_cache = shared_module('c10_cuda', 'tensor_cache.cpp',
+  dependencies: cuda_headers,
+  link_with: [sim_runtime, sim_driver],
+  gnu_symbol_visibility: 'default',
+  override_options: ['optimization=0'])
+
+foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_kinds', 'test_launching',
+                  'test_metrics', 'test_page', 'test_reading', 'test_snapshots', 'mpi_job']
   test('cli ' + script.replace('test_', ''), find_program('python3'),
     args: ['-B', files(script + '.py')],
     env: {'BUILD_ROOT': meson.project_build_root()},
-    depends: [cudapool_command, libcudapool, sim_driver, steps, no_chmod],
+    depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, no_chmod, tensor_cache],
     suite: 'unsanitized',
     timeout: 180)
 endforeach

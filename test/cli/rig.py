@@ -4,6 +4,8 @@ import json
 import os
 import re
 import subprocess
+import sys
+import sysconfig
 import tempfile
 import time
 import unittest
@@ -13,12 +15,27 @@ BUILD = Path(os.environ["BUILD_ROOT"])
 CUDAPOOL = str(BUILD / "tools/cudapool")
 LIBRARY = str(BUILD / "shim/libcudapool.so")
 STEPS = str(BUILD / "test/cli/steps")
+KINDS = (sys.executable, "-S", str(Path(__file__).with_name("kinds_job.py")), str(BUILD))
 MIB = 1 << 20
 PATIENCE = 60
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+NO_CACHE = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
 
 def pooled(report="stderr"):
     return {"LD_PRELOAD": LIBRARY, "CUDAPOOL_REPORT": report}
+
+
+def on_a_lifelike_card(report="r.json", **more):
+    """Contexts and streams take memory, and NVML knows the process."""
+    libraries = f"{BUILD}/test/sim:{BUILD}/test/sim/nvml"
+    return pooled(report) | {"CUDASIM_OVERHEADS": "1", "LD_LIBRARY_PATH": libraries} | more
+
+
+def use_own_packages():
+    """Makes what the scripts have installed from PyPI importable."""
+    venv = Path(__file__).resolve().parents[2] / ".deps/venv"
+    sys.path.append(sysconfig.get_path("purelib", "posix_prefix", {"base": str(venv)}))
 
 
 def total(report, key):
@@ -71,6 +88,12 @@ class Case(unittest.TestCase):
         self.until(
             lambda: total(self.json_of("report", f"--pid={process.pid}"), "live_bytes") == size
         )
+
+    def until_published(self, process, count=1):
+        """Waits for that many processes, from this one down, to have fresh figures."""
+        census = (CUDAPOOL, "top", "--prometheus", str(process.pid))
+        self.until(lambda: f"cudapool_processes {count}\n" in self.call(*census).stdout)
+        return self.json_of("report", f"--pid={process.pid}")
 
     def files(self):
         return sorted(path.name for path in self.folder.iterdir())

@@ -4,15 +4,12 @@ import json
 import random
 import shutil
 import sys
-import sysconfig
 import unittest
-from pathlib import Path
 
-from rig import CUDAPOOL, MIB, STEPS, Case, pooled
+from rig import CUDAPOOL, KINDS, MIB, STEPS, Case, on_a_lifelike_card, pooled, use_own_packages
 from sample_traces import BASE, RMM_HEADER, Snapshot, frames, leaking_snapshot, rmm_row
 
-VENV = Path(__file__).resolve().parents[2] / ".deps/venv"
-sys.path.append(sysconfig.get_path("purelib", "posix_prefix", {"base": str(VENV)}))
+use_own_packages()
 try:
     from playwright.sync_api import sync_playwright
 except ImportError:
@@ -30,6 +27,8 @@ SHARE_OF_COLOUR = """([selector, rgb]) => {
   return (4 * count) / data.length;
 }"""
 RED, BLUE = [0xD6, 0x2F, 0x3A], [0x3F, 0x7F, 0xC1]
+GREY = [0x6B, 0x77, 0x87]
+NO_LIBRARY = "Object.defineProperty(window, 'Dygraph', {get() {}, set() {}})"
 ADDRESSES = "#address-space canvas"
 
 
@@ -86,8 +85,7 @@ class Page(Case):
         )
 
     def test_the_chart_tells_its_figures_and_zooms_the_address_space(self):
-        no_library = "Object.defineProperty(window, 'Dygraph', {get() {}, set() {}})"
-        for script in ("", no_library):
+        for script in ("", NO_LIBRARY):
             page = self.open(leaking_snapshot().dumps(), script)
             self.assertIn("220 MiB never freed", self.point_at(page, "canvas", 0.955, 0.5))
             before = page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, RED])
@@ -133,6 +131,55 @@ class Page(Case):
             self.assertRegex(text, r"^Out of memory: .* of device memory on GPU 0")
             for part in ("Verdict: leak", "under the limit of 200 MiB", "< leak (steps.cpp:"):
                 self.assertIn(part, text)
+
+    def record_every_kind(self):
+        steps = ("weights=64", "arrays=3", "mapped=8", "streams=300", "train=40", "churn=20000")
+        self.call(*KINDS, *steps, env=on_a_lifelike_card(CUDAPOOL_TRACE="t"))
+
+    def test_the_parts_are_stacked_over_time_and_zoom_with_the_other_views(self):
+        self.record_every_kind()
+        for script in ("", NO_LIBRARY):
+            page = self.open((self.folder / "t").read_bytes(), script)
+            self.assertGreater(page.evaluate(SHARE_OF_COLOUR, ["#parts canvas", GREY]), 0.05)
+            lines = self.point_at(page, "#parts canvas", 0.975, 0.5).splitlines()
+            for line in (
+                "528 MiB context",
+                "12.0 MiB arrays",
+                "8.00 MiB mapped",
+                "164 MiB streams",
+            ):
+                self.assertIn(line, lines)
+            self.assertIn("idle in PyTorch", page.inner_text("#parts .legend"))
+            before = page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, BLUE])
+            self.point_at(page, "#parts canvas", 0.07, 0.5)
+            page.mouse.down()
+            self.point_at(page, "#parts canvas", 0.1, 0.5)
+            page.mouse.up()
+            self.assertNotEqual(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, BLUE]), before)
+
+    def test_a_trace_and_a_report_name_the_lines_of_every_kind_and_not_the_cache(self):
+        self.record_every_kind()
+        for name in ("t", "r.json"):
+            page = self.open((self.folder / name).read_bytes())
+            for part in ("528 MiB context", "12.0 MiB arrays", "256 MiB tensors", "NVML shows"):
+                self.assertIn(part, page.inner_text("#peak-parts"))
+            kinds = page.locator("table").first.locator("td:nth-child(3)").all_inner_texts()
+            self.assertEqual(set(kinds), {"tensor", "array", "mapped", "stream"})
+            flame = page.inner_text("#leak-flame")
+            self.assertRegex(flame, r"train \(kinds_job.py:\d+\) · 160 MiB")
+            self.assertRegex(flame, r"arrays \(kinds_job.py:\d+\) · 12.0 MiB")
+            self.assertIn("all · 408 MiB", flame)
+            self.assertNotIn("libc10", page.inner_text("main"))
+
+    def test_the_names_of_libraries_and_jobs_show_as_text(self):
+        self.call(*KINDS, "mapped=8", env=on_a_lifelike_card(SLURM_JOB_ID=HOSTILE))
+        report = self.saved()
+        report["gpus"][0]["libraries"] = [{"name": "<script>", "parts": {"mapped": MIB}}]
+        page = self.open(json.dumps(report).encode())
+        self.assertIn("1.00 MiB <script>", page.inner_text("#peak-parts"))
+        self.assertIn(HOSTILE, page.inner_text("main"))
+        self.assertIn("8.00 MiB", page.inner_text(".tiles"))
+        self.assertIsNone(page.evaluate("window.ran"))
 
     def test_an_oom_in_a_snapshot_from_windows_is_shown_as_text(self):
         snapshot = leaking_snapshot()

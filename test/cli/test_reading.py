@@ -126,7 +126,7 @@ class LiveFigures(Case):
     def test_several_processes_get_a_row_each_with_the_largest_first(self):
         script = '"$0" keep=2 say= wait | { read -r _; "$0" keep=4 say= wait; }'
         shell = self.start("sh", "-c", script, STEPS, env=pooled("off"))
-        rows = self.call(CUDAPOOL, "top", str(shell.pid)).stdout.splitlines()[1:]
+        rows = self.call(CUDAPOOL, "top", str(shell.pid)).stdout.splitlines()[1:-1]
         self.assertEqual([row.split()[3] for row in rows], ["4.00", "2.00"])
 
     def test_a_forked_child_is_not_counted_as_a_second_holder(self):

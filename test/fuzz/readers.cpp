@@ -34,6 +34,7 @@ void promise(bool kept) {
 }
 
 void read_all(TraceReader& trace) {
+  trace.look_ahead();
   std::map<std::uint32_t, Bytes> live;
   std::int64_t time_us = 0;
   for (Event event; trace.next(event); time_us = event.time_us) {

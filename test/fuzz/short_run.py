@@ -33,7 +33,10 @@ class Readers(Case):
 
     def test_cudapool_trace(self):
         self.call(STEPS, "keep=4", "churn=3", env=pooled("off") | {"CUDAPOOL_TRACE": "t"})
-        self.fuzz("trace", (self.folder / "t").read_bytes().rstrip(b"\0") + b"\0" * 16)
+        recorded = (self.folder / "t").read_bytes().rstrip(b"\0") + b"\0" * 16
+        self.fuzz(
+            "trace", recorded, (Path(__file__).parents[1] / "trace/format_2.trace").read_bytes()
+        )
 
     def test_rmm_log(self):
         log = RMM_HEADER + rmm_row(1, "allocate", BASE, 4096) + rmm_row(2, "free", BASE, 4096)

@@ -1,7 +1,9 @@
 #include <random>
 #include <sstream>
 
+#include "allocator/pool/nested_blocks.hpp"
 #include "report/trace/own_reader.hpp"
+#include "report/trace/reading_event.hpp"
 #include "report/trace/texts.hpp"
 #include "report/trace/writer.hpp"
 #include "test/catch.hpp"
@@ -44,8 +46,8 @@ std::vector<std::string> events_in(TraceReader& reader) {
   return events;
 }
 
-// One of each action that a file holds.
-std::vector<Event> sample_events() {
+// One of each action that a file of format 1 holds.
+std::vector<Event> events_of_format_1() {
   const Event block{.kind = Kind::async,
                     .device = 1,
                     .pool = 2,
@@ -90,16 +92,71 @@ std::vector<Event> sample_events() {
   return events;
 }
 
-std::string sample_file() { return source_file("test/trace/format_1.trace"); }
+// Those, and then one of each action, kind and flag that format 2 adds.
+std::vector<Event> events_of_format_2() {
+  const auto on_card = [](Action action, Kind kind, Bytes bytes, std::uint64_t address = 0,
+                          int site = 0, std::uint8_t flags = 0) {
+    return Event{.action = action,
+                 .kind = kind,
+                 .flags = flags,
+                 .device = 1,
+                 .pool = 10 + static_cast<std::uint32_t>(kind),
+                 .site = static_cast<SiteId>(site),
+                 .address = Address{address},
+                 .bytes = bytes};
+  };
+  constexpr std::uint64_t segment = 0x7f1000000000;
+  constexpr std::uint64_t tensor = raw(as_nested(Address{segment}));
+  constexpr std::uint64_t handle = std::uint64_t{1} << 62U;
+  const std::vector<Event> added{
+      on_card(Action::resize, Kind::context, 500_MiB),
+      reading_event(1, {32_MiB, 0, 6_MiB, true}),
+      on_card(Action::allocate, Kind::mapped, 8_MiB, handle, 3, Event::unpooled),
+      on_card(Action::allocate, Kind::array, 4_MiB, handle + 1_GiB, 0, Event::unpooled),
+      on_card(Action::resize, Kind::stream, 2_MiB),
+      {.action = Action::work, .bytes = 7},
+      on_card(Action::allocate, Kind::stream, 0, handle + 2_GiB),
+      on_card(Action::resize, Kind::graph, 2_MiB),
+      on_card(Action::resize, Kind::module, 2_MiB),
+      on_card(Action::resize, Kind::graph_memory, 32_MiB),
+      on_card(Action::allocate, Kind::device, 20_MiB, segment, 4),
+      on_card(Action::resize, Kind::tensor, 20_MiB),
+      on_card(Action::allocate, Kind::tensor, 3_MiB, tensor, 5),
+      on_card(Action::allocate, Kind::tensor, 5_MiB, tensor + 3_MiB, 5),
+      on_card(Action::free, Kind::tensor, 3_MiB, tensor, 5),
+      on_card(Action::fail, Kind::device, 9_GiB, 0, 0, Event::for_cache),
+      on_card(Action::fail, Kind::tensor, 9_GiB),
+      {.action = Action::shutdown},
+      on_card(Action::free, Kind::tensor, 5_MiB, tensor + 3_MiB, 5)};
+  std::vector<Event> events = events_of_format_1();
+  for (Event event : added) {
+    event.time_us = events.back().time_us + 90;
+    events.push_back(event);
+  }
+  return events;
+}
+
+std::string sample_file(int format = 2) {
+  return source_file("test/trace/format_" + std::to_string(format) + ".trace");
+}
+
+std::string file_with(const Event& event) {
+  StringStore store;
+  TraceWriter{store, 1_MiB}.write(event);
+  return store.bytes;
+}
 
 }  // namespace
 
-TEST_CASE("the writer still writes format 1") {
+TEST_CASE("the writer still writes format 2") {
   TraceFacts facts;
   facts.process.pid = 4121;
   facts.process.host = "node";
   facts.process.rank = 0;
   facts.process.command = {"./app", "two words"};
+  facts.process.user = "ada";
+  facts.process.job = "77";
+  facts.process.started = "2026-01-31T23:59:59Z";
   facts.environment = {"CUDAPOOL_CACHE=1G"};
   facts.host_bytes = 16_GiB;
   StringStore store;
@@ -108,7 +165,11 @@ TEST_CASE("the writer still writes format 1") {
   writer.write(Text::process, trace_format::process_text(facts));
   writer.write(Text::gpu, trace_format::gpu_text(1, {"A card", "GPU-1", {7_GiB, 8_GiB}}));
   writer.write(Text::end_checkpoint, std::string(1, '\0'));
-  for (const Event& event : sample_events()) writer.write(event);
+  for (const Event& event : events_of_format_2()) writer.write(event);
+  writer.write(Text::site,
+               trace_format::site_text(SiteId{4}, {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"}));
+  writer.write(Text::site,
+               trace_format::site_text(SiteId{5}, {{{"step", "train.py", 12, "python", 0}}, ""}));
   writer.write(Text::site, trace_format::site_text(
                                SiteId{3}, {{{"plan", "app.cu", 88, "app", 64}}, "CuPy", true}));
   writer.write(Text::finish, {});
@@ -118,10 +179,10 @@ TEST_CASE("the writer still writes format 1") {
 }
 
 TEST_CASE("a trace of format 1 still reads") {
-  const auto reader = reader_of(sample_file());
+  const auto reader = reader_of(sample_file(1));
   CHECK(recorded_options(reader->facts()).cache.value_or(Amount{}).bytes == 1_GiB);
   std::vector<std::string> expected;
-  for (const Event& event : sample_events()) expected.push_back(spelled(event));
+  for (const Event& event : events_of_format_1()) expected.push_back(spelled(event));
   CHECK(events_in(*reader) == expected);
   const TraceFacts& facts = reader->facts();
   CHECK(facts.process.complete);
@@ -132,6 +193,32 @@ TEST_CASE("a trace of format 1 still reads") {
   CHECK(facts.frameworks.at(SiteId{3}) == "CuPy");
   CHECK(facts.suppressed.contains(SiteId{3}));
   CHECK(facts.notes.empty());
+}
+
+TEST_CASE("a trace of format 2 reads, and its new events give the parts and the tensors") {
+  std::vector<std::string> expected;
+  for (const Event& event : events_of_format_2()) expected.push_back(spelled(event));
+  CHECK(events_in(*reader_of(sample_file())) == expected);
+
+  const Report report = replay(*reader_of(sample_file()), {}).report;
+  CHECK((report.user == "ada" && report.job == "77" && report.started.starts_with("2026")));
+  const GpuReport& gpu = report.gpus.back();
+  const Parts now{{500_MiB, 2_MiB, 52_MiB, 8_MiB, 4_MiB, 34_MiB, 2_MiB, 0, 6_MiB}};
+  CHECK(gpu.parts_now.bytes == now.bytes);
+  CHECK(gpu.process_bytes == now.total());
+  const Figures& tensors = report.frameworks.at(0).figures;
+  CHECK((tensors.peak_live_bytes == 8_MiB && tensors.live_bytes == 5_MiB && tensors.failures == 1));
+  CHECK(report.cached_bytes == 20_MiB + 100);  // the segment, and a block of CuPy's
+  CHECK(report.leaks.at(0).frames.at(0).file == "train.py");
+}
+
+TEST_CASE("a measured size that no card has is refused") {
+  constexpr Bytes absurd = Bytes{1} << 63U;
+  for (const Event& event :
+       {Event{.action = Action::resize, .kind = Kind::stream, .bytes = absurd},
+        Event{.kind = Kind::tensor, .bytes = absurd}, reading_event(0, {.driver_pools = absurd})}) {
+    CHECK_THROWS_AS(replay(*reader_of(file_with(event)), {}), std::runtime_error);
+  }
 }
 
 TEST_CASE("a trace cut anywhere reads up to its last whole record") {
@@ -152,6 +239,9 @@ TEST_CASE("a trace cut anywhere reads up to its last whole record") {
 TEST_CASE("a damaged trace replays or is refused") {
   std::mt19937 random{1};
   const std::string file = sample_file();
+  ReplaySetup on_a_small_card;
+  on_a_small_card.options.limit = Amount{Amount::Basis::bytes, 64_MiB};
+  on_a_small_card.limit_is_card = true;
   int refused = 0;
   constexpr int rounds = 1500;
   for (int round = 0; round < rounds; ++round) {
@@ -161,7 +251,7 @@ TEST_CASE("a damaged trace replays or is refused") {
           static_cast<char>(random() % (round % 2 != 0 ? 256 : 24));
     }
     try {
-      replay(*reader_of(damaged), {});
+      replay(*reader_of(damaged), round % 4 < 2 ? ReplaySetup{} : on_a_small_card);
     } catch (const std::runtime_error&) {
       ++refused;
     }

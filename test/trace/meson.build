@@ -16,11 +16,11 @@ test('trace faithful', find_program('python3'),
   suite: 'unsanitized',
   timeout: 180)
 
-foreach script : ['recording', 'verdicts', 'views']
+foreach script : ['recording', 'tensors', 'verdicts', 'views']
   test('trace ' + script, find_program('python3'),
     args: ['-B', files('test_' + script + '.py')],
     env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},
-    depends: [cudapool_command, libcudapool, sim_driver, steps, traced_job],
+    depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, tensor_cache, traced_job],
     suite: 'unsanitized',
     timeout: 180)
 endforeach

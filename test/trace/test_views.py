@@ -43,6 +43,7 @@ class Views(Case):
 
         self.call(CUDAPOOL, "export", "t", "--to", "perfetto", "-o", "out")
         phases = [event["ph"] for event in self.saved("out")["traceEvents"]]
+        blocks += sum(objects["allocations"] for objects in report["gpus"][0]["objects"])
         self.assertEqual((phases.count("M"), phases.count("b")), (3, blocks))
 
     def test_the_views_of_a_pooled_run_agree_with_its_report(self):
