@@ -3,9 +3,8 @@
 #pragma once
 
 #include <functional>
-#include <memory_resource>
-#include <unordered_map>
 
+#include "allocator/base/address_table.hpp"
 #include "allocator/pool/survey.hpp"
 
 namespace cudapool {
@@ -39,8 +38,7 @@ class NestedBlocks {
   Survey& survey_;
   Observer& observer_;
   SpinLock lock_;
-  std::pmr::unsynchronized_pool_resource nodes_ GUARDED_BY(lock_);
-  std::pmr::unordered_map<Address, Entry> entries_ GUARDED_BY(lock_){&nodes_};
+  AddressTable<Entry> entries_ GUARDED_BY(lock_);
 };
 
 }  // namespace cudapool

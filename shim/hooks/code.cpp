@@ -3,10 +3,10 @@
 namespace cudapool {
 
 CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall& call) noexcept {
-  Measurement measurement{Slot::module, CardMeter::Way::takes};
+  Measurement measurement{Slot::module, Measurement::Call::uses};
   const CUresult result = call();
   const Bytes taken = measurement.end(result);
-  if (result == CUDA_SUCCESS) first_uses.note(key);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) first_uses.note(key);
   Process* process = Process::running();
   if (process == nullptr) return result;
   if (taken != 0) {
@@ -24,7 +24,7 @@ CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall&
 
 // Stacks are resized at once. The heap is taken when the first kernel that uses it is loaded.
 CUresult ctx_set_limit(CUlimit limit, std::size_t value) noexcept {
-  Measurement measurement{Slot::context, CardMeter::Way::either};
+  Measurement measurement{Slot::context, Measurement::Call::sets_a_limit};
   const CUresult result = retrying<&Driver::cuCtxSetLimit>(limit, value);
   measurement.end(result);
   Context* context = measurement.context();
