@@ -48,6 +48,7 @@ struct TraceFacts {
   std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
   std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
   std::set<SiteId> suppressed;
+  std::set<SiteId> model_loaders;
   std::vector<Shortage> shortages;           // if any, a failure's `block` is its place here
   std::vector<std::string> notes;            // what a user should know of a partial trace
   std::map<int, TensorCache> tensor_caches;  // by GPU. Empty until TraceReader::look_ahead

@@ -4,6 +4,9 @@ namespace cudapool::trace_format {
 namespace {
 
 constexpr Bytes longest_string = 1_KiB;
+// Of a site.
+constexpr std::uint64_t suppressed_mark = 1;
+constexpr std::uint64_t loader_mark = 2;
 
 void append_cut(std::string& out, std::string_view text) {
   append_string(out, text.substr(0, longest_string));
@@ -56,7 +59,9 @@ void learn_site(std::string_view text, TraceFacts& facts) {
   const auto site = static_cast<SiteId>(take_number(text));
   if (const std::string_view owner = take_string(text); !owner.empty())
     facts.frameworks[site] = owner;
-  if (take_number(text) != 0) facts.suppressed.insert(site);
+  const std::uint64_t marks = take_number(text);
+  if ((marks & suppressed_mark) != 0) facts.suppressed.insert(site);
+  if ((marks & loader_mark) != 0) facts.model_loaders.insert(site);
   std::vector<Frame>& frames = facts.sites[site];
   frames.clear();
   while (!text.empty()) {
@@ -101,7 +106,8 @@ std::string site_text(SiteId site, const SiteDescription& description) {
   std::string text;
   append_number(text, static_cast<std::uint64_t>(site));
   append_cut(text, description.framework);
-  append_number(text, description.suppressed ? 1 : 0);
+  append_number(text, (description.suppressed ? suppressed_mark : 0) |
+                          (description.loads_a_model ? loader_mark : 0));
   for (const Frame& frame : description.frames) {
     if (text.size() + 4 * longest_string > longest_text) break;
     append_cut(text, frame.function);

@@ -9,6 +9,7 @@
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 #include "tools/replay/replay.hpp"
+#include "tools/replay/replayed_leaks.hpp"
 
 namespace cudapool {
 namespace {
@@ -210,6 +211,14 @@ TEST_CASE("a trace of format 2 reads, and its new events give the parts and the 
   CHECK((tensors.peak_live_bytes == 8_MiB && tensors.live_bytes == 5_MiB && tensors.failures == 1));
   CHECK(report.cached_bytes == 20_MiB + 100);  // the segment, and a block of CuPy's
   CHECK(report.leaks.at(0).frames.at(0).file == "train.py");
+}
+
+TEST_CASE("a site keeps the marks that its verdict depends on") {
+  TraceFacts facts;
+  const SiteDescription loader{.frames = {}, .framework = "", .loads_a_model = true};
+  trace_format::learn_from(Text::site, trace_format::site_text(SiteId{1}, loader), facts);
+  const DescribeSite describe = site_describer(facts);
+  CHECK((describe(SiteId{1}).loads_a_model && !describe(SiteId{1}).suppressed));
 }
 
 TEST_CASE("a measured size that no card has is refused") {

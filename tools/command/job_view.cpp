@@ -127,7 +127,8 @@ void show_shared_leaks(const Job& job, Screen& screen) {
   // A model has many sites that hold more than a young leak.
   std::vector<std::size_t> order(leaks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](std::size_t index) { return leaks[index].growing; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::size_t index) { return leaks[index].growing; });
   order.resize(std::min(order.size(), most_sites));
   for (const std::size_t index : order) {
     screen.line(leak_line(leaks[index]) + fmt::format(", in {} of {} processes",

@@ -108,9 +108,9 @@ GpuReport sum_of_gpus(const Report& report) {
   std::vector<GpuReport> gpus = gpus_of(report);
   if (gpus.empty()) return {};
   // NVML has no figure for a card that the process has only looked at.
-  const auto idle = std::ranges::stable_partition(
-      gpus, [](const GpuReport& gpu) { return gpu.parts.total() != 0; });
-  for (auto more = gpus.begin() + 1; more < idle.begin(); ++more) add_gpu(gpus.front(), *more);
+  const auto idle = std::stable_partition(
+      gpus.begin(), gpus.end(), [](const GpuReport& gpu) { return gpu.parts.total() != 0; });
+  for (auto more = gpus.begin() + 1; more < idle; ++more) add_gpu(gpus.front(), *more);
   return gpus.front();
 }
 

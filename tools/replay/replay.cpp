@@ -136,8 +136,10 @@ void Player::tick_until(std::int64_t time_us) {
 Player::Placed Player::hold(const Event& event) {
   ReplayedPool& pool = pool_of(event);
   if (event.kind == Kind::tensor) {
-    allocator_.nested().add(event.address, {&pool.source(), event.bytes, event.site});
-    return {event.address, &pool};
+    // A damaged trace may give any address, and two GPUs' models give the same.
+    const Address key = as_nested(Address{event.block});
+    allocator_.nested().add(key, {&pool.source(), event.bytes, event.site});
+    return {key, &pool};
   }
   const Address address = allocator_.forwarder().invent_address(event.bytes);
   allocator_.forwarder().hold(pool.source(), address, event.bytes);

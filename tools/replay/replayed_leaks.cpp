@@ -26,6 +26,7 @@ DescribeSite site_describer(const TraceFacts& facts) {
   for (const auto& [site, frames] : facts.sites) sites[site].frames = frames;
   for (const auto& [site, framework] : facts.frameworks) sites[site].framework = framework;
   for (const SiteId site : facts.suppressed) sites[site].suppressed = true;
+  for (const SiteId site : facts.model_loaders) sites[site].loads_a_model = true;
   return [sites = std::move(sites)](SiteId site) mutable -> const SiteDescription& {
     return sites[site];
   };

@@ -103,13 +103,13 @@ void ReplayedTensors::play_uncached(Gpu& gpu, Event event) {
     gpu.refused_bytes += event.bytes;
     return;
   }
-  const bool is_refused = gpu.refused.contains(event.address);
   if (event.action == Action::resize) event.bytes = minus_or_zero(event.bytes, gpu.refused_bytes);
-  if (is_refused && event.action == Action::allocate) {
+  if (event.action == Action::allocate && gpu.refused.erase(event.address) != 0) {
+    gpu.unmade.insert(event.block);
     event.action = Action::fail;
-  } else if (is_refused && ends_a_block(event)) {
-    gpu.refused.erase(event.address);
+  } else if (ends_a_block(event) && gpu.unmade.erase(event.block) != 0) {
     gpu.refused_bytes = minus_or_zero(gpu.refused_bytes, event.bytes);
+    return;
   }
   play_(event);
 }

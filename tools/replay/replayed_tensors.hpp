@@ -29,8 +29,9 @@ class ReplayedTensors {
     std::map<std::uint64_t, Event> pieces;
     std::unordered_map<std::uint32_t, Address> tensors;  // by block
     Bytes reserved = 0;                                  // as last played
-    // With no cache: the blocks that were refused, and the bytes of their tensors.
+    // With no cache: the blocks that were just refused, the tensors of all such, and their bytes.
     std::set<Address> refused;
+    std::set<std::uint32_t> unmade;
     Bytes refused_bytes = 0;
   };
 
