@@ -2,6 +2,8 @@
 // kernel, so they have a table that is quicker than Holdings.
 #pragma once
 
+#include <functional>
+
 #include "allocator/base/address_table.hpp"
 #include "allocator/pool/survey.hpp"
 
