@@ -27,6 +27,10 @@ bool deliver(Address address, void** out) {
   return address != Address{};
 }
 
+// After an exit in a signal's handler a free does nothing, and the runtime isn't looked for: the
+// signal may have come under the loader's lock.
+bool freed(bool by_the_pool) { return by_the_pool || Process::was_abandoned(); }
+
 bool try_async(void** out, Bytes bytes, cudaStream_t stream, DefaultStream meaning) {
   return out != nullptr && deliver(try_alloc_async(bytes, explicit_handle(stream, meaning)), out);
 }
@@ -111,8 +115,8 @@ CUDAPOOL_PUBLIC cudaError_t cudaMalloc3D(cudaPitchedPtr* out, cudaExtent extent)
 
 CUDAPOOL_PUBLIC cudaError_t cudaFree(void* pointer) {
   before_free_by(__builtin_return_address(0), pointer);
-  return CUDAPOOL_OR_RUNTIME(pointer != nullptr && try_free(to_address(pointer), Side::device),
-                             cudaFree, pointer);
+  return CUDAPOOL_OR_RUNTIME(
+      freed(pointer != nullptr && try_free(to_address(pointer), Side::device)), cudaFree, pointer);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaMallocHost(void** out, size_t bytes) {
@@ -126,7 +130,8 @@ CUDAPOOL_PUBLIC cudaError_t cudaHostAlloc(void** out, size_t bytes, unsigned fla
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFreeHost(void* pointer) {
-  return CUDAPOOL_OR_RUNTIME(try_free(to_address(pointer), Side::host), cudaFreeHost, pointer);
+  return CUDAPOOL_OR_RUNTIME(freed(try_free(to_address(pointer), Side::host)), cudaFreeHost,
+                             pointer);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaMallocAsync(void** out, size_t bytes, cudaStream_t stream) {
@@ -141,15 +146,16 @@ CUDAPOOL_PUBLIC cudaError_t cudaMallocAsync_ptsz(void** out, size_t bytes, cudaS
 
 CUDAPOOL_PUBLIC cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   before_free_by(__builtin_return_address(0), pointer);
-  return CUDAPOOL_OR_RUNTIME(try_free_async(to_address(pointer), explicit_handle(stream, legacy)),
-                             cudaFreeAsync, pointer, stream);
+  return CUDAPOOL_OR_RUNTIME(
+      freed(try_free_async(to_address(pointer), explicit_handle(stream, legacy))), cudaFreeAsync,
+      pointer, stream);
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFreeAsync_ptsz(void* pointer, cudaStream_t stream) {
   before_free_by(__builtin_return_address(0), pointer);
   return CUDAPOOL_OR_RUNTIME(
-      try_free_async(to_address(pointer), explicit_handle(stream, per_thread)), cudaFreeAsync_ptsz,
-      pointer, stream);
+      freed(try_free_async(to_address(pointer), explicit_handle(stream, per_thread))),
+      cudaFreeAsync_ptsz, pointer, stream);
 }
 
 }  // namespace cudapool

@@ -25,6 +25,8 @@ using VisitModule = int(dl_phdr_info* module, std::size_t size, void* data);
 int __real_dl_iterate_phdr(VisitModule* visit, void* data);
 }
 
+#include "allocator/base/held_lock.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -125,6 +127,7 @@ const std::vector<Frame>& Symbols::frames_at(const ModuleFile& module, std::uint
 // modules that come later or have gone. So it is shown a process of one module, loaded at 0, whose
 // file is the one that it was given. The linker sends only this library's own calls here.
 extern "C" int __wrap_dl_iterate_phdr(VisitModule* visit, void* data) {
+  const cudapool::HeldLock loaders;
   if (!cudapool::inside_libbacktrace) return __real_dl_iterate_phdr(visit, data);
   dl_phdr_info only{};
   only.dlpi_name = "";
