@@ -1,7 +1,11 @@
 """What the report says of PyTorch's tensors and CuPy's arrays, and what that costs."""
 
+import json
 import random
 import re
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -82,6 +86,22 @@ def verdict_of(command, library, expected):
     return f"{expected}; advice {advised}"
 
 
+def tuned(command, library):
+    """The job runs on the card that tune names, and PyTorch's viewer takes its snapshot."""
+    folder = Path(tempfile.mkdtemp())
+    trace, snapshot = folder / "run.trace", folder / "run.pickle"
+    _, report, _ = run(command, library, {"CUDAPOOL_TRACE": str(trace)})
+    cudapool = library.with_name("cudapool")
+    tuning = json.loads(subprocess.check_output([cudapool, "tune", "--json", trace]))
+    smallest = tuning["smallest_limit_bytes"]
+    took = report["gpus"][0]["parts"]["pooled"]
+    run(command, library, {"CUDAPOOL_LIMIT": str(smallest)})
+    subprocess.run([cudapool, "export", "--to", "torch", "-o", snapshot, trace], check=True)
+    viewer = [sys.executable, "-m", "torch.cuda._memory_viz", "stats", snapshot]
+    require(subprocess.run(viewer, capture_output=True).returncode == 0, "its viewer refuses it")
+    return f"it took {took // MIB} MiB for {tuning['peak_tensor_bytes'] // MIB} of tensors, and runs in {smallest // MIB}"
+
+
 def checks(workload, library, same_results):
     torch, cupy = partial(workload, "torch_scenes"), partial(workload, "cupy_leak")
     named = {}
@@ -92,6 +112,7 @@ def checks(workload, library, same_results):
         named[scene] = partial(same_results, torch(scene))
     return named | {
         "leaking": partial(leaking, torch("leaking"), library),
+        "tune": partial(tuned, torch("ragged"), library),
         "ragged": partial(verdict_of, torch("ragged"), library, "fragmentation"),
         "a large model": partial(verdict_of, torch("too_large"), library, "too large"),
         "CuPy, healthy": partial(healthy, cupy("300", "healthy"), library, {}),
