@@ -98,7 +98,7 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
 
 // The largest, but the growing ones first: a model has many sites that hold more than a young leak.
 void keep_most_telling(std::vector<Leak>& leaks) {
-  std::ranges::stable_partition(leaks, &Leak::growing);
+  std::stable_partition(leaks.begin(), leaks.end(), std::mem_fn(&Leak::growing));
   leaks.resize(std::min(leaks.size(), most_leaks));
 }
 

@@ -138,6 +138,7 @@ CUresult take_counted(Process& process, Source& source, Bytes bytes, const Drive
                           source.kind != Kind::mapped;
   const Grant grant =
       process.allocator().allocate(source, request, own_arena_choice(), std::cref(direct));
+  process.observer().allocation_ended();
   block = grant.address;
   if (grant.status == Status::ok) {
     process.observer().made(source, block, bytes, SiteId::none, is_routine);

@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -178,6 +179,11 @@ void mapped() {
   if (mended) must(cuMemUnmap(range, bytes));
 }
 
+void killed() {
+  mapped();
+  std::raise(SIGKILL);
+}
+
 // What most programs make at their start, and keep.
 void set_up() {
   for (int stream = 0; stream < 16; ++stream) streams();
@@ -299,7 +305,8 @@ int main(int count, char** arguments) {
                                                  {"unseen", unseen},
                                                  {"fourier", fourier},
                                                  {"totals", totals},
-                                                 {"churn", churn}};
+                                                 {"churn", churn},
+                                                 {"killed", killed}};
   if (count != 4 || !scenes.contains(arguments[1])) return 2;
   mended = std::string{arguments[2]} == "mended";
   const std::jthread neighbour = start_neighbour();

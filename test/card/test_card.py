@@ -6,6 +6,7 @@ What a process holds of a card. `AnyGpu` holds on a real GPU too.
 import json
 import os
 import pwd
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,10 @@ def line_of(scene):
 def is_at(site, scene):
     own = [frame["line"] for frame in site["frames"] if frame["file"].endswith(SOURCE.name)]
     return line_of(scene) in own[:2]
+
+
+def has_nvml(folder):
+    return Path(folder, "libnvidia-ml.so.1").exists()
 
 
 class Holding(unittest.TestCase):
@@ -152,7 +157,8 @@ class QuietGpu(Holding):
 
 
 class SimulatedGpu(Holding):
-    NO_NVML = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "").split(":")[0]}
+    FOLDERS = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    NO_NVML = {"LD_LIBRARY_PATH": ":".join(name for name in FOLDERS if not has_nvml(name))}
     BLIND = (NO_NVML, {"CUDASIM_NVML": "host-pids"}, {"CUDASIM_NVML": "no-sizes"})
 
     def test_without_a_figure_from_nvml_the_report_gives_its_own_and_says_so(self):
@@ -198,6 +204,12 @@ class SimulatedGpu(Holding):
             self.hold(scene, 5000, "mended", CUDASIM_COUNTS=str(counts))
             calls = dict(line.split() for line in counts.read_text().splitlines())
             self.assertLess(int(calls["cuMemGetInfo"]), 2000)
+
+    def test_a_program_that_is_killed_after_its_first_mapping_leaves_a_report(self):
+        own = {"LD_PRELOAD": LIBRARY, "CUDAPOOL_REPORT": str(self.path)}
+        done = subprocess.run([HOLDER, "killed", "leaking", "1"], env=os.environ | own)
+        self.assertEqual(done.returncode, -signal.SIGKILL)
+        self.assertEqual(json.loads(self.path.read_text())["gpus"][0]["parts"]["mapped"], 8 * MIB)
 
     def test_the_report_says_whose_job_it_was(self):
         before = datetime.now(timezone.utc)

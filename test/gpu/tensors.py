@@ -99,7 +99,7 @@ def tuned(command, library):
     subprocess.run([cudapool, "export", "--to", "torch", "-o", snapshot, trace], check=True)
     viewer = [sys.executable, "-m", "torch.cuda._memory_viz", "stats", snapshot]
     require(subprocess.run(viewer, capture_output=True).returncode == 0, "its viewer refuses it")
-    return f"it took {took // MIB} MiB for {tuning['peak_tensor_bytes'] // MIB} of tensors, and runs in {smallest // MIB}"
+    return f"it took {took // MIB} MiB, and runs in {smallest // MIB}"
 
 
 def checks(workload, library, same_results):
@@ -131,8 +131,8 @@ def cost(command, library):
     }
     runs = [
         (name, Process(command, *set_up, time_limit=300), [])
-        for name, set_up in set_ups.items()
         for _ in range(6)
+        for name, set_up in set_ups.items()
     ]
     for _, process, _ in runs:
         process.next_result()
