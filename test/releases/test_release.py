@@ -104,9 +104,10 @@ class Files(Release):
     def test_perfetto_gets_every_block_and_each_leaks_site(self):
         self.call(CUDAPOOL, "export", "run.trace", "--to", "perfetto", "-o", "out")
         blocks = [event["args"] for event in self.saved("out")["traceEvents"] if event["ph"] == "b"]
+        objects = [each for gpu in self.report.get("gpus", []) for each in gpu["objects"]]
         self.assertEqual(
             Counter(block["kind"] for block in blocks),
-            {pool["kind"]: pool["allocations"] for pool in self.report["pools"]},
+            {each["kind"]: each["allocations"] for each in self.report["pools"] + objects},
         )
         self.assertEqual(len({block["stream"] for block in blocks if block["kind"] == "async"}), 3)
         for leak in self.report["leaks"]:
