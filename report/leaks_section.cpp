@@ -51,6 +51,8 @@ void show_peak_sites(const Report& report, Screen& screen) {
     screen.line(leak_line(report.peak_sites[index]));
 }
 
+namespace {
+
 // A Python program frees little before it ends, so what grew is set apart from what it only kept.
 void show_growth(const std::vector<Leak>& growing, Screen& screen) {
   Leak sum;
@@ -63,6 +65,8 @@ void show_growth(const std::vector<Leak>& growing, Screen& screen) {
               Screen::Tone::alert);
   show_leak_sites(growing, screen);
 }
+
+}  // namespace
 
 void show_leaks(const Report& report, Screen& screen) {
   if (!holds_anything(report)) return;

@@ -23,7 +23,6 @@ std::string drawn_map(std::string_view map, TextStyle style);
 std::string site_name(const std::vector<Frame>& frames);
 std::string in_column(const std::string& text);
 std::string leak_line(const Leak& leak);
-void show_growth(const std::vector<Leak>& growing, Screen& screen);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites = 5);
 std::string bad_free_line(const BadFree& bad);
 void show_post_mortem(const PostMortem& failure, Screen& screen);

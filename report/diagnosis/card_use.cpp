@@ -3,6 +3,11 @@
 #include "report/totals.hpp"
 
 namespace cudapool {
+namespace {
+
+bool was_asked(const Figures& figures) { return figures.allocations != 0 || figures.failures != 0; }
+
+}  // namespace
 
 Parts parts_of(Device& device, const Reading& reading) {
   Parts parts;
@@ -14,10 +19,14 @@ Parts parts_of(Device& device, const Reading& reading) {
   return parts;
 }
 
-std::optional<FrameworkReport> framework_on(Device& device, Survey& survey) {
-  Figures figures = survey.figures(device, Kind::tensor);
-  if (figures.allocations == 0 && figures.failures == 0) return std::nullopt;
-  return FrameworkReport{.device = device.ordinal(), .figures = std::move(figures)};
+void add_card(Report& report, GpuReport gpu, Device& device, Survey& survey) {
+  if (Figures tensors = survey.figures(device, Kind::tensor); was_asked(tensors))
+    report.frameworks.push_back({.device = gpu.device, .figures = std::move(tensors)});
+  for (const Kind kind : pool_kinds) {
+    if (Figures figures = survey.figures(device, kind); was_asked(figures))
+      report.pools.push_back({gpu.device, gpu.gpu_name, gpu.gpu_uuid, std::move(figures)});
+  }
+  report.gpus.push_back(std::move(gpu));
 }
 
 bool CardUse::note(const Parts& parts) noexcept {
@@ -38,7 +47,7 @@ GpuReport CardUse::report(Device& device, const Reading& reading, Survey& survey
   gpu.parts_now = parts_of(device, reading);
   for (const Kind kind : object_kinds) {
     Figures figures = survey.figures(device, kind);
-    if (figures.allocations == 0 && figures.failures == 0) continue;
+    if (!was_asked(figures)) continue;
     // Two kinds of graph memory share a name.
     const auto namesake = std::ranges::find(gpu.objects, name_of(kind), [](const auto& objects) {
       return name_of(objects.figures.kind);

@@ -19,8 +19,8 @@ struct Reading {
 };
 
 Parts parts_of(Device& device, const Reading& reading);
-// Nothing if no framework has had a tensor on the card.
-std::optional<FrameworkReport> framework_on(Device& device, Survey& survey);
+// Adds the card, which must have its name, with those of its tensors and pools that were used.
+void add_card(Report& report, GpuReport gpu, Device& device, Survey& survey);
 
 // Any thread may call it. Its lock is a leaf.
 class CardUse {

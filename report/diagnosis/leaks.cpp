@@ -204,4 +204,11 @@ void add_leaks(Report& report, const SiteLedger& ledger, Moment now, const Descr
   report.peak_sites.resize(std::min(report.peak_sites.size(), most_peak_sites));
 }
 
+void mark_jax_preallocation(Report& report) {
+  for (auto* sites : {&report.leaks, &report.peak_sites}) {
+    for (Leak& site : *sites)
+      site.preallocation = site.framework == "JAX" && traits_of(site.kind).on_card();
+  }
+}
+
 }  // namespace cudapool

@@ -37,5 +37,7 @@ std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSi
 // Adds the leaks and the sites at the peak to a report that has its pools, GPUs and frameworks,
 // and says whether it is complete.
 void add_leaks(Report& report, const SiteLedger& ledger, Moment now, const DescribeSite& describe);
+// For a process in which JAX preallocates: says so of its listed sites on a card.
+void mark_jax_preallocation(Report& report);
 
 }  // namespace cudapool

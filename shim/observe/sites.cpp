@@ -233,12 +233,7 @@ void Sites::add_to(Report& report) {
                                [this](const Holding& holding) { return library_at(holding.site); });
   }
   add_leaks(report, ledger_, now(), stacks_.describer());
-  for (auto* sites : {&report.leaks, &report.peak_sites}) {
-    for (Leak& site : *sites) {
-      site.preallocation = site.framework == "JAX" && traits_of(site.kind).on_card() &&
-                           stacks_.caches().jax_preallocates();
-    }
-  }
+  if (stacks_.caches().jax_preallocates()) mark_jax_preallocation(report);
   alerts_.add_to(report);
   CallStacks::add_notes(report);
 }

@@ -273,14 +273,7 @@ Report Process::gather(bool complete) {
     GpuReport card = meter.use().report(gpu.device(), meter.reading(), allocator_.survey());
     card.gpu_name = gpu.name();
     card.gpu_uuid = gpu.uuid();
-    report.gpus.push_back(std::move(card));
-    if (auto tensors = framework_on(gpu.device(), allocator_.survey()))
-      report.frameworks.push_back(std::move(*tensors));
-    for (const Kind kind : pool_kinds) {
-      Figures figures = allocator_.survey().figures(gpu.device(), kind);
-      if (figures.allocations == 0 && figures.failures == 0) continue;
-      report.pools.push_back({gpu.ordinal(), gpu.name(), gpu.uuid(), std::move(figures)});
-    }
+    add_card(report, std::move(card), gpu.device(), allocator_.survey());
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();

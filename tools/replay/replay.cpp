@@ -406,14 +406,7 @@ Replayed Player::conclude() {
     GpuReport held = card.use.report(card.device(), card.reading, allocator_.survey());
     held.gpu_name = gpu.name;
     held.gpu_uuid = gpu.uuid;
-    report.gpus.push_back(std::move(held));
-    if (auto tensors = framework_on(card.device(), allocator_.survey()))
-      report.frameworks.push_back(std::move(*tensors));
-    for (const Kind kind : pool_kinds) {
-      Figures figures = allocator_.survey().figures(card.device(), kind);
-      if (figures.allocations == 0 && figures.failures == 0) continue;
-      report.pools.push_back({ordinal, gpu.name, gpu.uuid, std::move(figures)});
-    }
+    add_card(report, std::move(held), card.device(), allocator_.survey());
   }
   leaks_.add_to(report, facts_);
   failure_.add_to(report);

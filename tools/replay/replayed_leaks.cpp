@@ -6,17 +6,11 @@
 namespace cudapool {
 namespace {
 
-void name_preallocations(Report& report, const TraceFacts& facts) {
+bool jax_preallocates(const TraceFacts& facts) {
   // A trace of format 1 has neither its start nor JAX's settings.
-  const bool jax_preallocates =
-      !facts.process.started.empty() && facts.with_environment([](char** variables) {
-        return FrameworkCaches{variables}.jax_preallocates();
-      });
-  for (auto* sites : {&report.leaks, &report.peak_sites}) {
-    for (Leak& site : *sites)
-      site.preallocation =
-          jax_preallocates && site.framework == "JAX" && traits_of(site.kind).on_card();
-  }
+  return !facts.process.started.empty() && facts.with_environment([](char** variables) {
+    return FrameworkCaches{variables}.jax_preallocates();
+  });
 }
 
 }  // namespace
@@ -61,7 +55,7 @@ void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
   }
   add_leaks(report, ledger_, end, describe);
   drop_unknown_rates(report.leaks, facts);
-  name_preallocations(report, facts);
+  if (jax_preallocates(facts)) mark_jax_preallocation(report);
 }
 
 void ReplayedLeaks::drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const {
