@@ -62,6 +62,15 @@ Bytes Survey::live_bytes(Device& device, Kind kind) noexcept {
   return std::max<std::int64_t>(tally(account).unposted + account.posted(), 0);
 }
 
+void Survey::reset_high_water(Device& device, Kind kind) noexcept {
+  Account& account = device.account(kind);
+  for_each_pool(account, [&](Pool& pool) {
+    pool.arenas().for_each([&](PoolArena& arena)
+                               HOLDING(arena.lock) { account.post(arena.tally, 0, false); });
+  });
+  account.reset_high_water();
+}
+
 Bytes Survey::idle_bytes(const Budget& budget) noexcept {
   Bytes idle = 0;
   for (Pool& pool : pools_) {

@@ -16,6 +16,8 @@ class Survey {
   }
   Figures figures(Device& device, Kind kind);
   [[nodiscard]] Bytes live_bytes(Device& device, Kind kind) noexcept;
+  // With what the arenas have held back, which would else shift every later reading.
+  void reset_high_water(Device& device, Kind kind) noexcept;
   // All that is idle in the pools of one budget.
   [[nodiscard]] Bytes idle_bytes(const Budget& budget) noexcept;
 

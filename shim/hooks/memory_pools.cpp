@@ -47,7 +47,7 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
   if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
     gpu->set_threshold(*static_cast<cuuint64_t*>(value));
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
-    gpu->device().account(Kind::async).reset_high_water();
+    Process::running()->allocator().survey().reset_high_water(gpu->device(), Kind::async);
   gpu->check_current_pool();
   return result;
 }

@@ -220,5 +220,19 @@ TEST_CASE("threads that free each other's blocks keep the books, and the peak wi
   CHECK(machine.malloc(16_GiB) != Address{});
 }
 
+TEST_CASE("a reset of the high-water mark counts what another arena has held back") {
+  FakeMachine machine{16_GiB};
+  const Account& account = machine.device.account(Kind::device);
+  REQUIRE(machine.free(machine.malloc(64_MiB)));
+  ArenaChoice other{.arena = 1};
+  REQUIRE(machine.malloc(1500, other) != Address{});
+  REQUIRE(account.live() == 0);
+
+  machine.allocator->survey().reset_high_water(machine.device, Kind::device);
+  CHECK(account.high_water() == 1500);
+  REQUIRE(machine.free(machine.malloc(6_MiB)));
+  CHECK(account.high_water() == 6_MiB + 1500);
+}
+
 }  // namespace
 }  // namespace cudapool::test
