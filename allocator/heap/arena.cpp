@@ -1,20 +1,6 @@
 #include "allocator/heap/arena.hpp"
 
 namespace cudapool {
-namespace {
-
-bool is_free(const Block& block) {
-  return block.state == State::hole || block.state == State::pending;
-}
-
-// A pending block takes in a hole only in a large chunk, which is of most use whole.
-bool can_absorb(const Block& block, const Block& neighbour) {
-  if (!is_free(neighbour)) return false;
-  return neighbour.stream == block.stream ||
-         (neighbour.state == State::hole && block.chunk->band == Band::large);
-}
-
-}  // namespace
 
 bool Arena::add_stream(StreamId stream) noexcept try {
   const auto index = static_cast<std::size_t>(stream);
@@ -25,20 +11,16 @@ bool Arena::add_stream(StreamId stream) noexcept try {
   return false;
 }
 
-inline void Arena::file(Block& block) noexcept {
-  ++free_blocks_;
-  if (block.state == State::hole) return holes_.insert(block);
-  PendingFrees& own = *pending_on(block.stream);
-  own.holes.insert(block);
-  own.add(block);
-}
-
-inline void Arena::unfile(Block& block) noexcept {
-  --free_blocks_;
-  if (block.state == State::hole) return holes_.erase(block);
-  PendingFrees& own = *pending_on(block.stream);
-  own.holes.erase(block);
-  own.remove(block);
+// Among chunks, a pending block takes in a hole only in a large one, which is of most use whole.
+bool Arena::can_absorb(const Block& block, const Block& neighbour) const {
+  if (!neighbour.is_free()) return false;
+  const Chunk& chunk = *block.chunk;
+  if (chunk.is_range() && keeps_ages_apart_) {
+    return neighbour.stream == block.stream &&
+           (neighbour.epoch == block.epoch || neighbour.size < page_bytes);
+  }
+  return neighbour.stream == block.stream ||
+         (neighbour.state == State::hole && (chunk.is_range() || chunk.band == Band::large));
 }
 
 // Moves `bytes` at one end of a filed block into a new block of the same state, not yet filed.
@@ -82,8 +64,7 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
   block->state = State::live;
   block->exported = false;
   block->sync_memops = false;
-  block->free_must_wait = false;
-  idle_bytes_ -= shape.size;
+  count_idle(chunk, -shape.size);
   if (chunk.blocks_in_use++ == 0) {
     remove_idle(chunk);
     busy_.push_back(chunk);
@@ -100,24 +81,22 @@ void Arena::absorb(Block& block, Block& neighbour) noexcept {
   nodes_.put(neighbour);
 }
 
-inline void Arena::merge_and_file(Block& block) noexcept {
-  const auto place = AddressTree::s_iterator_to(block);
-  while (block.offset != 0) {
-    Block& before = *std::prev(place);
-    if (!can_absorb(block, before)) break;
-    absorb(block, before);
+void Arena::merge_and_file(Block& block) noexcept {
+  for (Block* before = block.before(); before != nullptr && can_absorb(block, *before);
+       before = block.before()) {
+    absorb(block, *before);
   }
-  for (const Bytes end = block.chunk->size(); block.offset + block.size != end;) {
-    Block& after = *std::next(place);
-    if (!can_absorb(block, after)) break;
-    absorb(block, after);
+  for (Block* after = block.after(); after != nullptr && can_absorb(block, *after);
+       after = block.after()) {
+    absorb(block, *after);
   }
   file(block);
 }
 
 void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
   Chunk& chunk = *block.chunk;
-  idle_bytes_ += block.size;
+  count_idle(chunk, block.size);
+  if (chunk.is_range()) chunk.pages->note_use(block.span(), now_ms);
   block.stream = stream;
   block.epoch = epoch;
   // The driver gives each large block new pages, so an importer that is slow to close harms nobody.
@@ -143,12 +122,13 @@ bool Arena::settle(StreamId stream, Epoch passed) noexcept {
   while (own != nullptr && !own->oldest_first.empty() &&
          own->oldest_first.front().epoch <= passed) {
     Block& block = own->oldest_first.front();
-    const bool is_retired = block.state == State::retired;
-    is_retired ? own->remove(block) : unfile(block);
+    const bool is_free = block.is_free();
+    is_free ? unfile(block) : own->remove(block);
     block.stream = StreamId::none;
     block.epoch = 0;
     own->bytes_at_last_event = 0;
-    if (is_retired) continue;
+    if (block.state == State::vacated) vacated_.push_back(block);
+    if (!is_free) continue;
     block.state = State::hole;
     merge_and_file(block);
     any = true;
@@ -177,11 +157,12 @@ Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
 void Arena::evict(Chunk& chunk) noexcept {
   chunk.arena.store(nullptr, std::memory_order_release);
   chunk.blocks.clear_and_dispose([this](Block* block) HOLDING(lock) {
-    if (is_free(*block)) unfile(*block);
+    if (block->is_free()) unfile(*block);
     if (block->state == State::retired && block->stream != StreamId::none) {
       pending_on(block->stream)->remove(*block);
     }
-    if (is_free(*block) || block->state == State::retired) idle_bytes_ -= block->size;
+    if (block->is_free() || block->state == State::retired) idle_bytes_ -= block->size;
+    block->state = State::hole;
     nodes_.put(*block);
   });
   if (chunk.blocks_in_use == 0) return remove_idle(chunk);
@@ -216,8 +197,11 @@ StreamId Arena::next_pending(StreamId after) const {
   return StreamId::none;
 }
 
-IdleMemory Arena::idle_memory() const {
-  IdleMemory idle{idle_bytes_, idle_chunk_bytes_, free_blocks_, holes_.largest()};
+IdleMemory Arena::idle_memory(bool exact) {
+  const Bytes in_handles = has_ranges_ ? bytes_in_idle_handles(exact ? 1 : page_bytes) : 0;
+  // Idle handles can be mapped side by side, wherever they lie.
+  IdleMemory idle{idle_bytes_, idle_chunk_bytes_ + in_handles, free_blocks_,
+                  std::max(holes_.largest(), in_handles)};
   for (const auto& own : pending_) {
     if (own && own->bytes != 0)
       idle.largest_block = std::max(idle.largest_block, own->holes.largest());
@@ -238,7 +222,7 @@ IdleMemory Arena::idle_memory() const {
   take_in(std::make_reverse_iterator(place), std::make_reverse_iterator(chunk.blocks.begin()));
   idle.bytes += recent_->size;
   idle.largest_block = std::max(idle.largest_block, merged);
-  if (chunk.blocks_in_use == 1) idle.in_idle_chunks += chunk.size();
+  if (chunk.blocks_in_use == 1) idle.returnable += chunk.size();
   return idle;
 }
 
@@ -246,14 +230,17 @@ IdleMemory Arena::idle_memory() const {
 bool Arena::chunk_is_sound(const Chunk& chunk) const {
   chunk.blocks.check();
   Bytes end = 0;
-  std::uint32_t blocks_in_use = 0;
+  std::uint32_t blocks_in_use = chunk.is_range() ? 1 : 0;
   const Block* before = nullptr;
   for (const Block& block : chunk.blocks) {
     if (block.offset != end || block.size == 0 || block.chunk != &chunk) return false;
-    if (before != nullptr && is_free(*before) && is_free(block) && before->stream == block.stream) {
+    const bool must_merge = block.state == State::hole || block.state == State::gap ||
+                            (block.state == State::pending && !chunk.is_range());
+    if (before != nullptr && must_merge && before->state == block.state &&
+        before->stream == block.stream) {
       return false;
     }
-    if (!is_free(block) && block.state != State::retired) ++blocks_in_use;
+    if (block.state <= State::recent) ++blocks_in_use;
     end += block.size;
     before = &block;
   }
@@ -269,8 +256,8 @@ bool Arena::invariant() const {
       if (!chunk_is_sound(chunk) || (chunk.blocks_in_use == 0) != (chunks == &idle_)) return false;
       if (chunk.blocks_in_use == 0) in_idle_chunks += chunk.size();
       for (const Block& block : chunk.blocks) {
-        if (is_free(block)) ++free;
-        if (is_free(block) || block.state == State::retired) idle += block.size;
+        if (block.is_free()) ++free;
+        if (block.is_free() || block.state == State::retired) idle += block.size;
       }
     }
   }
@@ -279,7 +266,7 @@ bool Arena::invariant() const {
   const auto holds_only = [&filed](const Holes& sizes, StreamId stream) {
     return sizes.invariant([&](const Block& block) {
       ++filed;
-      return is_free(block) && block.stream == stream;
+      return block.is_free() && block.stream == stream;
     });
   };
   if (!holds_only(holes_, StreamId::none)) return false;

@@ -1,4 +1,4 @@
-// Whole chunks, and the trees over their blocks.
+// Whole chunks and ranges, and the trees over their blocks.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ struct PendingFrees {
   Bytes bytes_at_last_event = 0;  // 0 once the stream has passed a free
   Holes holes;
 
-  // A retired block waits here for its stream too, but is in no `holes`.
+  // A retired or vacated block waits here for its stream too, but is in no `holes`.
   void add(Block& block) {
     oldest_first.push_back(block);
     bytes += block.size;
@@ -31,7 +31,7 @@ struct PendingFrees {
 
 struct IdleMemory {
   Bytes bytes = 0;
-  Bytes in_idle_chunks = 0;
+  Bytes returnable = 0;  // in idle chunks and idle handles
   std::uint64_t blocks = 0;
   Bytes largest_block = 0;
 };
@@ -68,6 +68,10 @@ class Arena {
   // hole would gather more than it needs, and split chunks with other streams.
   void keep_streams_apart(bool apart) HOLDING(lock) { keeps_streams_apart_ = apart; }
 
+  // While set, a block freed in a range takes in no hole, nor a large block that was freed earlier.
+  // Merged, they would all wait for the latest free, and others want them sooner.
+  void keep_ages_apart(bool apart) HOLDING(lock) { keeps_ages_apart_ = apart; }
+
   // The block, of any state, that covers an address in one of this arena's chunks.
   [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const HOLDING(lock) {
     return hints_.block_at(chunk, address);
@@ -91,7 +95,6 @@ class Arena {
   Block& revive_recent() noexcept HOLDING(lock) {
     recent_->state = State::live;
     recent_->sync_memops = false;
-    recent_->free_must_wait = false;
     return *std::exchange(recent_, nullptr);
   }
   void release_recent() noexcept HOLDING(lock) {
@@ -106,6 +109,32 @@ class Arena {
   Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept HOLDING(lock);
   // Gives up a chunk with all its blocks.
   void evict(Chunk& chunk) noexcept HOLDING(lock);
+
+  // The calls for ranges. Those that change a block need prepare_nodes.
+
+  // Takes in a range as one gap.
+  void adopt_range(Chunk& range) noexcept HOLDING(lock);
+  // Makes part of a free block or a gap, or all of a vacated block, a changing one. Until it is put
+  // in again, the caller may drop the lock.
+  Block& take_out(Block& block, Span part) noexcept HOLDING(lock);
+  // Makes it a gap, a hole, or pending or vacated on a stream that has been prepared.
+  void put_in(Block& changing, State state, StreamId stream = StreamId::none,
+              Epoch epoch = 0) noexcept HOLDING(lock);
+  // The same for its first `bytes`, as free on `stream`. The rest becomes a gap.
+  void put_in_front(Block& changing, Bytes bytes, StreamId stream, Epoch epoch) noexcept
+      HOLDING(lock);
+  // Makes one free block, of at least `bytes`, of neighbours that are free for one stream.
+  Block& join(Block& first, Bytes bytes) noexcept HOLDING(lock);
+  // Makes what `from` freed up to `until` pending on `to`, which is known to follow that.
+  void hand_over(StreamId from, Epoch until, StreamId to, Epoch epoch) noexcept HOLDING(lock);
+  // Makes holes of all that is in use or pending in a range whose context has ended.
+  void empty_range(Chunk& range) noexcept HOLDING(lock);
+  using Blocks = List<Block, &Block::by_age>;
+  Blocks& gaps() HOLDING(lock) { return gaps_; }
+  // Those that their streams have passed.
+  Blocks& vacated() HOLDING(lock) { return vacated_; }
+  Holes& holes() HOLDING(lock) { return holes_; }
+
   // Between these two the lock may be dropped, and no host memory is then needed to adopt a chunk
   // and carve it. The first follows prepare_nodes or, for adopting alone, evict.
   void set_nodes_aside(std::size_t count) noexcept HOLDING(lock) { nodes_.set_aside(count); }
@@ -124,14 +153,15 @@ class Arena {
   // Those with no block in use: first the unwanted ones, then the longest idle.
   Chunks& idle_chunks() HOLDING(lock) { return idle_; }
 
-  // Bytes of idle chunks, less the reserve. May be read without the lock.
+  // Bytes of idle chunks and free bytes of ranges, less the reserve. May be read without the lock.
   [[nodiscard]] Bytes cached_bytes() const { return cached_.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes idle_bytes() const HOLDING(lock) { return idle_bytes_; }
   [[nodiscard]] Bytes largest_in_reserve() const HOLDING(lock) {
     return holes_.largest_in_reserve();
   }
   // As if the recent block were released. Reading changes nothing, so it can't change a decision.
-  [[nodiscard]] IdleMemory idle_memory() const HOLDING(lock);
+  // Unless `exact`, idle handles are looked for only around blocks of a page or more.
+  [[nodiscard]] IdleMemory idle_memory(bool exact = false) HOLDING(lock);
 
   [[nodiscard]] bool invariant() const HOLDING(lock);
 
@@ -139,9 +169,15 @@ class Arena {
   bool add_stream(StreamId stream) noexcept HOLDING(lock);
   void file(Block& block) noexcept HOLDING(lock);
   void unfile(Block& block) noexcept HOLDING(lock);
+  [[nodiscard]] bool can_absorb(const Block& block, const Block& neighbour) const HOLDING(lock);
   void merge_and_file(Block& block) noexcept HOLDING(lock);
   void absorb(Block& block, Block& neighbour) noexcept HOLDING(lock);
   Block& cut(Block& free, Bytes bytes, bool from_front) noexcept HOLDING(lock);
+  void count_idle(const Chunk& chunk, Bytes added) noexcept HOLDING(lock);
+  Block& split(Block& block, Bytes offset) noexcept HOLDING(lock);
+  void refile(Block& block) noexcept HOLDING(lock);
+  void file_gap(Block& gap) noexcept HOLDING(lock);
+  [[nodiscard]] Bytes bytes_in_idle_handles(Bytes least) HOLDING(lock);
   void add_idle(Chunk& chunk) noexcept HOLDING(lock);
   void remove_idle(Chunk& chunk) noexcept HOLDING(lock);
   [[nodiscard]] bool chunk_is_sound(const Chunk& chunk) const HOLDING(lock);
@@ -149,10 +185,14 @@ class Arena {
   Block* recent_ GUARDED_BY(lock) = nullptr;
   std::int64_t recent_ms_ GUARDED_BY(lock) = 0;
   bool keeps_streams_apart_ GUARDED_BY(lock) = false;
+  bool keeps_ages_apart_ GUARDED_BY(lock) = false;
+  bool has_ranges_ GUARDED_BY(lock) = false;
   Slab<Block, 128> nodes_ GUARDED_BY(lock);
   std::vector<std::unique_ptr<PendingFrees>> pending_ GUARDED_BY(lock);
   Chunks busy_ GUARDED_BY(lock);
   Chunks idle_ GUARDED_BY(lock);
+  Blocks gaps_ GUARDED_BY(lock);
+  Blocks vacated_ GUARDED_BY(lock);
   Bytes idle_bytes_ GUARDED_BY(lock) = 0;
   Bytes idle_chunk_bytes_ GUARDED_BY(lock) = 0;
   std::uint64_t free_blocks_ GUARDED_BY(lock) = 0;
@@ -160,5 +200,28 @@ class Arena {
   Holes holes_ GUARDED_BY(lock);
   BlockHints hints_ GUARDED_BY(lock);
 };
+
+inline void Arena::file(Block& block) noexcept {
+  ++free_blocks_;
+  if (block.state == State::hole) return holes_.insert(block);
+  PendingFrees& own = *pending_on(block.stream);
+  own.holes.insert(block);
+  own.add(block);
+}
+
+inline void Arena::unfile(Block& block) noexcept {
+  --free_blocks_;
+  if (block.state == State::hole) return holes_.erase(block);
+  PendingFrees& own = *pending_on(block.stream);
+  own.holes.erase(block);
+  own.remove(block);
+}
+
+// `added` may be negative, modulo 2^64.
+inline void Arena::count_idle(const Chunk& chunk, Bytes added) noexcept {
+  idle_bytes_ += added;
+  if (!chunk.is_range() || chunk.band == Band::reserve) return;
+  cached_.store(cached_bytes() + added, std::memory_order_relaxed);
+}
 
 }  // namespace cudapool

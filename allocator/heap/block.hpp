@@ -5,8 +5,9 @@
 #include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
+#include <memory>
 
-#include "allocator/base/address.hpp"
+#include "allocator/heap/page_table.hpp"
 
 namespace cudapool {
 
@@ -40,6 +41,10 @@ enum class State : std::uint8_t {
   pending,  // free for its own stream only
   hole,
   retired,  // freed, but another process may still map it
+  // Only in a range:
+  gap,       // addresses with no pages
+  changing,  // a thread is mapping or unmapping it
+  vacated,   // its pages serve elsewhere, and stay here too until its stream has passed it
 };
 
 // Small and large blocks keep to chunks of their own. The reserve takes both.
@@ -60,7 +65,6 @@ struct alignas(64) Block {
   State state = State::hole;
   bool exported : 1 = false;
   bool sync_memops : 1 = false;
-  bool free_must_wait : 1 = false;  // a plain block in the async reserve: its free must still wait
   // Where `Holes` has filed a free block.
   std::uint8_t shelf = 0;
   std::uint8_t bin = 0;
@@ -70,6 +74,11 @@ struct alignas(64) Block {
   Record record;
 
   [[nodiscard]] Address address() const;
+  // Its neighbours. Null at an end of the chunk.
+  [[nodiscard]] Block* before();
+  [[nodiscard]] Block* after();
+  [[nodiscard]] Span span() const { return {offset, offset + size}; }
+  [[nodiscard]] bool is_free() const { return state == State::hole || state == State::pending; }
 };
 
 struct OffsetOf {
@@ -82,6 +91,7 @@ using AddressTree =
                           boost::intrusive::key_of_value<OffsetOf>,
                           boost::intrusive::constant_time_size<false>>;
 
+// Memory from the driver in one piece; or a range, which is addresses with pages under some of them.
 // The atomic members are read without a lock to find the owner; its lock guards the rest.
 struct alignas(64) Chunk {
   std::atomic<Arena*> arena{nullptr};
@@ -96,11 +106,13 @@ struct alignas(64) Chunk {
 
   AddressTree blocks;
   ListHook in_arena;
-  std::uint32_t blocks_in_use = 0;  // live, claimed and recent blocks
+  std::unique_ptr<PageTable> pages;  // of a range
+  // Live, claimed and recent blocks. A range counts one more, since it never goes back whole.
+  std::uint32_t blocks_in_use = 0;
   Bytes strandable = 0;             // the most that it could strand
   std::int64_t idle_since_ms = 0;
-  Bytes position = 0;  // among the pages of the driver's async pool
 
+  [[nodiscard]] bool is_range() const { return pages != nullptr; }
   [[nodiscard]] Address base() const { return begin.load(std::memory_order_relaxed); }
   [[nodiscard]] Bytes size() const { return end.load(std::memory_order_relaxed) - base(); }
   [[nodiscard]] bool contains(Address address) const {
@@ -121,5 +133,11 @@ struct alignas(64) Chunk {
 };
 
 inline Address Block::address() const { return chunk->base() + offset; }
+inline Block* Block::before() {
+  return offset != 0 ? &*std::prev(AddressTree::s_iterator_to(*this)) : nullptr;
+}
+inline Block* Block::after() {
+  return offset + size != chunk->size() ? &*std::next(AddressTree::s_iterator_to(*this)) : nullptr;
+}
 
 }  // namespace cudapool

@@ -14,7 +14,6 @@ struct Shape {
   Bytes size = 0;
   Bytes alignment = 0;
   Band band = Band::small;
-  Bytes largest_hole = ~Bytes{0};
 };
 
 // Bytes to skip at the front of `hole`. A chunk's base is aligned, so its offsets decide.
@@ -54,6 +53,16 @@ class Holes {
     if (band != Band::large || (piece != nullptr && piece->size == shape.size)) return piece;
     Block* whole = best_on(shelves_[whole_chunks], shape, band, admit);
     return whole != nullptr && (piece == nullptr || whole->size < piece->size) ? whole : piece;
+  }
+
+  // The first block of at least `least` bytes at which `stop` holds. Each band is searched from its
+  // largest down.
+  template <typename Stop>
+  Block* find_large(Bytes least, const Stop& stop) {
+    for (auto shelf = shelves_.rbegin(); shelf != shelves_.rend(); ++shelf) {
+      if (Block* found = last_from(*shelf, least, stop); found != nullptr) return found;
+    }
+    return nullptr;
   }
 
   [[nodiscard]] Bytes largest_in_reserve() const {
@@ -141,13 +150,12 @@ class Holes {
     if (shelf.filled.empty()) return nullptr;
     int tries = probes;
     Block* fit = first_from(shelf, shape.size, band, [&](const Block& block) {
-      return --tries == 0 || block.size > shape.largest_hole ||
-             (block.size - shape.size >= padding(block, shape) && admit(block));
+      return --tries == 0 || (block.size - shape.size >= padding(block, shape) && admit(block));
     });
-    if (tries != 0) return fit != nullptr && fit->size <= shape.largest_hole ? fit : nullptr;
+    if (tries != 0) return fit;
     // A hole this large fits wherever it starts.
     fit = first_from(shelf, shape.size + shape.alignment, band, [](const Block&) { return true; });
-    return fit != nullptr && fit->size <= shape.largest_hole && admit(*fit) ? fit : nullptr;
+    return fit != nullptr && admit(*fit) ? fit : nullptr;
   }
 
   // The first block of at least `size` bytes at which `stop` holds.
@@ -159,6 +167,18 @@ class Holes {
       auto block = tree.begin();
       if (block->size < size) block = tree.lower_bound(size, Smaller{});
       for (; block != tree.end(); ++block) {
+        if (stop(*block)) return &*block;
+      }
+    }
+    return nullptr;
+  }
+
+  template <typename Stop>
+  static Block* last_from(Shelf& shelf, Bytes least, const Stop& stop) {
+    for (unsigned bin = shelf.filled.empty() ? 0 : shelf.filled.last() + 1; bin-- != 0;) {
+      if (!shelf.filled.has(bin)) continue;
+      for (auto block = shelf.trees[bin].rbegin(); block != shelf.trees[bin].rend(); ++block) {
+        if (block->size < least) return nullptr;
         if (stop(*block)) return &*block;
       }
     }

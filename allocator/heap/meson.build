@@ -1,4 +1,6 @@
 allocator_sources += files(
   'arena.cpp',
+  'arena_ranges.cpp',
   'chunk_map.cpp',
+  'windows.cpp',
 )

@@ -1,4 +1,4 @@
-// Draws chunks end to end as the line of cells in Fragmentation::map.
+// Draws chunks, and the mapped parts of ranges, end to end as the line of cells in Fragmentation::map.
 #pragma once
 
 #include <array>
@@ -25,6 +25,8 @@ class PoolMap {
     bool idle = false;
     bool starts_chunk = false;
   };
+
+  void add(Chunk& chunk, Span part) noexcept;
 
   Bytes total_;
   Bytes drawn_ = 0;

@@ -31,6 +31,7 @@ struct PooledKinds {
   bool pinned = true;
 };
 
+enum class BackingChoice { chunks, pages };
 enum class FreeMode { wait, fence };
 enum class Fill { none, zero, poison };
 enum class Stacks { automatic, all, off };
@@ -43,6 +44,7 @@ struct Options {
   std::optional<std::chrono::milliseconds> decay = std::chrono::seconds{5};  // empty: off
   Bytes alignment = 512;
   PooledKinds pools;
+  BackingChoice backing = BackingChoice::chunks;
   FreeMode free = FreeMode::wait;
   Fill fill = Fill::none;
   Stacks stacks = Stacks::automatic;

@@ -15,6 +15,7 @@ constexpr Option option(std::string_view name, std::string_view meaning) {
           [](const Options& from) { return Value::show(from.*Field); }};
 }
 
+constexpr std::string_view backings = "chunks or pages";
 constexpr std::string_view free_modes = "wait or fence";
 constexpr std::string_view fill_modes = "none, zero or poison";
 constexpr std::string_view stack_modes = "auto, all or off";
@@ -47,6 +48,10 @@ constexpr std::array all_options{
         "POOLS",
         "Which kinds of memory are pooled. none only watches: the report then shows what the "
         "driver's allocator costs this program."),
+    option<&Options::backing, values::Choice<backings>>(
+        "BACKING",
+        "What cudaMalloc blocks are cut from. pages ends fragmentation, and gives up IPC handles "
+        "and SYNC_MEMOPS."),
     option<&Options::free, values::Choice<free_modes>>(
         "FREE",
         "wait: cudaFree waits for the GPU, as the driver's does. fence: it returns at once and the "

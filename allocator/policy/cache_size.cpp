@@ -28,8 +28,9 @@ void CacheSize::learn_from_regrowth(Bytes chunk, std::uint64_t allocations,
   constexpr unsigned few_allocations_per_regrowth = 3;
   const std::uint64_t in_step = allocations - allocations_at_step_.exchange(allocations, relaxed);
   const bool thrashing = in_step <= regrowths_per_step * few_allocations_per_regrowth;
-  const Bytes most = thrashing ? capacity / 2 : capacity / 64;
-  const Bytes step = thrashing ? 2 * chunk : chunk;
+  const Bytes needed = of_pages_ ? most_needed_.load(relaxed) : 0;
+  const Bytes most = thrashing ? capacity / 2 : std::max(capacity / 64, room_for_any_fit(needed));
+  const Bytes step = std::max(thrashing ? 2 * chunk : chunk, room_for_pages(needed));
   raise_to(regrowth_slack_, std::min(regrowth_slack_.load(relaxed) + step, most));
 }
 

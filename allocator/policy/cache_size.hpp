@@ -18,9 +18,11 @@ constexpr std::chrono::milliseconds idle_time_before_return(std::chrono::millise
 }
 
 // Learns from one pool's misses. Threads may lose each other's lessons, which only delays them.
-// "Held" bytes are those of its chunks outside the reserve; "needed" ones are in use at once.
+// "Held" bytes are all that it has outside the reserve; "needed" ones are in use at once.
 class CacheSize {
  public:
+  explicit CacheSize(bool of_pages = false) : of_pages_{of_pages} {}
+
   [[nodiscard]] Bytes worth_keeping(Bytes peak_live) const noexcept {
     return with_room_to_fit(most_needed(peak_live)) + regrowth_slack_.load(relaxed) +
            stream_slack();
@@ -50,17 +52,22 @@ class CacheSize {
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
-  static Bytes with_room_to_fit(Bytes needed) noexcept {
+  // Changing sizes find a fit only among more memory than is in use at once.
+  static Bytes room_for_any_fit(Bytes needed) noexcept { return needed * 2 / 5; }
+  // Pages can move to where they are needed, so they get more room only if they keep moving.
+  static Bytes room_for_pages(Bytes needed) noexcept { return needed / 16; }
+  [[nodiscard]] Bytes with_room_to_fit(Bytes needed) const noexcept {
     // Too little to matter on any card, and it lets a small program keep all that it uses.
     constexpr Bytes least_slack = 32_MiB;
-    // Changing sizes find a fit only among more chunks than are in use at once.
-    return needed + std::max(needed * 2 / 5, least_slack);
+    return needed +
+           std::max(of_pages_ ? room_for_pages(needed) : room_for_any_fit(needed), least_slack);
   }
   [[nodiscard]] Bytes most_needed(Bytes peak_live) const noexcept {
     const bool is_recent = peak_live > old_peak_.load(relaxed);
     return std::max(most_needed_.load(relaxed), is_recent ? peak_live : 0);
   }
 
+  const bool of_pages_;
   std::atomic<Bytes> most_needed_{0};
   std::atomic<Bytes> regrowth_slack_{0};
   std::atomic<Bytes> stream_slack_{0};

@@ -12,8 +12,9 @@ namespace cudapool {
 
 // `capacity`, here and in the other policies, is the memory that the process could get.
 
-// With small chunks and rounding, this keeps all that is stranded under 3%.
-constexpr Bytes most_strandable(Bytes capacity) { return capacity / 40; }
+// `room` is the capacity less what is live: a program that has filled most of the card for good
+// has only the rest to lose.
+constexpr Bytes most_strandable(Bytes room) { return room / 40; }
 
 // A chunk so small beside the card that leaving it idle doesn't matter.
 constexpr Bytes largest_harmless_chunk(Bytes capacity) { return capacity / 2000; }
@@ -29,6 +30,7 @@ struct ChunkUse {
 
 struct StrandingBudget {
   Bytes capacity = 0;
+  Bytes room = 0;
   Bytes strandable = 0;  // of all chunks
 };
 
@@ -40,7 +42,7 @@ constexpr bool may_place(Bytes block, const ChunkUse& chunk, const StrandingBudg
     return false;
   }
   // No one block takes more than half of what is left, so near fits always find room.
-  const Bytes left = minus_or_zero(most_strandable(budget.capacity), budget.strandable);
+  const Bytes left = minus_or_zero(most_strandable(budget.room), budget.strandable);
   return chunk.strandable_added_by(block) <= left / 2;
 }
 

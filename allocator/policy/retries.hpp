@@ -7,8 +7,8 @@ namespace cudapool {
 
 // What giving back idle memory may wait for.
 enum class MayWait {
-  never,        // only what goes back in stream order
-  for_driver,   // also what goes back at once, which for pinned memory waits as a free does
+  never,        // only pages
+  for_driver,   // also chunks, which for pinned memory waits as a free does
   for_streams,  // also what streams have freed and not yet reached
 };
 

@@ -10,6 +10,9 @@ namespace cudapool {
 inline constexpr Bytes largest_small_block = 1_MiB;
 inline constexpr Bytes small_chunk = 2_MiB;
 
+// What a large block is rounded to. A chunk takes whole pages from the driver anyway.
+constexpr Bytes granule_of(bool in_range) { return in_range ? 4_KiB : page_bytes; }
+
 constexpr Shape shape_of(Bytes bytes, Bytes alignment, Bytes granule) {
   const Bytes size = round_up(bytes, alignment);
   if (size <= largest_small_block) return {size, alignment, Band::small};

@@ -13,7 +13,14 @@ class PollBudget {
     return paid_at_ > allocations + burst * allocations_per_poll;
   }
 
+  // While there is room to grow. So polls for each allocation are few, however many streams are busy.
+  [[nodiscard]] std::uint64_t most_for_a_miss(std::uint64_t allocations) const {
+    constexpr std::uint64_t least = 3;
+    return least + (allocations - spent_at_);
+  }
+
   void spend(std::uint64_t polls, std::uint64_t allocations) {
+    spent_at_ = allocations;
     // Polls still go out when there is no room to grow, and must not run up a lasting debt.
     paid_at_ = std::min(std::max(paid_at_, allocations) + polls * allocations_per_poll,
                         allocations + 2 * burst * allocations_per_poll);
@@ -26,39 +33,28 @@ class PollBudget {
   static constexpr std::uint64_t burst = 128;
 
   std::uint64_t paid_at_ = 0;
+  std::uint64_t spent_at_ = 0;
 };
-
-// Each busy stream needs a small chunk of its own, which one block may then pin. The bound on
-// strandable bytes leaves this share of its 3% to them.
-constexpr Bytes most_in_small_chunks_for_streams(Bytes capacity) { return capacity / 200; }
-
-// Past this the driver serves small blocks, since it can pack those of many streams into one page.
-constexpr bool too_many_busy_streams(std::uint64_t streams, Bytes capacity) {
-  // Enough for an ordinary program, however small the card.
-  constexpr std::uint64_t always_allowed = 16;
-  return streams >
-         std::max(always_allowed, most_in_small_chunks_for_streams(capacity) / small_chunk);
-}
 
 struct GrowthRoom {
   Bytes capacity = 0;
-  Bytes held = 0;             // by all pools on the card
-  Bytes cache_left = 0;       // under CUDAPOOL_CACHE
-  Bytes beyond_usual = 0;     // what the pool would hold, with the new chunk, over its usual size
-  Bytes in_small_chunks = 0;  // of this pool
+  Bytes held = 0;          // by all pools on the card
+  Bytes cache_left = 0;    // under CUDAPOOL_CACHE
+  Bytes beyond_usual = 0;  // what the pool would hold, with the new block, over its usual size
 };
 
-constexpr bool may_grow_instead_of_polling(const Shape& shape, const GrowthRoom& room) {
-  // The price in memory of keeping streams apart.
-  const Bytes most = room.capacity / 64;
-  const Bytes chunk = chunk_size_for(shape);
-  // The work on a larger block dwarfs the polls, and a crowded card needs the memory more.
-  if (chunk > largest_harmless_chunk(room.capacity) || room.held + 2 * most > room.capacity) {
-    return false;
-  }
-  return chunk <= room.cache_left && room.beyond_usual <= most &&
-         (shape.band != Band::small ||
-          room.in_small_chunks + chunk <= most_in_small_chunks_for_streams(room.capacity));
+// The price in memory of keeping streams apart.
+constexpr Bytes most_to_keep_streams_apart(Bytes capacity) { return capacity / 64; }
+
+// A crowded card needs the memory more than the speed.
+constexpr bool is_crowded(Bytes held, Bytes capacity) {
+  return held + 2 * most_to_keep_streams_apart(capacity) > capacity;
+}
+
+constexpr bool may_grow_instead_of_polling(Bytes block, const GrowthRoom& room) {
+  // The work on a larger block dwarfs the polls.
+  return block <= largest_harmless_chunk(room.capacity) && !is_crowded(room.held, room.capacity) &&
+         block <= room.cache_left && room.beyond_usual <= most_to_keep_streams_apart(room.capacity);
 }
 
 // One event each time a stream's pending bytes double lets other streams have them soon, and costs

@@ -1,6 +1,7 @@
 #include "allocator/pool/allocator.hpp"
 
 #include "allocator/pool/idle_search.hpp"
+#include "allocator/pool/page_growth.hpp"
 
 namespace cudapool {
 namespace {
@@ -22,8 +23,7 @@ bool can_free(const Block& block, const Source& source, Address address, Side si
 
 // False if the block's context ended while its free was waiting.
 bool is_still_there(const Claim& claim) HOLDING(claim.arena->lock) {
-  return claim.chunk->arena.load(std::memory_order_relaxed) == claim.arena &&
-         claim.chunk->number == claim.chunk_number;
+  return claim.block->state == State::claimed && claim.block->record.serial == claim.record.serial;
 }
 
 }  // namespace
@@ -38,13 +38,19 @@ Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
   return device;
 }
 
-Source& Allocator::add_source(Device& device, Kind kind, Backing* backing, StreamId context) {
+Source& Allocator::add_source(Device& device, Kind kind, Backings backings, StreamId context) {
   const KindTraits& traits = traits_of(kind);
+  if (traits.stream_ordered) {
+    backings.chunks = nullptr;
+  } else if (!traits.either_backing || options().backing != BackingChoice::pages) {
+    backings.pages = nullptr;
+  }
   Budget& budget = traits.on_host() ? host_budget_ : device.budget();
   Source& source =
-      sources_.add(device, kind, source_count_++, device.account(kind), budget, context);
-  if (backing != nullptr && traits.is_pooled(options().pools)) {
-    source.pool = &pools_.add(source, *backing, services_, pools_);
+      sources_.add(device, kind, source_count_++, device.account(kind), budget, context, backings);
+  if ((backings.chunks != nullptr || backings.pages != nullptr) &&
+      traits.is_pooled(options().pools)) {
+    source.pool = &pools_.add(source, services_, pools_);
   }
   return source;
 }
@@ -56,6 +62,7 @@ void Allocator::drop(Source& source) noexcept {
   if (source.pool != nullptr) {
     if (source.pool->reserve_bytes() != 0) source.device.forget_reserve();
     source.pool->drop();
+    if (source.pool->has_pages()) reclaimer_.reclaim(*source.pool, {});
   }
   forwarder_.drop(source);
 }
@@ -81,7 +88,7 @@ Grant Allocator::allocate(Source& source, const Request& request, ArenaChoice& c
   bool may_find_room =
       request.bytes <= source.budget.total() || source.traits().residence == Residence::either;
   if (is_for_pool(source, request)) {
-    reserve_once(source, request.stream);
+    reserve_once(source);
     grant = {Status::ok, try_allocate(source, request, choice)};
     if (grant.address == Address{}) grant = after_miss(*source.pool, request, choice);
     if (grant.address != Address{}) return grant;
@@ -115,10 +122,13 @@ bool Allocator::admit(Source& source, Bytes bytes) noexcept {
 Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
   IdleSearch search{pool, timeline(), request};
   Grant grant;
+  int round = -1;
   const auto attempt = [&] {
+    const bool is_full = round >= 0 && may_wait_in_round(round) != MayWait::never;
+    ++round;
     grant = {Status::ok, search.in_pool(choice)};
-    if (grant.address != Address{} || search.is_one_stream_too_many()) return Status::ok;
-    grant = grow(pool, request, choice);
+    if (grant.address != Address{}) return Status::ok;
+    grant = grow(pool, request, choice, is_full);
     for (Pool& other : pools_) {
       if (grant.status != Status::out_of_memory) break;
       grant.address = search.in_reserve_of(other);
@@ -131,15 +141,22 @@ Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& cho
   return {address != Address{} ? Status::ok : Status::out_of_memory, address};
 }
 
-Grant Allocator::grow(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
+// `is_full` once all that could go back without a wait for streams has gone.
+Grant Allocator::grow(Pool& pool, const Request& request, ArenaChoice& choice,
+                      bool is_full) noexcept {
   const Shape shape = pool.shape_of(request.bytes);
   PoolArena& home = pool.with_home(choice, [](PoolArena& arena) -> PoolArena& { return arena; });
+  if (pool.has_pages()) {
+    PageGrowth growth{pool, services_, request, home};
+    const Grant grant = growth.grow();
+    return grant.status == Status::out_of_memory && is_full ? growth.gather() : grant;
+  }
   const Grant grant = pool.add_chunk(home, chunk_size_for(shape), shape.band, request);
   if (grant.address != Address{}) forwarder_.forget_all_in(grant.address, chunk_size_for(shape));
   return grant;
 }
 
-void Allocator::reserve_once(Source& source, StreamId stream) noexcept {
+void Allocator::reserve_once(Source& source) noexcept {
   const Amount& amount = options().size;
   const bool is_exact = amount.basis == Amount::Basis::bytes;
   if (!source.traits().on_card() || (is_exact && amount.bytes == 0)) return;
@@ -147,21 +164,22 @@ void Allocator::reserve_once(Source& source, StreamId stream) noexcept {
     source.device.observe();
     Bytes bytes = amount.resolve(source.budget.total(), source.budget.room());
     if (!is_exact) bytes = round_down(bytes, small_chunk);
-    if (bytes != 0 && !reserve(source, bytes, stream)) {
+    if (bytes != 0 && !reserve(source, bytes)) {
       services_.observer.reserve_failed(source.device, bytes);
     }
   });
 }
 
-bool Allocator::reserve(Source& source, Bytes bytes, StreamId stream) noexcept {
+bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
   if (!is_for_pool(source, {bytes})) return false;
   Pool& pool = *source.pool;
-  const Bytes size = round_up(bytes, small_chunk);
-  const Address base = pool.add_chunk(pool.arenas()[0], size, Band::reserve, {0, stream}).address;
-  if (base == Address{}) return false;
-  forwarder_.forget_all_in(base, size);
-  if (stream != StreamId::none && !timeline().capturing()) timeline().mark(stream);
-  return true;
+  PoolArena& arena = pool.arenas()[0];
+  const Request whole{round_up(bytes, page_bytes)};
+  const Address base = pool.has_pages()
+                           ? PageGrowth{pool, services_, whole, arena}.reserve()
+                           : pool.add_chunk(arena, whole.bytes, Band::reserve, {}).address;
+  if (base != Address{}) forwarder_.forget_all_in(base, whole.bytes);
+  return base != Address{};
 }
 
 [[gnu::flatten]] Claim Allocator::claim(Address address, Side side) noexcept {
@@ -173,11 +191,8 @@ bool Allocator::reserve(Source& source, Bytes bytes, StreamId stream) noexcept {
     claim.source = &source;
     claim.record = block.record;
     claim.exported = block.exported;
-    claim.free_must_wait = block.free_must_wait;
     claim.arena = &arena;
     claim.block = &block;
-    claim.chunk = block.chunk;
-    claim.chunk_number = block.chunk->number;
     return Found::pooled;
   });
   if (claim.found == Found::foreign) claim_forwarded(address, claim);
@@ -210,7 +225,7 @@ bool Allocator::reserve(Source& source, Bytes bytes, StreamId stream) noexcept {
     const StreamId stream = passed ? StreamId::none : block.stream;
     if (!pool.put(*claim.arena, block, stream, passed ? 0 : block.epoch)) return;
   }
-  reclaimer_.trim(pool, StreamId::none);
+  reclaimer_.trim(pool);
 }
 
 void Allocator::cancel(Claim& claim) noexcept {
@@ -223,7 +238,6 @@ void Allocator::cancel(Claim& claim) noexcept {
 
 [[gnu::flatten]] Freed Allocator::free_on(Address address, StreamId stream) noexcept {
   Freed freed;
-  bool needs_trim = false;
   bool needs_event = false;
   freed.found = with_block(address, true, [&](PoolArena& arena, Block& block) HOLDING(arena.lock) {
     Pool& pool = *arena.pool;
@@ -234,7 +248,8 @@ void Allocator::cancel(Claim& claim) noexcept {
     }
     freed.source = &pool.source();
     freed.record = block.record;
-    needs_trim = pool.put(arena, block, stream, timeline().note(stream));
+    // Nothing can go back until the stream has passed the free.
+    pool.put(arena, block, stream, timeline().note(stream));
 
     PendingFrees& pending = *arena.pending_on(stream);
     const Bytes bytes = pending.bytes + (arena.recent() != nullptr ? freed.record.requested : 0);
@@ -242,12 +257,19 @@ void Allocator::cancel(Claim& claim) noexcept {
     if (needs_event) pending.bytes_at_last_event = bytes;
     return Found::pooled;
   });
-  if ((!needs_event && !needs_trim) || timeline().capturing()) return freed;
-  if (needs_event) timeline().mark(stream);
-  // Other memory can't go back until the stream has passed the free.
-  if (needs_trim && freed.source->traits().stream_ordered)
-    reclaimer_.trim(*freed.source->pool, stream);
+  if (needs_event && !timeline().capturing()) timeline().mark(stream);
   return freed;
+}
+
+// This is when the driver's async pool lets go, too.
+void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
+  timeline().finished(stream, closed);
+  for (Pool& pool : pools_) {
+    if (!pool.source().traits().stream_ordered || !pool.may_be_over_allowance()) continue;
+    survey_.before_peak_ends(pool.source());
+    pool.arenas().file_all_recent();
+    if (pool.is_over_allowance()) reclaimer_.trim(pool);
+  }
 }
 
 bool Allocator::follow_work(Address address, StreamId stream) noexcept {

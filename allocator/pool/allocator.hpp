@@ -23,13 +23,10 @@ struct Claim {
   Source* source = nullptr;
   Record record;
   bool exported = false;
-  bool free_must_wait = false;
   StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
   Block* block = nullptr;
-  Chunk* chunk = nullptr;
-  std::uint64_t chunk_number = 0;
   Holdings::Taken forwarded;
 };
 
@@ -57,20 +54,20 @@ class Allocator {
 
   // These two throw std::bad_alloc. A source has a pool if it has a backing and the options allow.
   Device& add_device(Card& card, int ordinal, Usage usage);
-  Source& add_source(Device& device, Kind kind, Backing* backing,
+  Source& add_source(Device& device, Kind kind, Backings backings = {},
                      StreamId context = StreamId::none);
   // Forgets the source's memory, for a context that has ended. It can then serve another.
   void drop(Source& source) noexcept;
 
   // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
   static Address try_allocate(Source& source, const Request& request, ArenaChoice& choice) noexcept;
-  // The whole sequence: the cache, a new chunk, the driver. `direct` gives every error.
+  // The whole sequence: the cache, new memory, the driver. `direct` gives every error.
   Grant allocate(Source& source, const Request& request, ArenaChoice& choice,
                  const Direct& direct) noexcept;
   // Makes room under the limit for a measured source to grow by that much, or counts a failure.
   bool admit(Source& source, Bytes bytes) noexcept;
   // Takes memory in one piece, and keeps it unless something else would run out.
-  bool reserve(Source& source, Bytes bytes, StreamId stream) noexcept;
+  bool reserve(Source& source, Bytes bytes) noexcept;
 
   // A free in two steps, with the wait for the GPU, or the driver's own free, between them.
   Claim claim(Address address, Side side) noexcept;
@@ -79,6 +76,13 @@ class Allocator {
   // Frees a pooled block in the order of `stream`; a forwarded one reads as foreign.
   // Pooled with no source means that the host is out of memory, and the block is still live.
   Freed free_on(Address address, StreamId stream) noexcept;
+
+  // The program has told the driver's pool to keep that much. The source must have a pool.
+  void set_threshold(Source& source, Bytes bytes) noexcept {
+    if (source.pool->threshold.exchange(bytes) != bytes) services_.observer.keeping(source, bytes);
+  }
+  // The program has waited for a stream or a context, since the epoch was `closed`.
+  void synchronized(StreamId stream, Epoch closed) noexcept;
 
   // Calls `visit(block, source)`, under a lock, if a live pooled block holds the byte at `address`.
   template <typename Visit>
@@ -98,9 +102,9 @@ class Allocator {
   // locked. Gives what that does; invalid or foreign if there is no such block.
   template <typename Visit>
   Found with_block(Address address, bool to_free, const Visit& visit) noexcept;
-  void reserve_once(Source& source, StreamId stream) noexcept;
+  void reserve_once(Source& source) noexcept;
   Grant after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept;
-  Grant grow(Pool& pool, const Request& request, ArenaChoice& choice) noexcept;
+  Grant grow(Pool& pool, const Request& request, ArenaChoice& choice, bool is_full) noexcept;
   template <typename Attempt>
   Status with_room(Source& source, const Attempt& attempt) noexcept;
   void claim_forwarded(Address address, Claim& claim) noexcept;

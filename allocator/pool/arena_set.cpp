@@ -2,8 +2,8 @@
 
 namespace cudapool {
 
-ArenaSet::ArenaSet(Pool& pool, Source& source, Services& services, PagePins* pins)
-    : services_{services}, budget_{source.budget}, pins_{pins} {
+ArenaSet::ArenaSet(Pool& pool, Source& source, Services& services)
+    : services_{services}, budget_{source.budget} {
   // Each arena numbers its blocks in a range of its own. The first range is for Holdings.
   constexpr unsigned serial_bits = 44;
   std::uint64_t range = std::uint64_t{source.number} * arenas_.size();
@@ -55,6 +55,15 @@ bool ArenaSet::settle(PoolArena& arena, StreamId stream) noexcept {
   return arena.settle(stream, passed);
 }
 
+void ArenaSet::settle_all(PoolArena& arena) noexcept {
+  const Guard guard{arena.lock};
+  file_recent(arena);
+  for (auto stream = arena.next_pending(StreamId::none); stream != StreamId::none;
+       stream = arena.next_pending(stream)) {
+    arena.settle(stream, services_.timeline.passed(stream));
+  }
+}
+
 void ArenaSet::poll_and_settle(PoolArena& arena) noexcept {
   for_each_pending(arena, [&](StreamId stream) {
     services_.timeline.poll(stream);
@@ -66,9 +75,9 @@ void ArenaSet::poll_and_settle(PoolArena& arena) noexcept {
 [[gnu::noinline, gnu::flatten]] void ArenaSet::release_recent(PoolArena& arena) noexcept {
   Chunk& chunk = *arena.recent()->chunk;
   arena.release_recent();
-  if (chunk.blocks_in_use != 0) return;
-  if (chunk.strandable != 0) budget_.remove_strandable(std::exchange(chunk.strandable, 0));
-  if (pins_ != nullptr) pins_->unpin(chunk, most_idle_in_pinned_pages(budget_.capacity()));
+  if (chunk.blocks_in_use == 0 && chunk.strandable != 0) {
+    budget_.remove_strandable(std::exchange(chunk.strandable, 0));
+  }
 }
 
 void ArenaSet::file_all_recent() noexcept {

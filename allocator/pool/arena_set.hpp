@@ -25,12 +25,11 @@ struct alignas(64) PoolArena : Arena {
 
 class ArenaSet {
  public:
-  // `pins` is null for any but async memory.
-  ArenaSet(Pool& pool, Source& source, Services& services, PagePins* pins);
+  ArenaSet(Pool& pool, Source& source, Services& services);
 
   [[nodiscard]] std::size_t size() const { return used_.load(std::memory_order_relaxed); }
   PoolArena& operator[](std::size_t index) { return arenas_[index]; }
-  // The bytes of idle chunks outside the reserve.
+  // The sum of Arena::cached_bytes.
   [[nodiscard]] Bytes cached_bytes() const;
 
   // Calls `visit` with the thread's arena, locked. The reserve is one chunk, so with `has_reserve`
@@ -65,7 +64,9 @@ class ArenaSet {
 
   // Makes holes of the blocks that `stream` is known to have passed. True if there were any.
   bool settle(PoolArena& arena, StreamId stream) noexcept NOT_HOLDING(arena.lock);
-  // The same for all streams, after polling the driver about each.
+  // The same for all streams.
+  void settle_all(PoolArena& arena) noexcept NOT_HOLDING(arena.lock);
+  // After polling the driver about each.
   void poll_and_settle(PoolArena& arena) noexcept NOT_HOLDING(arena.lock);
 
   // Brings the trees, the idle chunks and cached_bytes() up to date with the arena's last free.
@@ -95,7 +96,6 @@ class ArenaSet {
 
   Services& services_;
   Budget& budget_;
-  PagePins* const pins_;
   std::atomic<std::size_t> used_{1};
   std::array<PoolArena, Account::most_arenas> arenas_;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocator/ledger/account.hpp"
-#include "allocator/policy/async_chunks.hpp"
+#include "allocator/ledger/budget.hpp"
 #include "allocator/pool/services.hpp"
 
 namespace cudapool {
@@ -18,7 +18,6 @@ class Device {
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] Budget& budget() { return budget_; }
   [[nodiscard]] Account& account(Kind kind) { return accounts_[static_cast<std::size_t>(kind)]; }
-  [[nodiscard]] DriverSpare& spare() { return spare_; }
 
   // Asks the driver what is free, and tells the budget.
   Usage observe() noexcept;
@@ -40,7 +39,6 @@ class Device {
   const int ordinal_;
   Budget budget_;
   std::array<Account, kind_count> accounts_;
-  DriverSpare spare_{card_};
   std::recursive_mutex reserve_mutex_;  // the driver may call back
   std::atomic<bool> reserve_tried_{false};
   std::atomic<std::int64_t> observed_ms_{-1};

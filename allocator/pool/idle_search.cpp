@@ -3,32 +3,44 @@
 namespace cudapool {
 
 Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
+  const Budget& budget = pool_.source().budget;
   Address address{};
   bool polls_too_often = false;
   PoolArena& home =
       pool_.with_home(choice, [&](PoolArena& arena) HOLDING(arena.lock) -> PoolArena& {
-        address = pool_.take(arena, request_, Placement::careful);
+        address = pool_.take_or_join(arena, request_);
         polls_too_often = arena.polls.used_up(arena.tally.allocations);
+        most_polls_ = arena.polls.most_for_a_miss(arena.tally.allocations);
         if (polls_too_often) arena.keep_streams_apart(true);
+        if (is_crowded(budget.held(), budget.capacity())) arena.keep_streams_apart(false);
         return arena;
       });
+  if (address == Address{}) address = after_followed_events(home);
   if (address != Address{}) return address;
 
-  may_poll_ = !polls_too_often || !may_grow_instead();
+  const bool grows_instead = polls_too_often && may_grow_instead();
+  if (budget.room() < chunk_size_for(shape_)) most_polls_ = ~std::uint64_t{0};
+  if (grows_instead) most_polls_ = 0;
   address = known_then_polled([&](bool poll) { return among_pending(home, poll); });
   ArenaSet& arenas = pool_.arenas();
   for (std::size_t index = 0; address == Address{} && index < arenas.size(); ++index) {
     PoolArena& other = arenas[index];
-    if (&other == &home || !is_worth_visiting(other)) continue;
+    if (&other == &home || (grows_instead && pool_.has_pages()) || !is_worth_visiting(other)) {
+      continue;
+    }
+    address = after_followed_events(other);
+    if (address != Address{}) break;
     address = known_then_polled([&](bool poll) { return from_other_arena(other, home, poll); });
+    // The block will go back to that arena, so the miss will come again.
+    if (address != Address{} && pool_.has_pages()) ++polls_;
   }
 
   if (polls_ != 0) {
     const Guard guard{home.lock};
     home.polls.spend(std::exchange(polls_, 0), home.tally.allocations);
   }
-  if (address == Address{} && !may_poll_) {
-    const Bytes grown = pool_.store().bytes() + chunk_size_for(shape_);
+  if (address == Address{} && grows_instead) {
+    const Bytes grown = pool_.stock().bytes() + chunk_size_for(shape_);
     pool_.cache().add_stream_slack(minus_or_zero(grown, pool_.worth_keeping()));
   }
   return address;
@@ -37,43 +49,77 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
 template <typename Attempt>
 Address IdleSearch::known_then_polled(const Attempt& attempt) noexcept {
   const Address address = attempt(false);
-  return address == Address{} && may_poll_ ? attempt(true) : address;
+  return address == Address{} && polls_ < most_polls_ ? attempt(true) : address;
 }
 
+// The request's own stream is left alone: its blocks serve as they are.
 bool IdleSearch::settle(PoolArena& arena, StreamId stream, bool poll) noexcept {
-  if (poll && stream != request_.stream) ++polls_;
-  if (poll) timeline_.poll(stream);
-  return pool_.arenas().settle(arena, stream);
+  if (stream == request_.stream) return false;
+  if (poll) {
+    ++polls_;
+    timeline_.poll(stream);
+  }
+  const Epoch passed = timeline_.passed(stream);
+  const Guard guard{arena.lock};
+  arena.keep_ages_apart(true);
+  return arena.settle(stream, passed);
+}
+
+Address IdleSearch::after_followed_events(PoolArena& arena) noexcept {
+  if (request_.stream == StreamId::none) return {};
+  for (const Point& point : timeline_.followed_by(request_.stream)) {
+    if (point.stream == StreamId::none) break;
+    const Guard guard{arena.lock};
+    PendingFrees* theirs = arena.pending_on(point.stream);
+    if (theirs == nullptr || !arena.prepare_nodes()) continue;
+    const auto is_covered = [&](const Block& free) { return free.epoch <= point.epoch; };
+    for (const Band band : {Band::reserve, shape_.band}) {
+      if (Block* fit = theirs->holes.best_fit(shape_, band, is_covered); fit != nullptr) {
+        return pool_.place(arena, *fit, request_.bytes, Placement::careful);
+      }
+    }
+  }
+  return {};
 }
 
 Address IdleSearch::among_pending(PoolArena& home, bool poll) noexcept {
   Address address{};
+  bool has_new_holes = false;
   pool_.arenas().for_each_pending(home, [&](StreamId stream) {
-    if (!settle(home, stream, poll)) return true;
-    const Guard guard{home.lock};
-    address = pool_.take(home, request_, Placement::careful);
-    return address == Address{};
+    if (settle(home, stream, poll)) {
+      has_new_holes = true;
+      const Guard guard{home.lock};
+      address = pool_.take(home, request_, Placement::careful);
+    }
+    return address == Address{} && (!poll || polls_ < most_polls_);
   });
-  return address;
+  if (address != Address{} || !has_new_holes) return address;
+  const Guard guard{home.lock};
+  return pool_.take_or_join(home, request_);
 }
 
-// Taking from a thread at work only passes the miss on, so the room to grow is used up first.
+// Taking from a thread at work only passes the miss on, so the room to grow is used up first. Pages
+// can't change arenas as a chunk can, so for them that holds whatever the thread does.
 bool IdleSearch::is_worth_visiting(PoolArena& other) noexcept {
   const Guard guard{other.lock};
   pool_.arenas().file_recent(other);
   const std::uint64_t allocations = other.tally.allocations;
   const bool at_work = std::exchange(other.allocations_at_last_visit, allocations) != allocations;
-  const bool has_room =
-      pool_.store().bytes() + shape_.size <= pool_.worth_keeping() && !pool_.is_over_allowance();
-  return other.idle_bytes() >= shape_.size && !(at_work && has_room);
+  const bool has_room = pool_.stock().bytes() + shape_.size <= pool_.worth_keeping() &&
+                        shape_.size <= pool_.source().budget.room() && !pool_.is_over_allowance();
+  return other.idle_bytes() >= shape_.size && !((at_work || pool_.has_pages()) && has_room);
 }
 
 Address IdleSearch::from_other_arena(PoolArena& other, PoolArena& home,
                                      bool poll) noexcept LOCKS_UNCHECKED {
   pool_.arenas().for_each_pending(other, [&](StreamId stream) {
     settle(other, stream, poll);
-    return true;
+    return !poll || polls_ < most_polls_;
   });
+  if (pool_.has_pages()) {
+    const Guard guard{other.lock};
+    return pool_.take_or_join(other, request_);
+  }
   // The only place that holds two arenas' locks; scoped_lock avoids the deadlock.
   const std::scoped_lock guard{other.lock, home.lock};
   return move_fit(other, home);
@@ -101,31 +147,19 @@ bool IdleSearch::may_grow_instead() noexcept {
       .capacity = budget.capacity(),
       .held = budget.held(),
       .cache_left = minus_or_zero(budget.cache_allowance(), pool_.cached_bytes()),
-      .beyond_usual = minus_or_zero(pool_.store().bytes() + chunk_size_for(shape_), usual),
-      .in_small_chunks = pool_.store().bytes_in(Band::small)};
-  return request_.stream != StreamId::none && may_grow_instead_of_polling(shape_, room) &&
-         !is_one_stream_too_many();
-}
-
-bool IdleSearch::is_one_stream_too_many() noexcept {
-  if (request_.stream == StreamId::none || shape_.band != Band::small) return false;
-  ArenaSet& arenas = pool_.arenas();
-  std::uint64_t streams = 0;
-  for (std::size_t index = 0; index < arenas.size(); ++index) {
-    arenas.for_each_pending(arenas[index], [&](StreamId) { return ++streams != 0; });
-  }
-  return too_many_busy_streams(streams, pool_.source().budget.capacity());
+      .beyond_usual = minus_or_zero(pool_.stock().bytes() + chunk_size_for(shape_), usual)};
+  return request_.stream != StreamId::none &&
+         may_grow_instead_of_polling(chunk_size_for(shape_), room);
 }
 
 Address IdleSearch::in_reserve_of(Pool& other) noexcept {
-  const Source& own = pool_.source();
   const Source& theirs = other.source();
-  if (&theirs.budget != &own.budget || theirs.kind == own.kind || other.reserve_bytes() == 0) {
+  // Plain memory can be used only in its own context.
+  if (&theirs.budget != &pool_.source().budget || other.has_pages() || other.reserve_bytes() == 0 ||
+      request_.stream == StreamId::none ||
+      timeline_.context_of(request_.stream) != theirs.context.load()) {
     return {};
   }
-  // Async memory can be used in any context, and plain memory only in its own.
-  const bool is_plain = request_.stream == StreamId::none;
-  if (!is_plain && timeline_.context_of(request_.stream) != theirs.context.load()) return {};
 
   PoolArena& arena = other.arenas()[0];
   other.arenas().poll_and_settle(arena);
@@ -133,10 +167,7 @@ Address IdleSearch::in_reserve_of(Pool& other) noexcept {
   Block* free = arena.best_fit(other.shape_of(request_.bytes), Band::reserve, request_.stream,
                                [](const Block& block) { return block.chunk->blocks_in_use != 0; });
   if (free == nullptr || !arena.prepare_nodes()) return {};
-  Chunk& chunk = *free->chunk;
-  const Address address = other.place(arena, *free, request_.bytes, Placement::anywhere);
-  arena.block_at(chunk, address).free_must_wait = is_plain;
-  return address;
+  return other.place(arena, *free, request_.bytes, Placement::anywhere);
 }
 
 Address IdleSearch::anywhere() noexcept {

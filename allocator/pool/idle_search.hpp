@@ -13,19 +13,17 @@ class IdleSearch {
 
   // Among blocks that their streams have passed since, and in the other arenas.
   Address in_pool(ArenaChoice& choice) noexcept;
-  // A reserve in use can't go back to the driver, so on a full card it serves the other kind too.
+  // A reserve chunk in use can't go back to the driver, so on a full card it serves async blocks too.
   Address in_reserve_of(Pool& other) noexcept;
   // In any hole at all, whatever it may strand.
   Address anywhere() noexcept;
-
-  // Whether a new chunk would serve one of too many busy streams, and is better not made.
-  [[nodiscard]] bool is_one_stream_too_many() noexcept;
 
  private:
   // Tries with what is known of the streams, and then after polling the driver if that is allowed.
   template <typename Attempt>
   Address known_then_polled(const Attempt& attempt) noexcept;
   bool settle(PoolArena& arena, StreamId stream, bool poll) noexcept;
+  Address after_followed_events(PoolArena& arena) noexcept;
   Address among_pending(PoolArena& home, bool poll) noexcept;
   bool is_worth_visiting(PoolArena& other) noexcept;
   Address from_other_arena(PoolArena& other, PoolArena& home, bool poll) noexcept;
@@ -36,8 +34,8 @@ class IdleSearch {
   Timeline& timeline_;
   const Request& request_;
   const Shape shape_;
-  bool may_poll_ = true;
-  std::uint64_t polls_ = 0;  // of other streams than the request's
+  std::uint64_t most_polls_ = 0;
+  std::uint64_t polls_ = 0;
 };
 
 }  // namespace cudapool

@@ -34,6 +34,8 @@ class Observer : public StreamObserver {
   virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
   // The block turns out to have been freed by a call that no hook saw.
   virtual void freed_unseen(const Source& /*source*/, const Record& /*record*/) noexcept {}
+  // The pool has a new release threshold.
+  virtual void keeping(const Source& /*source*/, Bytes /*bytes*/) noexcept {}
   virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}
 
   bool hears_of_frees = false;

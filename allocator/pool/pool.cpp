@@ -1,18 +1,23 @@
 #include "allocator/pool/pool.hpp"
 
+#include "allocator/heap/windows.hpp"
+
 namespace cudapool {
 
-Pool::Pool(Source& source, Backing& backing, Services& services, const Pools& all)
+Pool::Pool(Source& source, Services& services, const Pools& all)
     : source_{source},
       budget_{source.budget},
       account_{source.account},
       services_{services},
       all_{all},
+      has_pages_{source.backings.pages != nullptr},
       alignment_{services.options.alignment},
-      granule_{std::max(alignment_, source.traits().granule)},
-      pins_{source.traits().stream_ordered ? std::make_unique<PagePins>() : nullptr},
-      store_{source, backing, services},
-      arenas_{*this, source, services, pins_.get()} {}
+      granule_{std::max(alignment_, granule_of(has_pages_))},
+      stock_{source},
+      chunks_{source, stock_, services},
+      pages_{source, stock_, services},
+      cache_{has_pages_},
+      arenas_{*this, source, services} {}
 
 Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
   // Programs often ask for just what they last freed, so that block is still as it was.
@@ -32,6 +37,20 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   return free != nullptr ? place(arena, *free, request.bytes, placement) : Address{};
 }
 
+Address Pool::take_or_join(PoolArena& arena, const Request& request) noexcept {
+  const Address address = take(arena, request, Placement::careful);
+  if (address != Address{} || !has_pages_ || !arena.prepare_nodes()) return address;
+  const Shape shape = shape_of(request.bytes);
+  for (const Band band : {Band::reserve, shape.band}) {
+    if (band == Band::reserve && reserve_bytes() == 0) continue;
+    if (Block* first = find_run(arena, shape, band, request.stream); first != nullptr) {
+      Block& joined = arena.join(*first, padding(*first, shape) + shape.size);
+      return place(arena, joined, request.bytes, Placement::careful);
+    }
+  }
+  return {};
+}
+
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
   const auto any = [](const Block&) { return true; };
   if (reserve_bytes() != 0) {
@@ -41,40 +60,32 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
     Block* fit = arena.best_fit(shape, shape.band, stream, any);
     return fit != nullptr ? fit : arena.best_fit(shape, Band::large, stream, any);
   }
-  if (shape.band == Band::small) return fit_in_band(arena, shape, stream, any);
-  return fit_in_band(arena, shape, stream, [&](const Block& free) {
+  if (shape.band == Band::small || has_pages_) {
+    return arena.best_fit(shape, shape.band, stream, any);
+  }
+  const StrandingBudget budget{budget_.capacity(), room_beside_live(), budget_.strandable_bytes()};
+  return arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
-    return !chunk.unwanted && may_place(shape.size, {chunk.size(), chunk.strandable},
-                                        {budget_.capacity(), budget_.strandable_bytes()});
+    return !chunk.unwanted && may_place(shape.size, {chunk.size(), chunk.strandable}, budget);
   });
 }
 
-template <typename Admit>
-Block* Pool::fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit) {
-  Block* best = arena.best_fit(shape, shape.band, stream, admit);
-  if (best == nullptr || !pins_) return best;
-  const auto mostly_idle = [this] { return store_.bytes() > 2 * account_.live(); };
-  const auto search_near = [&](Bytes largest_hole, const auto& spares_pages) LOCKS_UNCHECKED {
-    shape.largest_hole = largest_hole;
-    return arena.best_fit(shape, shape.band, stream,
-                          [&](const Block& free) { return spares_pages(free) && admit(free); });
-  };
-  return fit_sparing_pages(*pins_, *best, budget_.capacity(), mostly_idle, search_near);
+Bytes Pool::room_beside_live() const noexcept {
+  return budget_.room() + minus_or_zero(account_.reserved(), account_.live());
 }
 
 Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placement) {
   Chunk& chunk = *free.chunk;
   Shape shape = shape_of(bytes);
-  if (chunk.band == Band::large) {
+  if (chunk.band == Band::large && !has_pages_) {
     const Bytes added = ChunkUse{chunk.size(), chunk.strandable}.strandable_added_by(shape.size);
     const Bytes most =
-        placement == Placement::careful ? most_strandable(budget_.capacity()) : Budget::unlimited;
+        placement == Placement::careful ? most_strandable(room_beside_live()) : Budget::unlimited;
     if (added != 0 && !budget_.add_strandable(added, most)) return {};
     chunk.strandable += added;
     if (takes_whole_hole(shape.size, free.size) && padding(free, shape) == 0)
       shape.size = free.size;
   }
-  if (pins_ && chunk.blocks_in_use == 0) pins_->pin(chunk);
   return hand_out(arena, arena.carve(free, shape), bytes);
 }
 
@@ -96,6 +107,11 @@ bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noe
   arenas_.file_recent(arena);
   arena.keep_recent(block, stream, epoch, services_.now_ms());
   // The block stays recent only if nothing would be given back because of it.
+  if (has_pages_) {
+    if (stream != StreamId::none || !may_be_over_allowance()) return false;
+    arenas_.file_recent(arena);
+    return is_over_allowance();
+  }
   const bool overdue = overdue_before_ms.load(std::memory_order_relaxed) >= 0;
   if (!overdue && !block.exported &&
       (chunk.blocks_in_use > 1 || (!chunk.unwanted && !may_be_over_allowance()))) {
@@ -109,58 +125,66 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
   {
     // Host memory comes first, so that a chunk never has to go straight back for want of it.
     const Guard guard{arena.lock};
-    if (!arena.prepare_nodes() || !arena.prepare_stream(request.stream)) return {};
+    if (!arena.prepare_nodes()) return {};
     arena.set_nodes_aside(Arena::nodes_per_call);
   }
   Chunk* chunk = nullptr;
-  const Status status = store_.acquire(size, band, request.stream, chunk);
-  if (chunk != nullptr && pins_) pins_->add(*chunk);
-  if (chunk != nullptr && band != Band::reserve) learn_from_growth(*chunk);
+  const Status status = chunks_.acquire(size, band, chunk);
+  if (chunk != nullptr && band != Band::reserve) {
+    if (source_.traits().on_card()) source_.device.observe();
+    learn_from_growth(size, 0);
+    chunk->unwanted =
+        budget_.cache_is_automatic() && cache_.goes_straight_back(size, budget_.total());
+  }
 
   const Guard guard{arena.lock};
   arena.put_nodes_back(Arena::nodes_per_call);
   if (chunk == nullptr) return {status, {}};
-  const Epoch epoch =
-      request.stream != StreamId::none ? services_.timeline.note(request.stream) : 0;
-  Block& whole = arena.adopt(*chunk, request.stream, epoch);
+  Block& whole = arena.adopt(*chunk, StreamId::none, 0);
   if (request.bytes == 0) return {Status::ok, chunk->base()};
   return {Status::ok, place(arena, whole, request.bytes, Placement::anywhere)};
 }
 
-void Pool::learn_from_growth(Chunk& chunk) noexcept {
-  const Bytes held = bytes_outside_reserve();
-  const bool regrown = cache_.note_growth(minus_or_zero(held, cached_bytes()), held);
-  if (source_.traits().on_card()) source_.device.observe();
-  if (!budget_.cache_is_automatic()) return;
-  chunk.unwanted = cache_.goes_straight_back(chunk.size(), budget_.total());
-  if (regrown && cache_.count_regrowth()) {
-    std::uint64_t allocations = 0;
-    arenas_.for_each([&](PoolArena& arena)
-                         HOLDING(arena.lock) { allocations += arena.tally.allocations; });
-    cache_.learn_from_regrowth(chunk.size(), allocations, budget_.capacity());
-  }
-  if (pins_ && cache_.has_returned()) source_.device.spare().keep(budget_, services_.now_ms());
+void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
+  const Bytes held = stock_.outside_reserve();
+  const bool regrown =
+      cache_.note_growth(minus_or_zero(held, cached_bytes()) + yet_to_come, held + yet_to_come);
+  if (!budget_.cache_is_automatic() || !regrown || !cache_.count_regrowth()) return;
+  std::uint64_t allocations = 0;
+  arenas_.for_each([&](PoolArena& arena)
+                       HOLDING(arena.lock) { allocations += arena.tally.allocations; });
+  cache_.learn_from_regrowth(bytes, allocations, budget_.capacity());
 }
 
 void Pool::unlearn(std::chrono::milliseconds now) noexcept {
-  if (!cache_.unlearn(now, bytes_outside_reserve(), account_.peak())) return;
-  // A miss sets it again while polls are still too many.
-  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) { arena.keep_streams_apart(false); });
+  if (!cache_.unlearn(now, stock_.outside_reserve(), account_.peak())) return;
+  // Whatever still needs them sets them again.
+  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) {
+    arena.keep_streams_apart(false);
+    const StreamId first = arena.next_pending(StreamId::none);
+    if (first == StreamId::none || arena.next_pending(first) == StreamId::none) {
+      arena.keep_ages_apart(false);
+    }
+  });
 }
 
 void Pool::drop() noexcept {
   arenas_.for_each([&](PoolArena& arena) HOLDING(arena.lock) {
     arenas_.file_recent(arena);
+    for (Chunk& chunk : arena.busy_chunks()) {
+      for (const Block& block : chunk.blocks) {
+        const bool in_use = block.state == State::live || block.state == State::claimed;
+        if (in_use) account_.dropped(block.record.requested);
+      }
+      if (has_pages_) arena.empty_range(chunk);
+    }
+    if (has_pages_) return;
     for (Arena::Chunks* chunks : {&arena.busy_chunks(), &arena.idle_chunks()}) {
       while (!chunks->empty()) {
         Chunk& chunk = chunks->front();
-        for (const Block& block : chunk.blocks) {
-          const bool in_use = block.state == State::live || block.state == State::claimed;
-          if (in_use) account_.dropped(block.record.requested);
-        }
         budget_.remove_strandable(chunk.strandable);
         arena.evict(chunk);
-        store_.drop(chunk);
+        chunks_.drop(chunk);
       }
     }
   });
@@ -171,12 +195,13 @@ Bytes Pool::worth_keeping() const noexcept {
 }
 
 bool Pool::is_over_own_size() const noexcept {
-  return budget_.cache_is_automatic() && store_.bytes() > worth_keeping();
+  return budget_.cache_is_automatic() && stock_.bytes() > worth_keeping();
 }
 
 // For the hot path. Each bound is tighter than the last, and reads what other threads write more
 // often.
 bool Pool::may_be_over_allowance() const noexcept {
+  if (above_threshold() == 0) return false;
   if (is_over_own_size()) return true;
   const Bytes allowance = budget_.cache_allowance();
   return minus_or_zero(budget_.held(), reserve_bytes()) > allowance &&
@@ -187,12 +212,21 @@ bool Pool::may_be_over_allowance() const noexcept {
   return may_be_over_allowance() && (is_over_own_size() || is_over_shared_allowance());
 }
 
-bool Pool::is_over_shared_allowance() const noexcept {
+bool Pool::is_over_shared_allowance() const noexcept { return over_shared_allowance() != 0; }
+
+Bytes Pool::over_shared_allowance() const noexcept {
   Bytes cached = 0;
   for (const Pool& pool : all_) {
-    if (&pool.budget_ == &budget_) cached += pool.cached_bytes();
+    if (&pool.budget_ == &budget_) cached += std::min(pool.cached_bytes(), pool.above_threshold());
   }
-  return cached > budget_.cache_allowance();
+  const Bytes over = minus_or_zero(cached, budget_.cache_allowance());
+  // An automatic allowance grows by what goes back.
+  return budget_.cache_is_automatic() ? (over + 1) / 2 : over;
+}
+
+Bytes Pool::excess() const noexcept {
+  const Bytes own = is_over_own_size() ? minus_or_zero(stock_.bytes(), worth_keeping()) : 0;
+  return std::min(std::max(own, over_shared_allowance()), above_threshold());
 }
 
 bool Pool::invariant() {

@@ -1,10 +1,11 @@
-// Cuts one source's blocks from chunks, and takes them back.
+// Cuts one source's blocks from chunks or from ranges of pages, and takes them back.
 #pragma once
 
 #include "allocator/base/growing_list.hpp"
 #include "allocator/policy/cache_size.hpp"
 #include "allocator/pool/arena_set.hpp"
 #include "allocator/pool/chunk_store.hpp"
+#include "allocator/pool/page_store.hpp"
 
 namespace cudapool {
 
@@ -16,14 +17,18 @@ enum class Placement { careful, anywhere };
 class Pool {
  public:
   // It shares its cache's allowance with those of `all` that have the same budget.
-  Pool(Source& source, Backing& backing, Services& services, const Pools& all);
+  Pool(Source& source, Services& services, const Pools& all);
 
   [[nodiscard]] Source& source() const { return source_; }
   [[nodiscard]] ArenaSet& arenas() { return arenas_; }
-  [[nodiscard]] ChunkStore& store() { return store_; }
+  [[nodiscard]] bool has_pages() const { return has_pages_; }
+  [[nodiscard]] Stock& stock() { return stock_; }
+  // A pool uses one of these two.
+  [[nodiscard]] ChunkStore& chunks() { return chunks_; }
+  [[nodiscard]] PageStore& pages() { return pages_; }
   [[nodiscard]] CacheSize& cache() { return cache_; }
   [[nodiscard]] Bytes cached_bytes() const { return arenas_.cached_bytes(); }
-  [[nodiscard]] Bytes reserve_bytes() const { return store_.bytes_in(Band::reserve); }
+  [[nodiscard]] Bytes reserve_bytes() const { return stock_.in_reserve(); }
   [[nodiscard]] Shape shape_of(Bytes bytes) const {
     return cudapool::shape_of(bytes, alignment_, granule_);
   }
@@ -35,6 +40,8 @@ class Pool {
   // A hit. Address 0 if nothing in the arena fits.
   Address take(PoolArena& arena, const Request& request, Placement placement) noexcept
       HOLDING(arena.lock);
+  // A careful hit, or else one across neighbours in a range that have not merged.
+  Address take_or_join(PoolArena& arena, const Request& request) noexcept HOLDING(arena.lock);
   // The two halves of a search. `place` needs Arena::prepare_nodes, and gives 0 if it may not.
   Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement)
       HOLDING(arena.lock);
@@ -48,17 +55,28 @@ class Pool {
   // With no address and no error, the host is out of memory.
   Grant add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept
       NOT_HOLDING(arena.lock);
+  // The pool grows by `bytes`. `yet_to_come` is the block, unless the stock has its memory already.
+  void learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept;
   // At each tick.
   void unlearn(std::chrono::milliseconds now) noexcept;
-  // Forgets all chunks, for a context that has ended.
+  // For a context that has ended. Its chunks have gone with it, and its pages become idle.
   void drop() noexcept;
 
   // The most that it should hold with an automatic cache, the reserve included.
   [[nodiscard]] Bytes worth_keeping() const noexcept;
+  [[nodiscard]] bool may_be_over_allowance() const noexcept;
   [[nodiscard]] bool is_over_allowance() const noexcept;
   [[nodiscard]] bool is_over_shared_allowance() const noexcept;
+  // What would have to go for it to be within its own size and the shared allowance.
+  [[nodiscard]] Bytes excess() const noexcept;
+  // What it holds beyond the release threshold.
+  [[nodiscard]] Bytes above_threshold() const noexcept {
+    return minus_or_zero(stock_.bytes(), threshold.load(std::memory_order_relaxed));
+  }
   [[nodiscard]] bool invariant();
 
+  // What the program has told the driver's pool to keep. Only running out takes that away.
+  std::atomic<Bytes> threshold{0};
   // Chunks idle since before this should have gone, so the next free trims. Negative if none.
   std::atomic<std::int64_t> overdue_before_ms{-1};
   // Another pool has had to trim for want of the allowance.
@@ -67,26 +85,22 @@ class Pool {
  private:
   Address search(PoolArena& arena, const Request& request, Placement placement) noexcept
       HOLDING(arena.lock);
-  template <typename Admit>
-  Block* fit_in_band(PoolArena& arena, Shape shape, StreamId stream, const Admit& admit)
-      HOLDING(arena.lock);
   Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept HOLDING(arena.lock);
-  void learn_from_growth(Chunk& chunk) noexcept;
-  [[nodiscard]] Bytes bytes_outside_reserve() const {
-    return minus_or_zero(store_.bytes(), reserve_bytes());
-  }
+  [[nodiscard]] Bytes room_beside_live() const noexcept;
   [[nodiscard]] bool is_over_own_size() const noexcept;
-  [[nodiscard]] bool may_be_over_allowance() const noexcept;
+  [[nodiscard]] Bytes over_shared_allowance() const noexcept;
 
   Source& source_;
   Budget& budget_;
   Account& account_;
   Services& services_;
   const Pools& all_;
+  const bool has_pages_;
   const Bytes alignment_;
   const Bytes granule_;
-  const std::unique_ptr<PagePins> pins_;  // of async memory only
-  ChunkStore store_;
+  Stock stock_;
+  ChunkStore chunks_;
+  PageStore pages_;
   CacheSize cache_;
   ArenaSet arenas_;
 };

@@ -10,11 +10,11 @@ namespace cudapool {
 
 class Reclaimer {
  public:
-  // Which idle chunks of a pool go, however long they have been idle.
+  // What of a pool's idle memory goes, however long it has been idle.
   struct Goal {
-    Bytes keep = 0;  // the bytes of chunks that the pool is left with, if it has that many
+    Bytes keep = 0;  // the least that the pool is left with, if it has that much
     MayWait may_wait = MayWait::never;
-    bool only_settled = false;  // spares the reserve, and chunks that a stream has yet to pass
+    bool spares_reserve = false;
   };
 
   Reclaimer(const Pools& pools, Services& services, Survey& survey)
@@ -30,24 +30,17 @@ class Reclaimer {
   // A total of 0 means that the driver would not say.
   Usage usage(Device& device) noexcept;
 
-  // After a free in `stream` has left the pool over its allowance, the longest idle chunks go.
-  void trim(Pool& pool, StreamId stream) noexcept;
-  // At each tick, so do those that have been idle since before `stale_before_ms`.
+  // After a free or a wait has left the pool over its allowance, some idle memory goes.
+  void trim(Pool& pool) noexcept;
+  // At each tick, so does what has been idle since before `stale_before_ms`.
   void decay(Pool& pool, std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexcept;
 
  private:
-  using Route = ChunkStore::Route;
-
   void wait_for_streams(PoolArena& arena) noexcept;
-  void sweep(Pool& pool, PoolArena& arena, const Goal& goal) noexcept;
+  void poll_streams_and_contexts(Pool& pool) noexcept;
   void trim_others(Pool& pool) noexcept;
-  bool trim_one(Pool& pool, const Route& route) noexcept;
-  [[nodiscard]] static bool has_stale_chunk(Pool& pool, std::int64_t stale_before_ms) noexcept;
-  template <typename Wanted>
-  bool return_oldest(Pool& pool, const Route& route, const Wanted& wanted) noexcept;
-  // Unlocks the arena for as long as the driver takes.
-  bool give_back(Pool& pool, PoolArena& arena, Chunk& chunk, const Route& route) noexcept
-      HOLDING(arena.lock);
+  void decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept;
+  void decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept;
 
   const Pools& pools_;
   Services& services_;

@@ -33,12 +33,22 @@ struct Source {
     return grant;
   }
 
+  // Makes a call that gives memory back.
+  template <typename Call>
+  bool tell_driver(const Call& call) {
+    const auto start = device.card().now();
+    const bool is_done = call();
+    account.add_driver_time((device.card().now() - start).count());
+    return is_done;
+  }
+
   Device& device;
   const Kind kind;
   const std::uint32_t number;
   Account& account;
   Budget& budget;
   std::atomic<StreamId> context;   // none for async memory, and between contexts
+  const Backings backings;
   Pool* pool = nullptr;            // null if its blocks are only counted
   std::atomic<Bytes> measured{0};  // what it holds of the card, if its kind is measured
 };

@@ -14,13 +14,13 @@ void Survey::for_each_pool(const Account& account, const Visit& visit) {
 Fragmentation Survey::shape(const Account& account, bool with_map) {
   Fragmentation shape;
   Bytes total = 0;
-  for_each_pool(account, [&](Pool& pool) { total += pool.store().bytes(); });
+  for_each_pool(account, [&](Pool& pool) { total += pool.stock().bytes(); });
   PoolMap map{total};
   for_each_pool(account, [&](Pool& pool) {
     pool.arenas().for_each([&](PoolArena& arena) HOLDING(arena.lock) {
-      const IdleMemory idle = arena.idle_memory();
+      const IdleMemory idle = arena.idle_memory(with_map);
       shape.idle_bytes += idle.bytes;
-      shape.stranded_bytes += idle.bytes - idle.in_idle_chunks;
+      shape.stranded_bytes += idle.bytes - idle.returnable;
       shape.holes += idle.blocks;
       shape.largest_hole_bytes = std::max(shape.largest_hole_bytes, idle.largest_block);
       if (!with_map || total == 0) return;

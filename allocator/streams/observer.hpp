@@ -6,6 +6,14 @@
 
 namespace cudapool {
 
+// A place in a stream that follows all its frees up to `epoch`.
+struct Point {
+  StreamId stream = StreamId::none;
+  Epoch epoch = 0;
+
+  bool operator==(const Point&) const = default;
+};
+
 // Told with locks held, so it must not call the allocator. A step that asks the driver anything is
 // told after the answers.
 class StreamObserver {
@@ -26,6 +34,8 @@ class StreamObserver {
   virtual void opened(StreamId /*stream*/, StreamId /*context*/,
                       const NativeStream& /*native*/) noexcept {}
   virtual void stepped(Step /*step*/, StreamId /*stream*/) noexcept {}
+  virtual void pointed(Point /*point*/) noexcept {}
+  virtual void followed(StreamId /*stream*/, Point /*point*/) noexcept {}
 };
 
 }  // namespace cudapool

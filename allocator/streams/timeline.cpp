@@ -30,6 +30,7 @@ StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
   const Guard stream_guard{state.mutex};
   state.life = Life::open;
   state.native = native;
+  state.followed = {};
   state.context = context;
   observer_.opened(stream, context, native);
   return stream;
@@ -103,6 +104,35 @@ Epoch Timeline::passed(StreamId stream) noexcept {
   const Epoch whole = at(context).passed.load();
   // The id may have moved to another context between the two reads.
   return state.context.load() == context ? std::max(own, whole) : own;
+}
+
+void Timeline::follow(StreamId stream, Point point) noexcept {
+  Stream& state = at(stream);
+  const Guard guard{state.mutex};
+  Followed& all = state.followed;
+  // It takes the place of that stream's last, or else of the oldest.
+  auto* place = std::ranges::find(all.begin(), all.end() - 1, point.stream, &Point::stream);
+  const Epoch earlier = place->stream == point.stream ? place->epoch : 0;
+  std::rotate(all.begin(), place, place + 1);
+  all.front() = {point.stream, std::max(earlier, point.epoch)};
+  observer_.followed(stream, point);
+}
+
+Timeline::Followed Timeline::followed_by(StreamId stream) noexcept {
+  Stream& state = at(stream);
+  const Guard guard{state.mutex};
+  return state.followed;
+}
+
+Epoch Timeline::order_after(StreamId stream, StreamId other, bool fresh) noexcept {
+  const NativeStream waiter = native(stream);
+  Stream& state = at(other);
+  const Guard guard{state.mutex};
+  if (capturing()) return 0;
+  if (fresh && state.life == Life::open && state.noted.load() > state.marked) {
+    place_marker(other, state, true);
+  }
+  return state.marked != 0 && progress_.order_after(waiter, state.marker) ? state.marked : 0;
 }
 
 bool Timeline::ask_idle(StreamId stream, const NativeStream& native) noexcept {

@@ -46,6 +46,21 @@ class Timeline {
   Epoch close_epoch() noexcept { return clock_.fetch_add(1); }
   void finished(StreamId stream, Epoch closed) noexcept { raise(at(stream).passed, closed); }
 
+  // Before the program records an event in the stream.
+  Point point(StreamId stream) noexcept {
+    const Point point{stream, close_epoch()};
+    observer_.pointed(point);
+    return point;
+  }
+  // The program has made the stream wait for that event.
+  void follow(StreamId stream, Point point) noexcept;
+  // The latest point in each of the streams that it followed last. The rest name no stream.
+  using Followed = std::array<Point, 16>;
+  [[nodiscard]] Followed followed_by(StreamId stream) noexcept;
+  // Makes `stream`, which the program has named in this call, wait for an event in `other`. Only
+  // with `fresh` is one recorded for that. Gives the epoch that it covers, or 0.
+  Epoch order_after(StreamId stream, StreamId other, bool fresh) noexcept;
+
   // Learns what it can without blocking, and leaves an event if the stream is busy.
   void poll(StreamId stream) noexcept;
   // For a stream that can't be reached, such as another thread's: costs an event on the context.
@@ -97,6 +112,7 @@ class Timeline {
     NativeStream native GUARDED_BY(mutex);
     Marker marker GUARDED_BY(mutex) = nullptr;
     Epoch marked GUARDED_BY(mutex) = 0;
+    Followed followed GUARDED_BY(mutex);  // the latest first
     StreamId next_unused = StreamId::none;
   };
 

@@ -1,8 +1,8 @@
-// Where chunks come from: the driver in the library, a model of a card in tests and replay.
+// Where a pool's memory comes from: the driver in the library, a model of a card in tests and
+// replay.
 #pragma once
 
 #include "allocator/base/address.hpp"
-#include "allocator/upstream/progress.hpp"
 
 namespace cudapool {
 
@@ -14,15 +14,39 @@ struct Grant {
   Address address{};
 };
 
+// Chunks, as cudaMalloc gives them.
 class Backing {
  public:
   virtual ~Backing() = default;
 
-  // An async chunk is allocated in the order of `stream`.
-  virtual Grant acquire(Bytes bytes, const NativeStream* stream) = 0;
-  // With a stream, an async chunk is freed in its order. `may_wait` if the program is in a call
-  // that could hold up its other threads' launches anyway. False leaves the chunk with the caller.
-  virtual bool release(Address address, const NativeStream* stream, bool may_wait) = 0;
+  virtual Grant acquire(Bytes bytes) = 0;
+  // `may_wait` if the program is in a call that could hold up its other threads' launches anyway.
+  // False leaves the chunk with the caller.
+  virtual bool release(Address address, bool may_wait) = 0;
+};
+
+inline constexpr Bytes page_bytes = 2_MiB;
+
+// Pages under a range of addresses. The driver makes them in handles, and a handle is mapped and
+// unmapped only whole. No call waits for the GPU's work on the pages.
+class PageBacking {
+ public:
+  virtual ~PageBacking() = default;
+
+  // Addresses with nothing under them, which are never given back. 0 if there are none.
+  virtual Address reserve(Bytes bytes) = 0;
+  // All or nothing, in handles of `handle_bytes` and one of what is left.
+  virtual Status map(Address address, Bytes bytes, Bytes handle_bytes) = 0;
+  // Shows the one handle at `from` at `to` as well. Its pages go when both have been unmapped.
+  virtual bool map_again(Address to, Address from, Bytes bytes) = 0;
+  // Of whole handles. False leaves them as they were.
+  virtual bool unmap(Address address, Bytes bytes) = 0;
+};
+
+// With both, a pool takes pages.
+struct Backings {
+  Backing* chunks = nullptr;
+  PageBacking* pages = nullptr;
 };
 
 }  // namespace cudapool

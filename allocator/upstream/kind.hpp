@@ -61,12 +61,13 @@ struct KindTraits {
   bool measured = false;
   bool limited = true;  // CUDAPOOL_LIMIT binds it
   Leaks leaks = Leaks::if_kept;
-  // The driver gives it and takes it back in a stream's order, and it belongs to no context.
+  // The driver gives it and takes it back in a stream's order. It belongs to no context, and lies
+  // in mapped pages.
   bool stream_ordered = false;
   // The driver can't take it back without holding up launches until the GPU is idle.
   bool release_stalls = false;
-  // What the driver rounds a large block to. A pooled one is rounded alike, so it costs no more.
-  Bytes granule = 2_MiB;
+  // CUDAPOOL_BACKING chooses between chunks and pages for it.
+  bool either_backing = false;
   // Its part of CUDAPOOL_POOLS. Null if it is only ever counted.
   bool PooledKinds::*setting = nullptr;
 
@@ -82,8 +83,8 @@ constexpr KindTraits measured_kind(std::string_view name, Leaks leaks) {
 }
 
 inline constexpr std::array<KindTraits, kind_count> kind_traits{{
-    {.name = "device", .setting = &PooledKinds::device},
-    {.name = "async", .stream_ordered = true, .granule = 4_KiB, .setting = &PooledKinds::async},
+    {.name = "device", .either_backing = true, .setting = &PooledKinds::device},
+    {.name = "async", .stream_ordered = true, .setting = &PooledKinds::async},
     {.name = "pinned",
      .residence = Residence::host,
      .release_stalls = true,

@@ -26,6 +26,8 @@ class Progress {
   // `late` is false only inside a call in which the program itself named the stream.
   virtual bool mark(const NativeStream& stream, Marker& marker, bool late) = 0;
   virtual bool reached(const NativeStream& stream, Marker marker) = 0;
+  // Later work in `stream` waits, on the GPU, for another stream's marker.
+  virtual bool order_after(const NativeStream& stream, Marker marker) = 0;
   virtual void discard(const NativeStream& stream, Marker marker) = 0;
   // Waits for all work in the stream's context.
   virtual bool wait(const NativeStream& stream) = 0;

@@ -10,7 +10,7 @@ namespace cudapool {
 
 // What no account knows, as it was last read from the driver and NVML.
 struct Reading {
-  Bytes driver_pools = 0;  // reserved by the driver's memory pools, async blocks included
+  Bytes driver_pools = 0;  // reserved by the driver's memory pools, and in pages for async blocks
   Bytes managed = 0;       // on the card
   Bytes unexplained = 0;
   bool has_nvml = false;

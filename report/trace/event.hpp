@@ -41,6 +41,10 @@ enum class Action : std::uint8_t {
   reading = 24,   // of what no call shows: see reading_event
   work = 25,      // the program has put work in streams `bytes` times so far
   shutdown = 26,  // Python has begun to free all that its program kept
+
+  point = 27,      // the program recorded an event in `stream`, which `bytes` numbers
+  follow = 28,     // it made `stream` wait for that one
+  threshold = 29,  // it told the default pool to keep `bytes`
 };
 
 struct Event {
@@ -51,7 +55,7 @@ struct Event {
     legacy = 8,      // open_stream: the legacy default stream
     lost = 16,       // close_stream: it had ended unseen
     for_cache = 16,  // the caller is a framework's cache, which tells of its own failures
-    settled = 32,    // trim: only of chunks that no stream still uses
+    settled = 32,    // trim: spares the reserve, and waits for no stream
     unpooled = 64,   // allocate, fail: of a kind that only the driver can serve
     nvml = 128,      // reading: NVML knows the process
   };

@@ -12,8 +12,8 @@
 namespace cudapool::trace_format {
 
 inline constexpr std::string_view magic = "\211CPTRACE";
-// It adds kinds, actions and fields to version 1 and changes none, so one reader serves both.
-inline constexpr std::uint64_t version = 2;
+// Each version adds kinds, actions or fields and changes none, so one reader serves all.
+inline constexpr std::uint64_t version = 3;
 inline constexpr Bytes segment_bytes = 64_KiB;
 inline constexpr Bytes header_bytes = 24;
 
@@ -28,7 +28,7 @@ enum class Text : std::uint8_t {
 };
 inline constexpr Bytes longest_text = 32_KiB;
 
-inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::shutdown) + 1;
+inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::threshold) + 1;
 inline constexpr std::size_t field_count = 11;
 inline constexpr Bytes longest_number = 10;
 inline constexpr Bytes longest_event = 3 + field_count * longest_number;

@@ -4,7 +4,7 @@
 
 namespace cudapool {
 
-Grant ContextBacking::acquire(Bytes bytes, const NativeStream* /*stream*/) {
+Grant ContextBacking::acquire(Bytes bytes) {
   const InContext scope{context_.get()};
   const RelaxedCapture relaxed;
   if (!scope) return {to_status(scope.result()), {}};
@@ -21,17 +21,14 @@ Grant ContextBacking::acquire(Bytes bytes, const NativeStream* /*stream*/) {
 // Unlike cuMemFree, this neither waits for the program's kernels nor holds up its launches.
 bool ContextBacking::release_aside(Address address) {
   CUstream side = context_.side_stream();
-  if (side == nullptr) return false;
-  // After a fenced free the GPU may still be using the chunk.
-  CUevent fence = context_.event_if_made(ContextHandle::OwnEvent::fence);
-  if (fence != nullptr && driver().cuEventSynchronize(fence) != CUDA_SUCCESS) return false;
+  if (side == nullptr || !context_.wait_for_fence()) return false;
   if (driver().cuMemFreeAsync(raw(address), side) != CUDA_SUCCESS) return false;
   // The driver has the memory back only after a synchronisation.
   driver().cuStreamSynchronize(side);
   return true;
 }
 
-bool ContextBacking::release(Address address, const NativeStream* /*stream*/, bool may_wait) {
+bool ContextBacking::release(Address address, bool may_wait) {
   const InContext scope{context_.get()};
   const RelaxedCapture relaxed;
   if (!scope) return false;
@@ -43,27 +40,6 @@ bool ContextBacking::release(Address address, const NativeStream* /*stream*/, bo
   if (may_wait) return waiting_free();
   return issued_work.dormant() && StreamProgress{}.idle({&context_}) &&
          issued_work.if_dormant(waiting_free);
-}
-
-Grant DefaultPoolBacking::acquire(Bytes bytes, const NativeStream* stream) {
-  const InContext scope{context_of(*stream)};
-  const RelaxedCapture relaxed;
-  if (!scope) return {to_status(scope.result()), {}};
-  CUdeviceptr pointer = 0;
-  const CUresult result =
-      driver().cuMemAllocFromPoolAsync(&pointer, bytes, pool_, handle_of(*stream));
-  // The driver may have made the stream wait for the memory's last user.
-  issued_work.note_stream(handle_of(*stream));
-  return {to_status(result), Address{pointer}};
-}
-
-bool DefaultPoolBacking::release(Address address, const NativeStream* stream, bool /*may_wait*/) {
-  const RelaxedCapture relaxed;
-  // This free needs no current context, and doesn't wait.
-  if (stream == nullptr) return driver().cuMemFree_v2(raw(address)) == CUDA_SUCCESS;
-  if (stream->handle == nullptr || !reachable(*stream)) return false;
-  const InContext scope{context_of(*stream)};
-  return scope && driver().cuMemFreeAsync(raw(address), handle_of(*stream)) == CUDA_SUCCESS;
 }
 
 }  // namespace cudapool

@@ -17,10 +17,14 @@ Handle made_once(std::atomic<Handle>& slot, std::mutex& mutex, CUcontext context
 
 }  // namespace
 
-void ContextHandle::clear() noexcept {
+void ContextHandle::forget_objects() noexcept {
   side_stream_.store(nullptr);
   for (auto& made : events_) made.store(nullptr);
-  set(nullptr);
+}
+
+bool ContextHandle::wait_for_fence() const noexcept {
+  CUevent fence = events_[static_cast<std::size_t>(OwnEvent::fence)].load();
+  return fence == nullptr || driver().cuEventSynchronize(fence) == CUDA_SUCCESS;
 }
 
 CUstream ContextHandle::side_stream() noexcept {

@@ -20,14 +20,13 @@ class ContextHandle {
   [[nodiscard]] CUcontext get() const { return handle_.load(std::memory_order_acquire); }
   void set(CUcontext handle) noexcept { handle_.store(handle, std::memory_order_release); }
   // The context has ended, and its streams and events with it.
-  void clear() noexcept;
+  void forget_objects() noexcept;
 
   // These two are made at first use. Null if the driver fails.
   CUstream side_stream() noexcept;
   CUevent event(OwnEvent which) noexcept;
-  [[nodiscard]] CUevent event_if_made(OwnEvent which) const {
-    return events_[static_cast<std::size_t>(which)].load();
-  }
+  // After a fenced free the GPU may still be using the block. False if the driver fails.
+  [[nodiscard]] bool wait_for_fence() const noexcept;
 
  private:
   std::atomic<CUcontext> handle_{nullptr};

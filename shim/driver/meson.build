@@ -3,6 +3,7 @@ shim_sources += files(
   'backings.cpp',
   'context_handle.cpp',
   'driver.cpp',
+  'mapped_pages.cpp',
   'newer_calls.cpp',
   'nvml.cpp',
   'stream_progress.cpp',

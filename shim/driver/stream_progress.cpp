@@ -61,6 +61,16 @@ bool StreamProgress::reached(const NativeStream& /*stream*/, Marker marker) {
   return driver().cuEventQuery(static_cast<CUevent>(marker)) == CUDA_SUCCESS;
 }
 
+bool StreamProgress::order_after(const NativeStream& stream, Marker marker) {
+  const InContext scope{context_of(stream)};
+  const RelaxedCapture relaxed;
+  const bool is_ordered =
+      scope && driver().cuStreamWaitEvent(handle_of(stream), static_cast<CUevent>(marker), 0) ==
+                   CUDA_SUCCESS;
+  issued_work.note_stream(handle_of(stream));
+  return is_ordered;
+}
+
 void StreamProgress::discard(const NativeStream& /*stream*/, Marker marker) {
   const RelaxedCapture relaxed;
   driver().cuEventDestroy_v2(static_cast<CUevent>(marker));

@@ -1,6 +1,7 @@
 // Stream progress, from the driver's queries and events.
 #pragma once
 
+#include "allocator/upstream/progress.hpp"
 #include "shim/driver/context_handle.hpp"
 #include "shim/driver/issued_work.hpp"
 
@@ -26,6 +27,7 @@ class StreamProgress final : public Progress {
   bool dormant() override { return issued_work.dormant(); }
   bool mark(const NativeStream& stream, Marker& marker, bool late) override;
   bool reached(const NativeStream& stream, Marker marker) override;
+  bool order_after(const NativeStream& stream, Marker marker) override;
   void discard(const NativeStream& stream, Marker marker) override;
   bool wait(const NativeStream& stream) override;
 };

@@ -84,6 +84,7 @@
   HOOK(cuMemPoolGetAttribute, mem_pool_get_attribute)                                              \
   HOOK(cuMemPoolSetAttribute, mem_pool_set_attribute)                                              \
   HOOK(cuMemPoolTrimTo, mem_pool_trim_to)                                                          \
+  HOOK(cuMemPoolSetAccess, mem_pool_set_access)                                                    \
   HOOK(cuMemPoolCreate, mem_pool_create)                                                           \
   HOOK(cuMemPoolDestroy, mem_pool_destroy)                                                         \
   HOOK(cuDeviceGetDefaultMemPool, pool_of_device<&Driver::cuDeviceGetDefaultMemPool>)              \
@@ -128,6 +129,10 @@
   HOOK(cuDevicePrimaryCtxReset_v2, primary_ctx_reset<&Driver::cuDevicePrimaryCtxReset_v2>)         \
   HOOK(cuDevicePrimaryCtxRelease, primary_ctx_release<&Driver::cuDevicePrimaryCtxRelease>)         \
   HOOK(cuDevicePrimaryCtxRelease_v2, primary_ctx_release<&Driver::cuDevicePrimaryCtxRelease_v2>)   \
+  HOOK(cuEventCreate, event_create)                                                                \
+  HOOK(cuIpcOpenEventHandle, ipc_open_event_handle)                                                \
+  HOOK(cuCtxRecordEvent, record_in_context<&Driver::cuCtxRecordEvent>)                             \
+  HOOK(cuGreenCtxRecordEvent, record_in_context<&Driver::cuGreenCtxRecordEvent>)                   \
   HOOK(cuEventSynchronize, watching<&Driver::cuEventSynchronize>)                                  \
   HOOK(cuEventQuery, watching<&Driver::cuEventQuery>)                                              \
   HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>)                                            \
@@ -146,7 +151,7 @@
   HOOK(cuMemRelease, mem_release)                                                                  \
   HOOK(cuMemMap, mem_map)                                                                          \
   HOOK(cuMemUnmap, mem_unmap)                                                                      \
-  HOOK(cuMemRetainAllocationHandle, retaining<&Driver::cuMemRetainAllocationHandle>)               \
+  HOOK(cuMemRetainAllocationHandle, mem_retain_allocation_handle)                                  \
   HOOK(cuMemImportFromShareableHandle, retaining<&Driver::cuMemImportFromShareableHandle>)         \
   HOOK(cuGraphExecUpdate, graph_update<&Driver::cuGraphExecUpdate>)                                \
   HOOK(cuGraphExecUpdate_v2, graph_update<&Driver::cuGraphExecUpdate_v2>)                          \
@@ -166,16 +171,17 @@
   CUDAPOOL_ENDS(HOOK, module, cuLibraryUnload)                                                     \
   CUDAPOOL_CODE_SYMBOLS(HOOK, CUDAPOOL_LOADS)                                                      \
   RETRY(cuTexObjectCreate) RETRY(cuSurfObjectCreate) RETRY(cuMemSetAccess)                         \
-  RETRY(cuMemPoolSetAccess) RETRY(cuMemHostRegister_v2) RETRY(cuIpcOpenMemHandle)                  \
+  RETRY(cuMemHostRegister_v2) RETRY(cuIpcOpenMemHandle)                                            \
   RETRY(cuIpcOpenMemHandle_v2) RETRY(cuImportExternalMemory) RETRY(cuGreenCtxCreate)               \
-  RETRY(cuEventCreate) RETRY(cuModuleEnumerateFunctions) RETRY(cuGraphAddNode)                     \
+  RETRY(cuModuleEnumerateFunctions) RETRY(cuGraphAddNode)                                          \
   RETRY(cuGraphAddNode_v2) RETRY(cuGraphAddMemAllocNode) RETRY(cuGraphAddChildGraphNode)           \
   RETRY(cuGraphClone) RETRY(cuGraphNodeSetParams) RETRY(cuGraphExecNodeSetParams)                  \
   CALL(cuCtxGetLimit) CALL(cuGraphGetNodes) CALL(cuGraphNodeGetType)                               \
   CALL(cuGraphMemAllocNodeGetParams) CALL(cuGraphMemFreeNodeGetParams)                             \
+  CALL(cuMemAddressReserve) CALL(cuMemGetAllocationGranularity) CALL(cuDeviceGetAttribute)         \
   CALL(cuDeviceGetGraphMemAttribute)                                                               \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2) CALL(cuCtxPopCurrent_v2)    \
-  CALL(cuCtxRecordEvent) CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                              \
+  CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                                                     \
   CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
   CALL(cuDeviceGetUuid_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)                                    \
   CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) CALL(cuStreamGetFlags) CALL(cuStreamIsCapturing)    \

@@ -72,7 +72,7 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
   if (source->pool == nullptr) return CUDAPOOL_NOT_POOLED;
   process->observer().allocating();
   process->announce();
-  const bool reserved = process->allocator().reserve(*source, bytes, StreamId::none);
+  const bool reserved = process->allocator().reserve(*source, bytes);
   process->observer().reserved(*source, bytes);
   return reserved ? CUDAPOOL_OK : CUDAPOOL_OUT_OF_MEMORY;
 }
@@ -98,7 +98,7 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_trim() {
     const Source& source = pool.source();
     process->allocator().reclaimer().reclaim(pool, everything);
     process->observer().trimmed(source, everything);
-    if (source.traits().stream_ordered) source.device.card().trim_spare(true);
+    if (source.traits().stream_ordered) source.device.card().trim_driver_pool();
   }
   return CUDAPOOL_OK;
 }

@@ -5,19 +5,30 @@
 namespace cudapool {
 namespace {
 
+// The driver's peer access doesn't reach mapped pages. They stay open once it has been given.
+CUresult open_pages(Process& process, Context& owner, const Gpu& user) {
+  if (process.options().backing != BackingChoice::pages) return CUDA_SUCCESS;
+  if (owner.source(Slot::device) == nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (owner.pages() == nullptr) return CUDA_SUCCESS;
+  return owner.pages()->set_access(
+      {{CU_MEM_LOCATION_TYPE_DEVICE, {user.ordinal()}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+}
+
 // The current context may now reach, or no longer reach, the memory of `owner_handle`.
-void note_peer_access(CUcontext owner_handle, bool has_access) {
+CUresult note_peer_access(CUcontext owner_handle, bool has_access) {
   Process* process = Process::start();
-  if (process == nullptr) return;
+  if (process == nullptr) return CUDA_SUCCESS;
   const Lifetimes::Hold hold{process->lifetimes()};
   Context* user = process->current_context();
   Context* owner = process->contexts().learn(owner_handle);
   if (user == nullptr || owner == nullptr) {
     if (has_access) process->contexts().lose_track_of_peers();
-    return;
+    return CUDA_SUCCESS;
   }
   owner->owner().set_peer(user->owner(), has_access);
-  if (has_access) complete_fences(*process, owner->owner());
+  if (!has_access) return CUDA_SUCCESS;
+  complete_fences(*process, owner->owner());
+  return open_pages(*process, owner->owner(), user->gpu());
 }
 
 }  // namespace
@@ -81,14 +92,12 @@ CUresult green_ctx_destroy(CUgreenCtx green) noexcept {
 CUresult ctx_enable_peer_access(CUcontext peer, unsigned flags) noexcept {
   const CUresult result =
       call_with_room([&] { return driver().cuCtxEnablePeerAccess(peer, flags); });
-  if (result == CUDA_SUCCESS) note_peer_access(peer, true);
-  return result;
+  return result == CUDA_SUCCESS ? note_peer_access(peer, true) : result;
 }
 
 CUresult ctx_disable_peer_access(CUcontext peer) noexcept {
   const CUresult result = driver().cuCtxDisablePeerAccess(peer);
-  if (result == CUDA_SUCCESS) note_peer_access(peer, false);
-  return result;
+  return result == CUDA_SUCCESS ? note_peer_access(peer, false) : result;
 }
 
 }  // namespace cudapool

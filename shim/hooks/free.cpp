@@ -90,19 +90,7 @@ CUresult verdict_on_async(Process& process) {
   return side != nullptr ? verdict_in_stream(side) : CUDA_SUCCESS;
 }
 
-// Such a block has no context on record, so any on its GPU may be using it.
-CUresult wait_for_gpu(Process& process, const Device& device) {
-  const Lifetimes::Hold hold{process.lifetimes()};
-  CUresult result = CUDA_SUCCESS;
-  process.contexts().find_if([&](Context& context) {
-    if (&context.gpu().device() == &device) result = wait_for(process, context, false);
-    return result != CUDA_SUCCESS;
-  });
-  return result;
-}
-
 CUresult await(Process& process, const Claim& claim) {
-  if (claim.free_must_wait) return wait_for_gpu(process, claim.source->device);
   return claim.source->kind == Kind::async ? verdict_on_async(process)
                                            : wait_for_users(process, claim);
 }

@@ -29,16 +29,32 @@ bool narrow_handle(CUipcMemHandle& handle, Bytes chunk_bytes, Bytes offset, Byte
 
 }  // namespace
 
+CUresult refuse_on_pages(std::string_view what) noexcept {
+  constexpr int most_lines = 3;
+  static constinit std::atomic<int> lines{0};
+  try {
+    if (lines.load() < most_lines && lines.fetch_add(1) < most_lines) {
+      say(std::string{what} +
+          " failed: it doesn't work with CUDAPOOL_BACKING=pages. Run without that setting.");
+    }
+  } catch (const std::bad_alloc&) {
+    say("a call failed: it doesn't work with CUDAPOOL_BACKING=pages");
+  }
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcept {
   Process* process = Process::running();
   const Source* source = nullptr;
+  bool in_pages = false;
   Address origin{};
   Bytes chunk_bytes = 0;
   Bytes offset = 0;
   Bytes size = 0;
   const auto read = [&](Block& block, const Source& owner) {
     if (owner.kind != Kind::device) return;
-    block.exported = true;
+    in_pages = block.chunk->is_range();
+    block.exported = !in_pages;
     source = &owner;
     origin = block.chunk->origin;
     chunk_bytes = block.chunk->footprint;
@@ -52,6 +68,8 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
     return driver().cuIpcGetMemHandle(handle, found == Found::invalid ? bad_pointer : pointer);
   }
 
+  if (in_pages) return refuse_on_pages("cudaIpcGetMemHandle");
+  process->note_export();
   CUipcMemHandle own = *handle;
   if (const CUresult result = driver().cuIpcGetMemHandle(&own, raw(origin));
       result != CUDA_SUCCESS) {

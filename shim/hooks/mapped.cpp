@@ -1,5 +1,7 @@
 #include "shim/hooks/mapped.hpp"
 
+#include "shim/hooks/serve.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -47,6 +49,17 @@ CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
       take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block);
   if (result == CUDA_SUCCESS) keep_books([&] { process->mappings().created(*out, block); });
   return result;
+}
+
+// Libraries ask this to tell the program's own mappings from other memory.
+CUresult mem_retain_allocation_handle(CUmemGenericAllocationHandle* out, void* address) noexcept {
+  Process* process = Process::running();
+  const auto nothing = [](Block&, Source&) {};
+  if (process != nullptr &&
+      process->allocator().inspect(to_address(address), nothing) != Found::foreign) {
+    address = to_pointer(Address{bad_pointer});
+  }
+  return retaining<&Driver::cuMemRetainAllocationHandle>(out, address);
 }
 
 CUresult mem_release(CUmemGenericAllocationHandle handle) noexcept {

@@ -5,7 +5,7 @@
 namespace cudapool {
 namespace {
 
-// The GPU whose default pool this is, if chunks are cut from it.
+// The GPU whose default pool this is, if the pool serves blocks in its place.
 Gpu* gpu_of(CUmemoryPool pool) {
   Process* process = Process::running();
   Gpu* found = nullptr;
@@ -17,7 +17,6 @@ Gpu* gpu_of(CUmemoryPool pool) {
   return found;
 }
 
-// The driver counts whole chunks as used, where the program expects its blocks.
 Bytes used_by_program(Gpu& gpu) {
   return minus_or_zero(
       Process::running()->allocator().survey().live_bytes(gpu.device(), Kind::async),
@@ -32,7 +31,9 @@ CUresult mem_pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
   Gpu* gpu = result == CUDA_SUCCESS ? gpu_of(pool) : nullptr;
   if (gpu == nullptr) return result;
   auto* bytes = static_cast<cuuint64_t*>(value);
-  if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) *bytes = gpu->threshold();
+  const Stock& pages = gpu->async_source_if_made()->pool->stock();
+  if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) *bytes += pages.bytes();
+  if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) *bytes += pages.high_water();
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT) *bytes = used_by_program(*gpu);
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
     *bytes = gpu->device().account(Kind::async).high_water();
@@ -44,10 +45,13 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
   const CUresult result = driver().cuMemPoolSetAttribute(pool, attribute, value);
   Gpu* gpu = result == CUDA_SUCCESS ? gpu_of(pool) : nullptr;
   if (gpu == nullptr) return result;
+  Allocator& allocator = Process::running()->allocator();
+  Source& source = *gpu->async_source_if_made();
   if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
-    gpu->set_threshold(*static_cast<cuuint64_t*>(value));
+    allocator.set_threshold(source, *static_cast<cuuint64_t*>(value));
+  if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) source.pool->stock().reset_high_water();
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
-    Process::running()->allocator().survey().reset_high_water(gpu->device(), Kind::async);
+    allocator.survey().reset_high_water(gpu->device(), Kind::async);
   gpu->check_current_pool();
   return result;
 }
@@ -57,11 +61,27 @@ CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
     Process& process = *Process::running();
     const Lifetimes::Hold hold{process.lifetimes()};
     const Source& source = *gpu->async_source_if_made();
-    const Reclaimer::Goal goal{.keep = keep, .only_settled = true};
+    const Reclaimer::Goal goal{.keep = keep, .spares_reserve = true};
     process.allocator().reclaimer().reclaim(*source.pool, goal);
     process.observer().trimmed(source, goal);
   }
   return driver().cuMemPoolTrimTo(pool, keep);
+}
+
+// It may come before the first block, so the GPU's pages are made ready here.
+CUresult mem_pool_set_access(CUmemoryPool pool, const CUmemAccessDesc* access,
+                             std::size_t count) noexcept {
+  CUresult result = retrying<&Driver::cuMemPoolSetAccess>(pool, access, count);
+  Process* process = result == CUDA_SUCCESS ? Process::start() : nullptr;
+  const auto location = process != nullptr ? process->pool_locations().find(pool) : std::nullopt;
+  if (!location || location->kind != Kind::async) return result;
+  const Lifetimes::Hold hold{process->lifetimes()};
+  Gpu* gpu = process->contexts().learn_gpu(location->ordinal);
+  if (gpu == nullptr || gpu->async_source() == nullptr || gpu_of(pool) != gpu) return result;
+  for (std::size_t index = 0; index < count && result == CUDA_SUCCESS; ++index) {
+    result = call_with_room([&] { return gpu->async_pages()->set_access(access[index]); });
+  }
+  return result;
 }
 
 CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) noexcept {

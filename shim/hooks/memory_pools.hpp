@@ -1,4 +1,4 @@
-// The default pool's counters and controls, as the program would see them without chunks.
+// The default pool's counters and controls, as the program would see them if the driver served it.
 #pragma once
 
 #include "shim/process/process.hpp"
@@ -10,6 +10,8 @@ CUresult mem_pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
 CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute,
                                 void* value) noexcept;
 CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept;
+CUresult mem_pool_set_access(CUmemoryPool pool, const CUmemAccessDesc* access,
+                             std::size_t count) noexcept;
 
 CUresult mem_pool_create(CUmemoryPool* pool, const CUmemPoolProps* properties) noexcept;
 CUresult mem_pool_destroy(CUmemoryPool pool) noexcept;

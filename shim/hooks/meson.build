@@ -5,6 +5,7 @@ shim_sources += files(
   'contexts.cpp',
   'counting.cpp',
   'device.cpp',
+  'events.cpp',
   'free.cpp',
   'graphs.cpp',
   'ipc.cpp',

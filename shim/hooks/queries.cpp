@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "shim/hooks/ipc.hpp"
 #include "shim/hooks/serve.hpp"
 
 namespace cudapool {
@@ -13,7 +14,9 @@ struct Description {
   CUdeviceptr base = 0;
   Record record;
   bool sync_memops = false;
-  // Async blocks and small chunks lie in the driver's pages just as the program's blocks would.
+  const Source* source = nullptr;
+  bool in_pages = false;
+  // Async blocks and small chunks lie in the driver's pages much as the program's blocks would.
   bool in_own_mapping = false;
 };
 
@@ -24,8 +27,11 @@ Description describe_pointer(CUdeviceptr pointer) {
   if (process == nullptr) return description;
   const Found found =
       process->allocator().inspect(Address{pointer}, [&](const Block& block, const Source& source) {
-        const bool own = !source.traits().stream_ordered && block.chunk->band != Band::small;
-        description = {true, pointer, raw(block.address()), block.record, block.sync_memops, own};
+        const bool in_pages = block.chunk->is_range();
+        const bool own =
+            !source.traits().stream_ordered && (in_pages || block.chunk->band != Band::small);
+        description = {true,     pointer, raw(block.address()), block.record, block.sync_memops,
+                       &source, in_pages, own};
       });
   if (found == Found::invalid) description.to_ask = bad_pointer;
   return description;
@@ -66,8 +72,13 @@ void correct(void* value, CUpointer_attribute attribute, const Description& bloc
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) store(value, block.base);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) store(value, block.record.requested);
   if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID) store(value, own_id + block.record.serial);
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && block.source->kind == Kind::async) {
+    store(value, Gpu::of(block.source->device).default_pool());
+  }
   // The flag may be a bool or an int, and the driver has just written 0 or 1 to its low byte.
-  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) store(value, block.sync_memops);
+  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !block.in_pages) {
+    store(value, block.sync_memops);
+  }
 }
 
 }  // namespace
@@ -116,6 +127,10 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   }
   // The driver keeps the flag for the whole chunk, where a neighbour may need it: never clear it.
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
+  // Mapped pages refuse the call. The driver's async memory accepts it, and always has the flag.
+  if (block.source->kind == Kind::async && block.in_pages) return CUDA_SUCCESS;
+  if (wanted && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
+  if (wanted) Process::running()->note_export();
   const CUresult result =
       wanted ? driver().cuPointerSetAttribute(value, attribute, pointer) : CUDA_SUCCESS;
   if (result == CUDA_SUCCESS) note_sync_memops(pointer, wanted);

@@ -14,7 +14,7 @@ CUresult settling(const Find& find, const Wait& wait) {
   if (result != CUDA_SUCCESS) {
     process->note_error();
   } else if (id != StreamId::none) {
-    process->timeline().finished(id, closed);
+    process->allocator().synchronized(id, closed);
     process->observer().synchronized(id);
   }
   return result;

@@ -1,9 +1,11 @@
 // The calls that put work in a stream, or make a stream.
 #pragma once
 
+#include <tuple>
 #include <type_traits>
 
 #include "shim/hooks/code.hpp"
+#include "shim/hooks/events.hpp"
 #include "shim/hooks/graphs.hpp"
 
 namespace cudapool {
@@ -22,24 +24,32 @@ CUstream stream_among(Arguments... arguments) noexcept {
   return stream;
 }
 
+// `stream` is explicit.
 template <auto entry, typename First, typename... Rest>
-[[gnu::always_inline]] inline CUresult put_in_stream(First first, Rest... rest) noexcept {
+[[gnu::always_inline]] inline CUresult put_in_stream([[maybe_unused]] CUstream stream, First first,
+                                                     Rest... rest) noexcept {
+  [[maybe_unused]] const auto call = [&] { return retrying<entry>(first, rest...); };
   if constexpr (std::is_same_v<First, CUgraphExec>) {
     const bool runs = entry == &Driver::cuGraphLaunch || entry == &Driver::cuGraphLaunch_ptsz;
-    const auto call = [&] { return retrying<entry>(first, rest...); };
+    forget_events();
     return use_graph(first, runs, std::cref(call));
+  } else if constexpr (std::is_same_v<First, CUevent>) {
+    return record_event(first, stream, std::cref(call));
+  } else if constexpr (is_among<CUevent, Rest...>) {
+    return wait_for_event(stream, std::get<CUevent>(std::tuple{rest...}), std::cref(call));
   } else if constexpr (is_among<CUfunction, First, Rest...>) {
     return use_code<entry>(0, first, rest...);
   } else {
-    return retrying<entry>(first, rest...);
+    return call();
   }
 }
 
 template <auto entry, DefaultStream meaning, typename... Arguments>
 CUresult issuing(Arguments... arguments) noexcept {
+  CUstream stream = explicit_handle(stream_among(arguments...), meaning);
   issued_work.begin();
-  const CUresult result = put_in_stream<entry>(arguments...);
-  issued_work.end(explicit_handle(stream_among(arguments...), meaning));
+  const CUresult result = put_in_stream<entry>(stream, arguments...);
+  issued_work.end(stream);
   return result;
 }
 

@@ -68,7 +68,7 @@ void Observers::squeezed(const Device& device, std::uint64_t refusals) noexcept 
 
 void Observers::trimmed(const Source& source, const Reclaimer::Goal& goal) noexcept {
   record(&Recorder::happened_in, source, Action::trim, goal.keep,
-         goal.only_settled ? Event::settled : Event::Flag{});
+         goal.spares_reserve ? Event::settled : Event::Flag{});
 }
 
 void Observers::reserved(const Source& source, Bytes bytes) noexcept {
@@ -99,6 +99,18 @@ void Observers::opened(StreamId stream, StreamId context, const NativeStream& na
 
 void Observers::stepped(Step step, StreamId stream) noexcept {
   record(&Recorder::stepped, step, stream);
+}
+
+void Observers::pointed(Point point) noexcept {
+  record(&Recorder::ordered, Action::point, point.stream, point.epoch);
+}
+
+void Observers::followed(StreamId stream, Point point) noexcept {
+  record(&Recorder::ordered, Action::follow, stream, point.epoch);
+}
+
+void Observers::keeping(const Source& source, Bytes bytes) noexcept {
+  record(&Recorder::keeping, source, bytes);
 }
 
 void Observers::freeing(Address address, StreamId stream) noexcept {

@@ -64,6 +64,9 @@ class Observers final : public Observer {
   // From the allocator.
   void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept override;
   void stepped(Step step, StreamId stream) noexcept override;
+  void pointed(Point point) noexcept override;
+  void followed(StreamId stream, Point point) noexcept override;
+  void keeping(const Source& source, Bytes bytes) noexcept override;
   void freeing(Address address, StreamId stream) noexcept override;
   void observed(Device& device, Bytes free) noexcept override;
   void granted(const Source& source) noexcept override;

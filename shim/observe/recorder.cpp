@@ -158,6 +158,18 @@ void Recorder::resized(const Source& source) noexcept try {
   return;
 }
 
+void Recorder::keeping(const Source& source, Bytes bytes) noexcept try {
+  const std::lock_guard guard{lock_};
+  write(sizes_[source.number] = event_in(source, Action::threshold, bytes));
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void Recorder::ordered(Action action, StreamId stream, Epoch point) noexcept {
+  const std::lock_guard guard{lock_};
+  write({.action = action, .thread = thread_number(), .stream = number_of(stream), .bytes = point});
+}
+
 void Recorder::read(const Device& device, const Reading& reading) noexcept try {
   const std::lock_guard guard{lock_};
   if (std::exchange(readings_[device.ordinal()], reading) == reading) return;

@@ -44,6 +44,9 @@ class Recorder {
   void dropping(const Source& source) noexcept;
   void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept;
   void stepped(StreamObserver::Step step, StreamId stream) noexcept;
+  // For point and follow.
+  void ordered(Action action, StreamId stream, Epoch point) noexcept;
+  void keeping(const Source& source, Bytes bytes) noexcept;
   void met_gpu(int device, const std::string& name, const std::string& uuid, Usage usage) noexcept;
 
  private:
@@ -88,7 +91,7 @@ class Recorder {
   std::map<int, std::string> gpu_texts_;
   std::map<int, Bytes> rooms_;
   std::map<int, Reading> readings_;
-  std::map<std::uint32_t, Event> sizes_;  // of the measured sources
+  std::map<std::uint32_t, Event> sizes_;  // of the measured sources, and the thresholds
   std::uint64_t work_ = 0;
   std::map<std::uint64_t, Event> open_streams_;
   int captures_ = 0;

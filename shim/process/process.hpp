@@ -7,6 +7,7 @@
 #include "shim/observe/observers.hpp"
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
+#include "shim/state/event_points.hpp"
 #include "shim/state/lifetimes.hpp"
 #include "shim/state/mappings.hpp"
 #include "shim/state/objects.hpp"
@@ -36,6 +37,7 @@ class Process final {
   [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   [[nodiscard]] Streams& streams() { return streams_; }
+  [[nodiscard]] EventPoints& event_points() { return event_points_; }
   [[nodiscard]] PoolLocations& pool_locations() { return pool_locations_; }
   [[nodiscard]] Objects& objects() { return objects_; }
   [[nodiscard]] Mappings& mappings() { return mappings_; }
@@ -52,6 +54,9 @@ class Process final {
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
+  // The program has asked of a cudaMalloc block what only a chunk can give.
+  void note_export() noexcept { has_exported_.store(true); }
+  [[nodiscard]] bool has_exported() const { return has_exported_.load(); }
   // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next four.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;
@@ -78,11 +83,13 @@ class Process final {
   const bool under_sanitizer_;
   std::vector<std::string> notices_;
   std::atomic<bool> announced_{false};
+  std::atomic<bool> has_exported_{false};
   StreamProgress progress_;
   Allocator allocator_;
   Lifetimes lifetimes_;
   Contexts contexts_{allocator_};
   Streams streams_{contexts_, allocator_.timeline()};
+  EventPoints event_points_;
   PoolLocations pool_locations_;
   Objects objects_;
   Mappings mappings_;

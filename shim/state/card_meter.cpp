@@ -222,14 +222,21 @@ void CardMeter::read(bool is_urgent) noexcept {
   reading_.unexplained = reading_.has_nvml ? residue_ : 0;
 }
 
+Reading CardMeter::with_async_pages(Reading reading) const noexcept {
+  if (const Stock* pages = async_pages_.load(); pages != nullptr) {
+    reading.driver_pools += pages->bytes();
+  }
+  return reading;
+}
+
 Reading CardMeter::reading() const noexcept {
   const std::lock_guard guard{mutex_};
-  return reading_;
+  return with_async_pages(reading_);
 }
 
 Reading CardMeter::best_guess() const noexcept {
   const std::lock_guard guard{mutex_};
-  Reading guess = reading_;
+  Reading guess = with_async_pages(reading_);
   guess.unexplained = residue_;
   return guess;
 }

@@ -37,6 +37,8 @@ class CardMeter {
   void add_pool(CUmemoryPool pool) noexcept;
   void forget_pool(CUmemoryPool pool) noexcept;
   void read_pools() noexcept;
+  // They stand in for the default pool's memory, and are counted with it.
+  void add_async_pages(const Stock& pages) noexcept { async_pages_.store(&pages); }
 
   // For a GPU whose context was made unseen. It may take the loader's lock.
   void find_nvml() noexcept;
@@ -54,6 +56,7 @@ class CardMeter {
   [[nodiscard]] std::int64_t counted() const noexcept;
   [[nodiscard]] Bytes being_asked_for() const noexcept;
   [[nodiscard]] std::optional<std::int64_t> uncounted() const noexcept;
+  [[nodiscard]] Reading with_async_pages(Reading reading) const noexcept;
   // These need `nvml_mutex_`.
   std::vector<CardUser> ask_nvml() noexcept;
   [[nodiscard]] bool can_afford_nvml() const noexcept;
@@ -69,6 +72,7 @@ class CardMeter {
   Timeline& timeline_;
   const std::string& uuid_;
   CardUse use_;
+  std::atomic<const Stock*> async_pages_{nullptr};
   std::atomic<int> measuring_{0};
   std::atomic<std::uint64_t> measurements_{0};
 

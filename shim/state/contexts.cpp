@@ -40,13 +40,19 @@ Source* Context::source(Slot slot) noexcept try {
   if (Source* made = source_if_made(slot); made != nullptr) return made;
 
   const Kind kind = kind_of(slot);
-  Backing* backing = nullptr;
-  if (slot == Slot::device) backing = &backings_[index].emplace(*this, kind, 0);
+  Backings backings;
+  if (slot == Slot::device) {
+    backings.chunks = &backings_[index].emplace(*this, kind, 0);
+    if (allocator_.options().backing == BackingChoice::pages &&
+        MappedPages::is_supported(gpu_.ordinal())) {
+      backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
+    }
+  }
   if (slot >= Slot::pinned) {
-    backing =
+    backings.chunks =
         &backings_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
   }
-  Source& source = allocator_.add_source(gpu_.device(), kind, backing, timeline_id_);
+  Source& source = allocator_.add_source(gpu_.device(), kind, backings, timeline_id_);
   sources_[index].store(&source, std::memory_order_release);
   return &source;
 } catch (const std::bad_alloc&) {
@@ -148,6 +154,7 @@ Context& Contexts::unused_record(Gpu& gpu) {
 
 void Contexts::end(Context& context) noexcept {
   allocator_.timeline().abandon(context.timeline_id_);
+  context.forget_objects();
   for (auto& slot : context.sources_) {
     if (Source* source = slot.load(); source != nullptr) allocator_.drop(*source);
   }
@@ -161,7 +168,7 @@ void Contexts::end(Context& context) noexcept {
   context.stack_limit.store(0);
   context.heap_to_come.store(0);
   first_uses.forget_all();
-  context.clear();
+  context.set(nullptr);
 }
 
 Context* Contexts::any_on(const Gpu& gpu) const noexcept {

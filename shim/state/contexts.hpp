@@ -32,8 +32,7 @@ class Context : public ContextHandle {
 
   // The context that `source`, a pooled plain or pinned one, belongs to.
   static Context& of(const Source& source) {
-    return static_cast<Context&>(
-        static_cast<ContextBacking&>(source.pool->store().backing()).context());
+    return static_cast<Context&>(static_cast<ContextBacking*>(source.backings.chunks)->context());
   }
 
   [[nodiscard]] Gpu& gpu() const { return gpu_; }
@@ -50,6 +49,9 @@ class Context : public ContextHandle {
   }
   // Null if the host is out of memory.
   Source* source(Slot slot) noexcept;
+
+  // Null unless cudaMalloc blocks come from pages, and `source` has been called for them.
+  [[nodiscard]] MappedPages* pages() { return pages_ ? &*pages_ : nullptr; }
 
   // The contexts that have peer access to this one's memory.
   [[nodiscard]] bool has_peers() const { return peers_.load() != 0; }
@@ -81,6 +83,7 @@ class Context : public ContextHandle {
 
   std::mutex mutex_;
   std::array<std::optional<ContextBacking>, slot_count> backings_;
+  std::optional<MappedPages> pages_;
   // Past 64 contexts the bits are shared, which only makes a free wait for more than it must.
   std::uint64_t bit_ = 0;
   std::atomic<std::uint64_t> peers_{0};

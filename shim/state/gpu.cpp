@@ -47,9 +47,9 @@ Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage
       name_{read_name(ordinal)},
       uuid_{uuid_of(ordinal)},
       device_{&allocator.add_device(*this, ordinal, usage)},
-      mapped_{allocator.add_source(*device_, Kind::mapped, nullptr)},
-      graph_memory_{allocator.add_source(*device_, Kind::graph_memory, nullptr)},
-      tensors_{allocator.add_source(*device_, Kind::tensor, nullptr)},
+      mapped_{allocator.add_source(*device_, Kind::mapped)},
+      graph_memory_{allocator.add_source(*device_, Kind::graph_memory)},
+      tensors_{allocator.add_source(*device_, Kind::tensor)},
       meter_{*device_, allocator.timeline(), uuid_} {}
 
 std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {
@@ -68,10 +68,13 @@ Source* Gpu::async_source() noexcept try {
                                      &threshold) != CUDA_SUCCESS) {
     return nullptr;
   }
-  threshold_.store(threshold);
   check_current_pool();
-  Source& source =
-      allocator_.add_source(*device_, Kind::async, &async_backing_.emplace(default_pool_));
+  if (MappedPages::is_supported(ordinal_)) async_pages_.emplace(*this, ordinal_);
+  Source& source = allocator_.add_source(*device_, Kind::async, {.pages = async_pages()});
+  if (source.pool != nullptr) {
+    meter_.add_async_pages(source.pool->stock());
+    allocator_.set_threshold(source, threshold);
+  }
   async_.store(&source, std::memory_order_release);
   return &source;
 } catch (const std::bad_alloc&) {
@@ -92,27 +95,10 @@ void Gpu::check_current_pool() noexcept {
   }));
 }
 
-void Gpu::apply_threshold() noexcept {
-  const std::lock_guard guard{mutex_};
-  const RelaxedCapture relaxed;
-  cuuint64_t threshold = std::max(threshold_.load(), spare_.load());
-  driver().cuMemPoolSetAttribute(default_pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
-}
-
-void Gpu::set_threshold(Bytes bytes) noexcept {
-  threshold_.store(bytes);
-  if (spare_.load() > bytes) apply_threshold();
-}
-
-void Gpu::keep_spare(Bytes bytes) {
-  spare_.store(bytes);
-  apply_threshold();
-}
-
-void Gpu::trim_spare(bool all) {
+void Gpu::trim_driver_pool() {
   if (async_source_if_made() == nullptr) return;
   const RelaxedCapture relaxed;
-  driver().cuMemPoolTrimTo(default_pool_, all ? 0 : threshold_.load());
+  driver().cuMemPoolTrimTo(default_pool_, 0);
 }
 
 Usage Gpu::usage() {

@@ -5,6 +5,7 @@
 
 #include "allocator/pool/allocator.hpp"
 #include "shim/driver/backings.hpp"
+#include "shim/driver/mapped_pages.hpp"
 #include "shim/state/card_meter.hpp"
 #include "shim/state/routine.hpp"
 
@@ -40,25 +41,21 @@ class Gpu final : public Card {
   [[nodiscard]] Source* async_source_if_made() const {
     return async_.load(std::memory_order_acquire);
   }
-  // These four are valid once the async source is made.
+  // The rest are valid once the async source is made.
   [[nodiscard]] CUmemoryPool default_pool() const { return default_pool_; }
   [[nodiscard]] bool default_pool_is_current() const { return default_is_current_.load(); }
   // False once the program has forbidden some reuse between streams, which only the driver heeds.
   [[nodiscard]] bool may_reuse() const { return may_reuse_.load(); }
   void check_current_pool() noexcept;
 
-  // The release threshold as the program set it. The driver's may be higher.
-  [[nodiscard]] Bytes threshold() const { return threshold_.load(); }
-  void set_threshold(Bytes bytes) noexcept;
+  // Null if the driver serves all async blocks.
+  [[nodiscard]] MappedPages* async_pages() { return async_pages_ ? &*async_pages_ : nullptr; }
 
   Usage usage() override;
-  void keep_spare(Bytes bytes) override;
-  void trim_spare(bool all) override;
+  void trim_driver_pool() override;
   std::chrono::nanoseconds now() override;
 
  private:
-  void apply_threshold() noexcept;
-
   Contexts& contexts_;
   Allocator& allocator_;
   const CUdevice ordinal_;
@@ -72,13 +69,11 @@ class Gpu final : public Card {
   std::array<Routine, kind_count> routines_;
 
   std::mutex mutex_;
-  std::optional<DefaultPoolBacking> async_backing_;
+  std::optional<MappedPages> async_pages_;
   CUmemoryPool default_pool_ = nullptr;
   std::atomic<Source*> async_{nullptr};
   std::atomic<bool> default_is_current_{false};
   std::atomic<bool> may_reuse_{true};
-  std::atomic<Bytes> threshold_{0};
-  std::atomic<Bytes> spare_{0};
 };
 
 }  // namespace cudapool

@@ -24,7 +24,7 @@ CUresult cuMemAllocAsync(CUdeviceptr* out, size_t bytes, CUstream stream) {
   return slowly(__func__, out, bytes, stream);
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t bytes, CUmemoryPool pool,
-                                 CUstream stream) {
-  return slowly(__func__, out, bytes, pool, stream);
+CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t bytes,
+                     const CUmemAllocationProp* properties, unsigned long long flags) {
+  return slowly(__func__, out, bytes, properties, flags);
 }

@@ -76,6 +76,11 @@ class Faithful(unittest.TestCase):
         job = "3 3000 plain async corners"
         self.assert_replays(job, CUDAPOOL_SIZE="64M", CUDAPOOL_FREE="fence")
 
+    def test_plain_blocks_in_pages_replay_exactly(self):
+        job = "6 3000 plain async corners"
+        self.assert_replays(job, CUDAPOOL_BACKING="pages")
+        self.assert_replays(job, CUDAPOOL_BACKING="pages", CUDAPOOL_LIMIT="160M")
+
     def test_a_run_that_only_watched_foretells_the_pooled_one(self):
         job = "7 1500 plain pinned"
         _, trace = self.live(job, CUDAPOOL_POOLS="none", **TIMELESS)

@@ -137,7 +137,32 @@ std::vector<Event> events_of_format_2() {
   return events;
 }
 
-std::string sample_file(int format = 2) {
+// Those, then a block that one stream frees and another gets by waiting for an event.
+std::vector<Event> events_of_format_3() {
+  const auto in_stream = [](Action action, std::uint64_t stream, Bytes bytes) {
+    const bool is_block = action == Action::allocate || action == Action::free;
+    return Event{.action = action,
+                 .kind = Kind::async,
+                 .flags = action == Action::free ? Event::ordered : Event::Flag{},
+                 .device = 2,
+                 .pool = 30,
+                 .stream = stream,
+                 .address = Address{is_block ? 0x7e0000000000U : 0},
+                 .bytes = bytes};
+  };
+  std::vector<Event> events = events_of_format_2();
+  for (Event event :
+       {in_stream(Action::threshold, 0, 1_GiB), in_stream(Action::allocate, 41, 2_MiB),
+        in_stream(Action::free, 41, 2_MiB), in_stream(Action::allocate, 42, 64_MiB),
+        in_stream(Action::free, 42, 64_MiB), in_stream(Action::point, 42, 9),
+        in_stream(Action::follow, 41, 9), in_stream(Action::allocate, 41, 64_MiB)}) {
+    event.time_us = events.back().time_us + 90;
+    events.push_back(event);
+  }
+  return events;
+}
+
+std::string sample_file(int format = 3) {
   return source_file("test/trace/format_" + std::to_string(format) + ".trace");
 }
 
@@ -149,7 +174,7 @@ std::string file_with(const Event& event) {
 
 }  // namespace
 
-TEST_CASE("the writer still writes format 2") {
+TEST_CASE("the writer still writes format 3") {
   TraceFacts facts;
   facts.process.pid = 4121;
   facts.process.host = "node";
@@ -166,7 +191,7 @@ TEST_CASE("the writer still writes format 2") {
   writer.write(Text::process, trace_format::process_text(facts));
   writer.write(Text::gpu, trace_format::gpu_text(1, {"A card", "GPU-1", {7_GiB, 8_GiB}}));
   writer.write(Text::end_checkpoint, std::string(1, '\0'));
-  for (const Event& event : events_of_format_2()) writer.write(event);
+  for (const Event& event : events_of_format_3()) writer.write(event);
   writer.write(Text::site,
                trace_format::site_text(SiteId{4}, {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"}));
   writer.write(Text::site,
@@ -196,12 +221,20 @@ TEST_CASE("a trace of format 1 still reads") {
   CHECK(facts.notes.empty());
 }
 
+TEST_CASE("a trace of format 3 reads, and a stream that follows an event gets the block") {
+  std::vector<std::string> expected;
+  for (const Event& event : events_of_format_3()) expected.push_back(spelled(event));
+  CHECK(events_in(*reader_of(sample_file(3))) == expected);
+  const Report report = replay(*reader_of(sample_file(3)), {}).report;
+  CHECK(report.pools.back().figures.peak_reserved_bytes <= 66_MiB);
+}
+
 TEST_CASE("a trace of format 2 reads, and its new events give the parts and the tensors") {
   std::vector<std::string> expected;
   for (const Event& event : events_of_format_2()) expected.push_back(spelled(event));
-  CHECK(events_in(*reader_of(sample_file())) == expected);
+  CHECK(events_in(*reader_of(sample_file(2))) == expected);
 
-  const Report report = replay(*reader_of(sample_file()), {}).report;
+  const Report report = replay(*reader_of(sample_file(2)), {}).report;
   CHECK((report.user == "ada" && report.job == "77" && report.started.starts_with("2026")));
   const GpuReport& gpu = report.gpus.back();
   const Parts now{{500_MiB, 2_MiB, 52_MiB, 8_MiB, 4_MiB, 34_MiB, 2_MiB, 0, 6_MiB}};

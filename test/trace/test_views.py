@@ -30,7 +30,7 @@ class Views(Case):
             chunks = space["layers"]["idle"]["boxes"]
             for layer in ("live", "kept", "growing"):
                 for box in space["layers"][layer]["boxes"]:
-                    self.assertTrue(any(lies_in(box, chunk) for chunk in chunks), box)
+                    self.assertTrue(lies_in(box, chunks), box)
                     blocks += 1
         self.assertEqual(blocks, total(report, "allocations"))
 
@@ -53,10 +53,14 @@ class Views(Case):
         self.check_views(CUDAPOOL_POOLS="none")
 
 
-def lies_in(block, chunk):
-    (start, end, low, size, _), (chunk_start, chunk_end, chunk_low, chunk_size, _) = block, chunk
-    in_time = chunk_start <= start <= end <= chunk_end
-    return in_time and chunk_low <= low and low + size <= chunk_low + chunk_size
+def lies_in(block, chunks):
+    """A block may span several handles of pages."""
+    start, end, low, size, _ = block
+    reached = low
+    for chunk_start, chunk_end, chunk_low, chunk_size, _ in sorted(chunks, key=lambda box: box[2]):
+        if chunk_start <= start <= end <= chunk_end and chunk_low <= reached:
+            reached = max(reached, chunk_low + chunk_size)
+    return reached >= low + size
 
 
 if __name__ == "__main__":

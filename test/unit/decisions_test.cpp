@@ -116,6 +116,8 @@ TEST_CASE("the allocator decides as it is recorded to") {
          options.limit = Amount{.bytes = 1_GiB};
          options.cache = Amount{.bytes = 64_MiB};
        })},
+      {"mixed, pages, full card", 2_GiB, 64_MiB, 400, 3, 2, true,
+       with([](Options& options) { options.backing = BackingChoice::pages; })},
       {"mixed, async not pooled", 2_GiB, 64_MiB, 400, 3, 1, true,
        with([](Options& options) { options.pools.async = false; })},
   };

@@ -11,13 +11,22 @@
 
 namespace cudapool::test {
 
-class FakeMachine final : public Card, public Backing, public Progress {
+class FakeMachine final : public Card, public Backing, public PageBacking, public Progress {
  public:
   // Work is numbered. An event is the number of the last work before it.
   struct Stream {
     std::uint64_t queued = 0;
     std::uint64_t done = 0;
     StreamId id = StreamId::none;
+    // Its later work comes after that much of each other stream's.
+    std::map<const Stream*, std::uint64_t> follows{};
+    std::multimap<std::uint64_t, std::pair<Stream*, std::uint64_t>> waits{};  // by its own work
+  };
+  struct Event {
+    Stream* stream = nullptr;
+    std::uint64_t work = 0;
+    Point point{};
+    std::map<const Stream*, std::uint64_t> follows{};
   };
 
   explicit FakeMachine(Bytes capacity, Options options = {})
@@ -25,8 +34,8 @@ class FakeMachine final : public Card, public Backing, public Progress {
         allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB, nobody)},
         device{allocator->add_device(*this, 0, {capacity, capacity})},
         context{allocator->timeline().open({this})},
-        plain{allocator->add_source(device, Kind::device, this, context)},
-        async{allocator->add_source(device, Kind::async, this)} {}
+        plain{allocator->add_source(device, Kind::device, {this, this}, context)},
+        async{allocator->add_source(device, Kind::async, {this, this})} {}
 
   Stream& add_stream() {
     std::unique_lock guard{mutex_};
@@ -47,7 +56,7 @@ class FakeMachine final : public Card, public Backing, public Progress {
 
   bool free(Address address) {
     Claim claim = allocator->claim(address, Side::device);
-    if (claim.found == Found::forwarded) release(address, nullptr, true);
+    if (claim.found == Found::forwarded) release(address, true);
     if (claim.source != nullptr) allocator->finish(claim);
     return claim.source != nullptr;
   }
@@ -56,29 +65,97 @@ class FakeMachine final : public Card, public Backing, public Progress {
     return freed.found == Found::foreign ? free(address) : freed.source != nullptr;
   }
 
+  Event record(Stream& stream) {
+    return {&stream, stream.queued, allocator->timeline().point(stream.id), stream.follows};
+  }
+  void wait_for(Stream& stream, const Event& event) {
+    stream.follows[event.stream] = std::max(stream.follows[event.stream], event.work);
+    for (const auto& [other, work] : event.follows)
+      stream.follows[other] = std::max(stream.follows[other], work);
+    stream.waits.emplace(++stream.queued, std::pair{event.stream, event.work});
+    if (event.point.stream != StreamId::none) allocator->timeline().follow(stream.id, event.point);
+  }
+  // With all that it waits for.
+  static void run(Stream& stream, std::uint64_t work) {
+    stream.done = std::max(stream.done, work);
+    while (!stream.waits.empty() && stream.waits.begin()->first <= work) {
+      const auto [other, awaited] = stream.waits.extract(stream.waits.begin()).mapped();
+      run(*other, awaited);
+    }
+  }
+  void synchronize(Stream& stream) {
+    run(stream, stream.queued);
+    allocator->synchronized(stream.id, allocator->timeline().close_epoch());
+  }
+
   Bytes free_bytes() { return allocator->reclaimer().usage(device).free; }
   Figures figures(Kind kind = Kind::device) { return allocator->survey().figures(device, kind); }
 
-  Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override {
+  Grant acquire(Bytes bytes) override {
     if (const auto callback = on_acquire) callback();
     const std::lock_guard guard{mutex_};
     const auto address = model.allocate(bytes + misalignment);
     if (!address) return {Status::out_of_memory, {}};
     return {Status::ok, Address{*address + misalignment}};
   }
-  bool release(Address address, const NativeStream* /*stream*/, bool /*may_wait*/) override {
+  bool release(Address address, bool /*may_wait*/) override {
     if (const auto callback = on_release) callback();
     const std::lock_guard guard{mutex_};
     return !refuses_release && model.release(raw(address) - misalignment);
   }
+
+  Address reserve(Bytes bytes) override { return Address{next_range_.fetch_add(bytes)}; }
+  Status map(Address address, Bytes bytes, Bytes handle_bytes) override {
+    if (const auto callback = on_acquire) callback();
+    const std::lock_guard guard{mutex_};
+    if (bytes > model.free_bytes()) return Status::out_of_memory;
+    for (Bytes done = 0; done < bytes; done += handle_bytes) {
+      const Bytes size = std::min(handle_bytes, bytes - done);
+      add_mapping(address + done, {size, model.allocate(size).value_or(0)});
+    }
+    return Status::ok;
+  }
+  bool map_again(Address to, Address from, Bytes bytes) override {
+    if (on_map_again) on_map_again(to, from, bytes);
+    const std::lock_guard guard{mutex_};
+    if (mappings_.at(from).bytes != bytes) std::abort();
+    add_mapping(to, mappings_.at(from));
+    return true;
+  }
+  bool unmap(Address address, Bytes bytes) override {
+    if (const auto callback = on_release) callback();
+    if (refuses_release) return false;
+    if (on_unmap) on_unmap(address, bytes);
+    const std::lock_guard guard{mutex_};
+    while (bytes != 0) {
+      const Mapping mapping = mappings_.at(address);
+      if (mapping.bytes > bytes) std::abort();
+      mappings_.erase(address);
+      if (--references_[mapping.handle] == 0) model.release(mapping.handle);
+      address = address + mapping.bytes;
+      bytes -= mapping.bytes;
+    }
+    return true;
+  }
+  // Whether there are pages under all of it, if it lies in a range.
+  bool has_memory(Address address, Bytes bytes) {
+    if (raw(address) < first_range) return true;
+    const std::lock_guard guard{mutex_};
+    auto mapping = mappings_.upper_bound(address);
+    if (mapping == mappings_.begin()) return false;
+    Address end = (--mapping)->first;
+    for (; mapping != mappings_.end() && mapping->first == end && end < address + bytes; ++mapping)
+      end = end + mapping->second.bytes;
+    return end >= address + bytes;
+  }
+  std::size_t mapping_count() const { return mappings_.size(); }
 
   Usage usage() override {
     ++usage_readings;
     const std::lock_guard guard{mutex_};
     return {model.free_bytes(), model.capacity()};
   }
-  void keep_spare(Bytes bytes) override { spare = bytes; }
-  void trim_spare(bool /*all*/) override {}
+  void trim_driver_pool() override {}
   // Each driver call takes a millisecond.
   std::chrono::nanoseconds now() override { return std::chrono::milliseconds{++readings_}; }
 
@@ -92,12 +169,21 @@ class FakeMachine final : public Card, public Backing, public Progress {
   bool mark(const NativeStream& native, Marker& marker, bool /*late*/) override {
     if (native.handle == nullptr) return false;
     ++events;
-    marker = reinterpret_cast<Marker>(own(native).queued + 1);
+    if (marker == nullptr) {
+      const std::lock_guard guard{mutex_};
+      marker = &events_.emplace_back();
+    }
+    *static_cast<Event*>(marker) = {&own(native), own(native).queued, {}, own(native).follows};
     return true;
   }
   bool reached(const NativeStream& native, Marker marker) override {
     ++polls;
-    return own(native).done + 1 >= reinterpret_cast<std::uint64_t>(marker);
+    return own(native).done >= static_cast<Event*>(marker)->work;
+  }
+  bool order_after(const NativeStream& native, Marker marker) override {
+    ++orderings;
+    wait_for(own(native), *static_cast<Event*>(marker));
+    return true;
   }
   void discard(const NativeStream& /*native*/, Marker /*marker*/) override {}
   bool wait(const NativeStream& /*native*/) override {
@@ -119,26 +205,42 @@ class FakeMachine final : public Card, public Backing, public Progress {
   bool refuses_release = false;
   std::function<void()> on_acquire;
   std::function<void()> on_release;
-  std::atomic<Bytes> spare{0};
+  std::function<void(Address, Bytes)> on_unmap;
+  std::function<void(Address to, Address from, Bytes)> on_map_again;
   std::atomic<int> events{0};
+  std::atomic<int> orderings{0};
   std::atomic<int> waits{0};
   std::atomic<int> polls{0};
   std::atomic<int> usage_readings{0};
 
   Address serve(Source& source, const Request& request, ArenaChoice& own) {
     return allocator
-        ->allocate(source, request, own, [&] { return acquire(request.bytes, nullptr); })
+        ->allocate(source, request, own, [&] { return acquire(request.bytes); })
         .address;
   }
-  void reclaim(const Source& source, const Reclaimer::Goal& goal = {.only_settled = true}) {
+  void reclaim(const Source& source, const Reclaimer::Goal& goal = {.spares_reserve = true}) {
     allocator->reclaimer().reclaim(*source.pool, goal);
   }
 
  private:
+  struct Mapping {
+    Bytes bytes;
+    std::uint64_t handle;
+  };
+  static constexpr Bytes first_range = Bytes{1} << 48U;
+
+  void add_mapping(Address address, Mapping mapping) {
+    if (!mappings_.emplace(address, mapping).second) std::abort();
+    ++references_[mapping.handle];
+  }
   static Stream& own(const NativeStream& native) { return *static_cast<Stream*>(native.handle); }
 
   std::mutex mutex_;
   std::deque<Stream> streams_;
+  std::deque<Event> events_;
+  std::atomic<Bytes> next_range_{first_range};
+  std::map<Address, Mapping> mappings_;
+  std::map<std::uint64_t, int> references_;
   std::atomic<int> readings_{0};
 };
 

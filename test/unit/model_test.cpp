@@ -21,18 +21,27 @@ class Model {
  public:
   // False if the new block overlaps one that it must not.
   bool take(Address address, Bytes size, const FakeMachine::Stream* stream) {
-    auto range = ranges_.lower_bound(address);
-    if (range != ranges_.begin() &&
-        std::prev(range)->first + std::prev(range)->second.size > address)
-      --range;
-    while (range != ranges_.end() && range->first < address + size) {
-      const Range& old = range->second;
-      if (old.stream == nullptr || (old.stream != stream && old.stream->done < old.work))
-        return false;
-      range = ranges_.erase(range);
-    }
+    const auto is_in_the_way = [&](const Range& old) {
+      if (old.stream == nullptr) return true;
+      if (old.stream == stream || old.stream->done >= old.work) return false;
+      return stream == nullptr || !stream->follows.contains(old.stream) ||
+             stream->follows.at(old.stream) < old.work;
+    };
+    if (std::ranges::any_of(cut_out(address, size), is_in_the_way, &Ranges::value_type::second))
+      return false;
     ranges_[address] = {size, nullptr, 0};
     return true;
+  }
+  // False if the GPU may still touch any of it.
+  bool unmap(Address address, Bytes size) {
+    return std::ranges::all_of(cut_out(address, size), [](const auto& old) {
+      return old.second.stream != nullptr && old.second.stream->done >= old.second.work;
+    });
+  }
+  // Whatever touches the pages at one place touches them at the other.
+  void map_again(Address to, Address from, Bytes size) {
+    for (const auto& [address, range] : cut_out(from, size))
+      ranges_[address] = ranges_[to + (address - from)] = range;
   }
   void free(Address address) { ranges_.erase(address); }
   void free_on(Address address, const FakeMachine::Stream& stream) {
@@ -46,7 +55,25 @@ class Model {
     const FakeMachine::Stream* stream;
     std::uint64_t work;
   };
-  std::map<Address, Range> ranges_;
+  using Ranges = std::map<Address, Range>;
+
+  void split_at(Address address) {
+    const auto after = ranges_.lower_bound(address);
+    if (after == ranges_.begin()) return;
+    auto& [begin, range] = *std::prev(after);
+    if (begin + range.size <= address) return;
+    ranges_[address] = {begin + range.size - address, range.stream, range.work};
+    range.size = address - begin;
+  }
+  Ranges cut_out(Address address, Bytes size) {
+    split_at(address);
+    split_at(address + size);
+    Ranges taken{ranges_.lower_bound(address), ranges_.lower_bound(address + size)};
+    ranges_.erase(ranges_.lower_bound(address), ranges_.lower_bound(address + size));
+    return taken;
+  }
+
+  Ranges ranges_;
 };
 
 class RandomProgram {
@@ -54,8 +81,10 @@ class RandomProgram {
   RandomProgram(std::uint64_t seed, const Options& options)
       : random_{seed}, machine_{2_GiB, options} {
     for (auto*& stream : streams_) stream = &machine_.add_stream();
-    // The driver orders the reuse of a chunk that it takes back; the model is told so.
-    machine_.on_release = [this] { finish_all(); };
+    machine_.on_unmap = [this](Address address, Bytes size) {
+      is_sound_ = model_.unmap(address, size) && is_sound_;
+    };
+    machine_.on_map_again = std::bind_front(&Model::map_again, &model_);
   }
 
   // False at the first fault.
@@ -64,10 +93,16 @@ class RandomProgram {
     if (number % steps_per_tick == 0)
       machine_.allocator->tick(std::chrono::milliseconds{number / 5});
     FakeMachine::Stream& stream = *streams_[random_() % streams_.size()];
-    if (random_() % 16 == 0) stream.done += random_() % (stream.queued - stream.done + 1);
+    if (random_() % 16 == 0)
+      machine_.run(stream, stream.done + random_() % (stream.queued - stream.done + 1));
+    if (random_() % 32 == 0) event_ = machine_.record(stream);
+    if (random_() % 32 == 0 && event_.stream != nullptr && event_.stream != &stream)
+      machine_.wait_for(stream, event_);
+    if (random_() % 512 == 0) machine_.synchronize(stream);
     // The live set breathes, so that the pool grows, fills the card and trims.
     const std::size_t target = number / 20'000 % 2 == 0 ? 1500 : 100;
-    return random_() % (2 * target) >= live_.size() ? allocate(stream) : free(stream);
+    return (random_() % (2 * target) >= live_.size() ? allocate(stream) : free(stream)) &&
+           is_sound_;
   }
 
   void check_end() {
@@ -78,13 +113,15 @@ class RandomProgram {
     }
     for (const Source* source : {&machine_.plain, &machine_.async}) {
       machine_.reclaim(*source, {Budget::unlimited / 2, MayWait::for_streams});
-      source->pool->arenas().for_each([](PoolArena& arena) HOLDING(arena.lock) {
+      source->pool->arenas().for_each([&](PoolArena& arena) HOLDING(arena.lock) {
+        if (source->pool->has_pages()) return;
         CHECK(arena.busy_chunks().empty());
         CHECK(arena.idle_memory().blocks == arena.idle_chunks().size());
       });
       machine_.reclaim(*source, {});
     }
     CHECK(machine_.model.used_bytes() == 0);
+    CHECK(machine_.mapping_count() == 0);
     CHECK(machine_.device.budget().strandable_bytes() == 0);
   }
 
@@ -109,8 +146,12 @@ class RandomProgram {
     const bool async = random_() % 2 == 0;
     const Address address = async ? machine_.malloc_on(size, stream) : machine_.malloc(size);
     // It may fail only once nothing idle is left to give back.
-    if (address == Address{})
-      return machine_.plain.pool->cached_bytes() + machine_.async.pool->cached_bytes() == 0;
+    if (address == Address{}) {
+      return std::ranges::all_of(std::array{Kind::device, Kind::async}, [&](Kind kind) {
+        const Fragmentation left = machine_.figures(kind).at_exit;
+        return left.idle_bytes == left.stranded_bytes;
+      });
+    }
     // A block in the other kind's reserve is counted there.
     Kind kind = async ? Kind::async : Kind::device;
     machine_.allocator->inspect(address, [&](Block&, Source& source) { kind = source.kind; });
@@ -120,7 +161,7 @@ class RandomProgram {
     Bytes& peak = peak_[static_cast<std::size_t>(kind)];
     peak = std::max(peak, bytes_of(block));
     return raw(address) % machine_.allocator->options().alignment == 0 &&
-           model_.take(address, size, block.stream);
+           machine_.has_memory(address, size) && model_.take(address, size, block.stream);
   }
 
   bool free(FakeMachine::Stream& stream) {
@@ -135,7 +176,7 @@ class RandomProgram {
     }
     // A program frees on another stream only after the allocation has happened.
     if (block.stream != nullptr && block.stream != &stream) {
-      block.stream->done = std::max(block.stream->done, block.work);
+      machine_.run(*block.stream, block.work);
     }
     ++stream.queued;
     model_.free_on(block.address, stream);
@@ -146,17 +187,20 @@ class RandomProgram {
   FakeMachine machine_;
   std::array<FakeMachine::Stream*, 4> streams_{};
   Model model_;
+  FakeMachine::Event event_;
+  bool is_sound_ = true;
   std::vector<Live> live_;
   std::array<Bytes, 2> bytes_{};
   std::array<Bytes, 2> peak_{};
 };
 
 TEST_CASE("a million random operations never overlap, misalign or lose a byte", "[million]") {
-  constexpr std::uint64_t steps_per_seed = 250'000;
-  const std::uint64_t seed = GENERATE(1, 2, 3, 4);
+  constexpr std::uint64_t steps_per_seed = 170'000;
+  const std::uint64_t seed = GENERATE(1, 2, 3, 4, 5, 6);
   CAPTURE(seed);
   Options options;
-  if (seed == 2) options.size.bytes = 512_MiB;
+  if (seed >= 5) options.backing = BackingChoice::pages;
+  if (seed == 2 || seed == 6) options.size.bytes = 512_MiB;
   if (seed == 3) options.alignment = 256;
   if (seed == 4) options.cache = Amount{.bytes = 64_MiB};
   RandomProgram program{seed, options};
@@ -170,7 +214,9 @@ TEST_CASE("a million random operations never overlap, misalign or lose a byte", 
 TEST_CASE("threads that free each other's blocks keep the books, and the peak within 1%") {
   constexpr std::size_t thread_count = 6;
   constexpr std::size_t blocks_each = 400;
-  FakeMachine machine{16_GiB};
+  Options options;
+  options.backing = GENERATE(BackingChoice::chunks, BackingChoice::pages);
+  FakeMachine machine{16_GiB, options};
   std::vector<std::vector<std::pair<Address, Bytes>>> blocks(thread_count);
   Bytes true_peak = 0;
   std::atomic<int> faults{0};

@@ -1,6 +1,6 @@
 // Each policy alone, with no allocator.
-#include "allocator/policy/async_chunks.hpp"
 #include "allocator/policy/cache_size.hpp"
+#include "allocator/policy/pages.hpp"
 #include "allocator/policy/retries.hpp"
 #include "allocator/policy/stream_sharing.hpp"
 #include "test/catch.hpp"
@@ -21,21 +21,26 @@ TEST_CASE("sizes: a block is rounded as the driver would round it") {
 }
 
 TEST_CASE("placement: a block stays out of a far larger chunk, unless that is harmless") {
-  CHECK(may_place(100_MiB, {.size = 300_MiB}, {big_card}));
-  CHECK_FALSE(may_place(100_MiB, {.size = 302_MiB}, {big_card}));
-  CHECK(may_place(2_MiB, {.size = 40_MiB}, {big_card}));
-  CHECK_FALSE(may_place(2_MiB, {.size = 40_MiB}, {8_GiB}));
+  CHECK(may_place(100_MiB, {.size = 300_MiB}, {big_card, big_card}));
+  CHECK_FALSE(may_place(100_MiB, {.size = 302_MiB}, {big_card, big_card}));
+  CHECK(may_place(2_MiB, {.size = 40_MiB}, {big_card, big_card}));
+  CHECK_FALSE(may_place(2_MiB, {.size = 40_MiB}, {8_GiB, 8_GiB}));
 }
 
 TEST_CASE("placement: blocks never use up what may be stranded, and exact fits always go") {
-  StrandingBudget budget{big_card};
+  StrandingBudget budget{big_card, big_card};
   const ChunkUse chunk{.size = 200_MiB};
   while (may_place(100_MiB, chunk, budget)) budget.strandable += chunk.strandable_added_by(100_MiB);
   CHECK(budget.strandable > most_strandable(big_card) / 2);
   CHECK(budget.strandable < most_strandable(big_card));
   CHECK(may_place(198_MiB, chunk, budget));
-  CHECK(may_place(200_MiB, chunk, {big_card, most_strandable(big_card)}));
-  CHECK(may_place(100_MiB, {200_MiB, 100_MiB}, {big_card, most_strandable(big_card)}));
+  CHECK(may_place(200_MiB, chunk, {big_card, big_card, most_strandable(big_card)}));
+  CHECK(may_place(100_MiB, {200_MiB, 100_MiB}, {big_card, big_card, most_strandable(big_card)}));
+}
+
+TEST_CASE("placement: less may be stranded as the card fills") {
+  CHECK(may_place(100_MiB, {.size = 200_MiB}, {big_card, 8_GiB}));
+  CHECK_FALSE(may_place(100_MiB, {.size = 200_MiB}, {big_card, 7_GiB}));
 }
 
 TEST_CASE("placement: only a sliver stays with its block") {
@@ -118,7 +123,7 @@ TEST_CASE("streams: polls are free at first, and then paid for by allocations") 
 }
 
 TEST_CASE("streams: the pool grows in place of polling only by little, and on a roomy card") {
-  const Shape small = shape_of(4_KiB, 512, 4_KiB);
+  constexpr Bytes small = 2_MiB;
   const GrowthRoom roomy{.capacity = big_card, .cache_left = big_card};
   const auto but = [&](Bytes GrowthRoom::*field, Bytes value) {
     GrowthRoom room = roomy;
@@ -126,17 +131,10 @@ TEST_CASE("streams: the pool grows in place of polling only by little, and on a 
     return room;
   };
   CHECK(may_grow_instead_of_polling(small, roomy));
-  CHECK_FALSE(may_grow_instead_of_polling(shape_of(64_MiB, 512, 4_KiB), roomy));
+  CHECK_FALSE(may_grow_instead_of_polling(64_MiB, roomy));
   CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::held, 78_GiB)));
   CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::cache_left, 1_MiB)));
   CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::beyond_usual, 2_GiB)));
-  CHECK_FALSE(may_grow_instead_of_polling(small, but(&GrowthRoom::in_small_chunks, 500_MiB)));
-}
-
-TEST_CASE("streams: how many may each have a small chunk depends on the card") {
-  CHECK_FALSE(too_many_busy_streams(16, 1_GiB));
-  CHECK(too_many_busy_streams(17, 1_GiB));
-  CHECK_FALSE(too_many_busy_streams(200, big_card));
 }
 
 TEST_CASE("streams: an event is recorded each time that much pending memory doubles") {
@@ -155,11 +153,17 @@ TEST_CASE("retries: each kind of wait is tried, the longest last, and then only 
   CHECK(is_worth_another_try(50, true));
 }
 
-TEST_CASE("async chunks: they count as free only once they are back, if a page may come of it") {
-  CHECK_FALSE(must_return_to_count_as_free(0, false));
-  CHECK(must_return_to_count_as_free(2_MiB, false));
-  CHECK_FALSE(must_return_to_count_as_free(2_MiB, true));
-  CHECK(must_return_to_count_as_free(PagePins::page_bytes, true));
+TEST_CASE("pages: handles are large while there is room, and single pages when there is none") {
+  CHECK(handle_size(big_card) == 32_MiB);
+  CHECK(handle_size(3_GiB) == 8_MiB);
+  CHECK(handle_size(0) == page_bytes);
+}
+
+TEST_CASE("pages: only a large heap on a roomy card maps ahead, and by no more than a handle") {
+  CHECK(growth_for(2_MiB, 0, big_card) == 2_MiB);
+  CHECK(growth_for(2_MiB, 20_GiB, big_card) == 32_MiB);
+  CHECK(growth_for(2_MiB, 20_GiB, 100_MiB) == 2_MiB);
+  CHECK(growth_for(34_MiB, 20_GiB, big_card) == 34_MiB);
 }
 
 }  // namespace

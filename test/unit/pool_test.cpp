@@ -143,9 +143,9 @@ TEST_CASE("a reserve in use serves the other kind of memory rather than let it r
   const bool plain_first = GENERATE(true, false);
   plain_first ? machine.malloc(512) : machine.malloc_on(512, stream);
   const Address guest = plain_first ? machine.malloc_on(500_MiB, stream) : machine.malloc(500_MiB);
-  Claim claim = machine.allocator->claim(guest, Side::device);
-  REQUIRE(claim.found == Found::pooled);
-  CHECK(claim.free_must_wait == !plain_first);
+  CHECK(guest != Address{});
+  // A reserve of pages just gives them up.
+  CHECK(machine.figures(Kind::device).live_bytes == (plain_first ? 500_MiB + 512 : 500_MiB));
 }
 
 TEST_CASE("a thread that comes while the reserve is being made waits for it") {

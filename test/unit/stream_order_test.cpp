@@ -1,5 +1,4 @@
 #include <random>
-#include <set>
 
 #include "test/catch.hpp"
 #include "test/unit/fake_machine.hpp"
@@ -35,13 +34,28 @@ TEST_CASE("a block freed on one stream is not handed to another until that work 
   CHECK(machine.waits == 0);
 }
 
-TEST_CASE("a new async chunk is pending on its stream") {
+TEST_CASE("a block serves a stream that has waited for a later event, and not an earlier one") {
   FakeMachine machine{16_GiB};
   auto& one = machine.add_stream();
-  ++one.queued;
-  machine.malloc_on(512, one);
-  machine.malloc_on(512, machine.add_stream());
-  CHECK(machine.figures(Kind::async).driver_allocations == 2);
+  auto& other = machine.add_stream();
+  const bool is_later = GENERATE(true, false);
+  const FakeMachine::Event earlier = machine.record(one);
+  const Address block = freed_behind_work(machine, one);
+  machine.wait_for(other, is_later ? machine.record(one) : earlier);
+  CHECK((machine.malloc_on(8_MiB, other) == block) == is_later);
+}
+
+TEST_CASE("a producer and a consumer that wait for each other hold one buffer") {
+  FakeMachine machine{16_GiB};
+  auto& producer = machine.add_stream();
+  auto& consumer = machine.add_stream();
+  for (int round = 0; round < 100; ++round) {
+    const Address buffer = machine.malloc_on(64_MiB, producer);
+    machine.wait_for(consumer, machine.record(producer));
+    machine.free_on(buffer, consumer);
+    machine.wait_for(producer, machine.record(consumer));
+  }
+  CHECK(machine.figures(Kind::async).peak_reserved_bytes == 64_MiB);
 }
 
 TEST_CASE("a plain free doesn't clear what an async block inherited") {
@@ -83,6 +97,7 @@ TEST_CASE("a wait that the program made settles the frees before it, and no late
   auto& one = machine.add_stream();
   auto& other = machine.add_stream();
   const Address later = machine.malloc_on(16_MiB, one);
+  machine.malloc_on(2_MiB, one);  // keeps the two from merging
   const Address earlier = freed_behind_work(machine, one);
   const Epoch closed = timeline.close_epoch();
   machine.free_on(later, one);
@@ -131,39 +146,49 @@ TEST_CASE("much pending memory gets one event, not one for each free") {
   CHECK(machine.events == 1);
 }
 
-TEST_CASE("a full card gives pending chunks back in stream order before it blocks the host") {
+TEST_CASE("a full card maps the pages that a busy stream has freed again, and never blocks the host") {
   FakeMachine machine{1_GiB};
   auto& stream = machine.add_stream();
-  freed_behind_work(machine, stream, 100_MiB);
-  CHECK(machine.malloc_on(1000_MiB, machine.add_stream()) != Address{});
+  auto& taker = GENERATE(true, false) ? stream : machine.add_stream();
+  std::vector<Address> blocks(10);
+  for (Address& block : blocks) block = machine.malloc_on(100_MiB, stream);
+  ++stream.queued;
+  for (std::size_t index = 0; index < blocks.size(); index += 2) machine.free_on(blocks[index], stream);
+  const Address large = machine.malloc_on(480_MiB, taker);
+  CHECK(machine.has_memory(large, 480_MiB));
+  CHECK(machine.has_memory(blocks[0], 1000_MiB));
   CHECK(machine.waits == 0);
+  CHECK((&taker == &stream || taker.follows[&stream] == stream.queued));
+
+  machine.synchronize(stream);
+  machine.synchronize(taker);
+  machine.allocator->tick(std::chrono::seconds{1});
+  machine.reclaim(machine.async, {});
+  CHECK_FALSE(machine.has_memory(blocks[0], 1000_MiB));
+  CHECK(machine.model.used_bytes() == machine.figures(Kind::async).reserved_bytes);
 }
 
-TEST_CASE("a full card waits for a stream rather than run out") {
+TEST_CASE("on a full card a stream waits for another rather than run out") {
   FakeMachine machine{4_MiB};
   auto& stream = machine.add_stream();
   std::vector<Address> blocks(4);
   for (Address& block : blocks) block = machine.malloc_on(1_MiB, stream);
   ++stream.queued;
   machine.free_on(blocks[1], stream);
-  CHECK(machine.malloc_on(1_MiB, machine.add_stream()) == blocks[1]);
+  auto& other = machine.add_stream();
+  CHECK(machine.malloc_on(1_MiB, other) == blocks[1]);
+  CHECK(other.follows[&stream] == stream.queued);
+  CHECK(machine.waits == 0);
+}
+
+TEST_CASE("on a full card a plain block waits for the streams that have freed pages") {
+  FakeMachine machine{1_GiB};
+  freed_behind_work(machine, machine.add_stream(), 100_MiB);
+  CHECK(machine.malloc(1000_MiB) != Address{});
   CHECK(machine.waits == 1);
 }
 
-TEST_CASE("a full card waits for the streams that chunks went back on") {
-  Options options;
-  options.cache = Amount{};
-  FakeMachine machine{1_GiB, options};
-  freed_behind_work(machine, machine.add_stream(), 100_MiB);
-  REQUIRE(machine.figures(Kind::async).reserved_bytes == 0);
-  const auto needs_the_wait = [&] {
-    return machine.waits == 0 ? Status::out_of_memory : Status::ok;
-  };
-  CHECK(machine.allocator->reclaimer().retry(machine.device, machine.device.budget(),
-                                             needs_the_wait) == Status::ok);
-}
-
-TEST_CASE("many busy streams don't each pin a small chunk") {
+TEST_CASE("many busy streams don't each pin a page") {
   FakeMachine machine{4_GiB};
   for (int task = 0; task < 500; ++task) {
     auto& stream = machine.add_stream();
@@ -173,24 +198,7 @@ TEST_CASE("many busy streams don't each pin a small chunk") {
   CHECK(machine.model.used_bytes() < 4_GiB / 100);
 }
 
-TEST_CASE("a few blocks in a large idle cache don't each pin a page of the driver's pool") {
-  constexpr Bytes capacity = 80_GiB;
-  FakeMachine machine{capacity};
-  auto& stream = machine.add_stream();
-  std::mt19937_64 random{1};
-  const auto allocate = [&] { return machine.malloc_on(2_MiB * (1 + random() % 15), stream); };
-  std::vector<Address> blocks(2000);
-  for (Address& block : blocks) block = allocate();
-  for (const Address block : blocks) machine.free_on(block, stream);
-
-  std::set<Bytes> pages;
-  for (int count = 0; count < 500; ++count) pages.insert(raw(allocate()) / PagePins::page_bytes);
-  const Bytes pinned = pages.size() * PagePins::page_bytes;
-  CHECK(pinned < machine.figures(Kind::async).live_bytes + capacity * 3 / 100);
-}
-
-TEST_CASE(
-    "streams that replace their blocks at random keep hitting, however the pages are pinned") {
+TEST_CASE("streams that replace their blocks at random keep hitting") {
   constexpr int streams = 8;
   constexpr int rounds = 4000;
   FakeMachine machine{80_GiB};
@@ -235,32 +243,6 @@ TEST_CASE("on a small card one pinned page doesn't turn the cache off") {
   CHECK(machine.figures(Kind::async).driver_allocations < rounds / 20);
 }
 
-TEST_CASE("temporaries between lasting blocks don't let those pin more pages") {
-  constexpr Bytes capacity = 80_GiB;
-  FakeMachine machine{capacity};
-  auto& stream = machine.add_stream();
-  std::mt19937_64 random{1};
-  const auto allocate = [&] { return machine.malloc_on(1100_KiB + random() % 6_MiB, stream); };
-  std::vector<Address> blocks(9000);
-  for (Address& block : blocks) block = allocate();
-  for (const Address block : blocks) machine.free_on(block, stream);
-
-  // The fake card rounds each chunk up, so its addresses are not those of the driver's pool.
-  std::set<Bytes> pages;
-  for (int count = 0; count < 3000; ++count) {
-    const Address temporary = allocate();
-    machine.allocator->inspect(allocate(), [&](const Block& block, Source&) {
-      pages.insert(block.chunk->position / PagePins::page_bytes);
-      pages.insert((block.chunk->position + block.chunk->size() - 1) / PagePins::page_bytes);
-    });
-    machine.free_on(temporary, stream);
-  }
-  const Bytes pinned = pages.size() * PagePins::page_bytes;
-  const Bytes live = machine.figures(Kind::async).live_bytes;
-  CHECK(pinned >= live);
-  CHECK(pinned < live + capacity * 3 / 100);
-}
-
 TEST_CASE("a tick asks once what the card has free, so that a trace can hold the answer") {
   FakeMachine machine{16_GiB};
   machine.free(machine.malloc(8_MiB));
@@ -270,26 +252,6 @@ TEST_CASE("a tick asks once what the card has free, so that a trace can hold the
   CHECK(machine.usage_readings == 1);
   machine.allocator->tick(std::chrono::seconds{2});
   CHECK(machine.usage_readings == 2);
-}
-
-TEST_CASE("under a limit the driver's pool keeps no spare") {
-  Options options;
-  options.limit = Amount{.bytes = 4_GiB};
-  FakeMachine machine{16_GiB, options};
-  auto& stream = machine.add_stream();
-  for (Bytes size = 100_MiB; size < 200_MiB; size += 20_MiB)
-    freed_behind_work(machine, stream, size);
-  CHECK(machine.spare == 0);
-}
-
-TEST_CASE("the driver's pool keeps a spare only while the pool keeps missing") {
-  FakeMachine machine{16_GiB};
-  auto& stream = machine.add_stream();
-  for (Bytes size = 100_MiB; size < 200_MiB; size += 20_MiB)
-    freed_behind_work(machine, stream, size);
-  CHECK(machine.spare > 0);
-  machine.allocator->tick(std::chrono::seconds{6});
-  CHECK(machine.spare == 0);
 }
 
 }  // namespace

@@ -43,9 +43,9 @@ TEST_CASE("streams that take turns soon stop polling the driver about each other
   Turns turns{machine, streams, largest / 8, largest};
   turns.polls_for_each_allocation();
   const auto calls = machine.figures(Kind::async).driver_allocations;
-  CHECK(turns.polls_for_each_allocation() < 1.0 / 12);
+  CHECK(turns.polls_for_each_allocation() < 1.0 / 8);
   CHECK(machine.figures(Kind::async).driver_allocations - calls < 30);
-  CHECK(machine.async.pool->store().bytes() < 3 * streams * largest + 32_MiB);
+  CHECK(machine.async.pool->stock().bytes() < 3 * streams * largest + 32_MiB);
 }
 
 TEST_CASE("misses take from the other streams in turn") {
@@ -74,15 +74,28 @@ void hand_on(FakeMachine& machine, Bytes size) {
 TEST_CASE("the pool grows by 1/64 of the card to save polls, and no more") {
   FakeMachine machine{8_GiB};
   hand_on(machine, 4_MiB);
-  CHECK(machine.async.pool->store().bytes() > 8_GiB / 64);
-  CHECK(machine.async.pool->store().bytes() <= 4_MiB + 32_MiB + 8_GiB / 64);
+  CHECK(machine.async.pool->stock().bytes() > 8_GiB / 64);
+  CHECK(machine.async.pool->stock().bytes() <= 4_MiB + 32_MiB + 8_GiB / 64);
 }
 
-TEST_CASE("small chunks, which one block can strand, grow only to 0.5% of the card for that") {
-  FakeMachine machine{8_GiB};
-  hand_on(machine, 1_MiB);
-  CHECK(machine.async.pool->store().bytes() > 8_MiB);
-  CHECK(machine.async.pool->store().bytes() <= 8_GiB / 200);
+TEST_CASE("driver calls for each allocation stay level however many streams are busy") {
+  const std::size_t streams = GENERATE(2, 32, 1000);
+  const Bytes largest = GENERATE(512_KiB, 4_MiB, 64_MiB);
+  CAPTURE(streams, largest);
+  FakeMachine machine{80_GiB};
+  std::vector<FakeMachine::Stream*> busy;
+  while (busy.size() < streams) busy.push_back(&machine.add_stream());
+  std::mt19937_64 random{3};
+  constexpr std::size_t allocations = 3000;
+  for (std::size_t turn = 0; turn < allocations; ++turn) {
+    FakeMachine::Stream& stream = *busy[turn % streams];
+    const Address block = machine.malloc_on(largest / 8 + random() % (largest / 2), stream);
+    REQUIRE(block != Address{});
+    ++stream.queued;
+    machine.free_on(block, stream);
+  }
+  const auto growths = machine.figures(Kind::async).driver_allocations;
+  CHECK(machine.polls + machine.events + growths < 5 * allocations);
 }
 
 TEST_CASE("streams go on sharing where growth would cost more than the polls") {

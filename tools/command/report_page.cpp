@@ -21,12 +21,19 @@ void save_page(PageContent content, const std::vector<std::string>& files,
 }  // namespace
 
 Job write_trace_page(const std::string& trace_path, const std::string& page_path) {
-  const auto trace = naming_file(trace_path, [&] { return open_trace(trace_path); });
-  History history{trace->facts()};
-  const Report report =
-      naming_file(trace_path, [&] { return replay_with_progress(*trace, {}, &history).report; });
-  history.finish();
-  save_page({"", report, &history, &trace->facts()}, {trace_path}, page_path);
+  std::unique_ptr<TraceReader> trace;
+  std::optional<History> history;
+  const auto play = [&](History::Extents extents) {
+    trace = open_trace(trace_path);
+    history.emplace(trace->facts(), std::move(extents));
+    return replay_with_progress(*trace, {}, &*history).report;
+  };
+  const Report report = naming_file(trace_path, [&] {
+    Report first = play({});
+    return history->extents().empty() ? first : play(history->extents());
+  });
+  history->finish();
+  save_page({"", report, &*history, &trace->facts()}, {trace_path}, page_path);
   return merge_reports({report});
 }
 

@@ -21,7 +21,7 @@ using Variables = std::map<std::string, std::string>;
 
 bool shapes_the_pool(const Option& option) {
   return is_one_of(option.name, {"size", "limit", "cache", "decay", "pinned_cache", "alignment",
-                                 "pools", "free"});
+                                 "pools", "backing", "free"});
 }
 
 // What differs from the defaults and, to undo it, from `earlier`.
@@ -56,6 +56,7 @@ void json_fields(auto& field, TuneView& view) {
   field("peak_live_bytes", tuning.peak_live_bytes);
   field("smallest_limit_bytes", tuning.smallest_limit_bytes);
   field("bare_smallest_limit_bytes", tuning.bare_smallest_limit_bytes);
+  field("pages_smallest_limit_bytes", tuning.pages_smallest_limit_bytes);
   constexpr std::array layouts{"none", "default", "expandable"};
   std::optional<std::string> cache;
   if (tuning.tensor_cache) cache = layouts.at(static_cast<int>(*tuning.tensor_cache));
@@ -131,6 +132,10 @@ void show_smallest_card(const Tuning& tuning, Screen& screen) {
                 format_bytes(tuning.bare_smallest_limit_bytes) +
                 " with no pool, besides what the context takes");
     if (tuning.tensor_cache) show_what_pytorch_needs(tuning, screen);
+    if (tuning.pages_smallest_limit_bytes < tuning.smallest_limit_bytes) {
+      screen.line("  With CUDAPOOL_BACKING=pages, if it takes no IPC handles: " +
+                  card_and_limit(tuning.pages_smallest_limit_bytes));
+    }
   }
   if (tuning.recorded_failures != 0) {
     screen.line("  That leaves out " + counted(tuning.recorded_failures, "allocation") +
@@ -213,7 +218,7 @@ TuneView tune_file(const std::string& path, const Arguments& arguments) {
   TuneView view;
   view.tuning = tune(base, [&](ReplaySetup setup) {
     const std::string work = "Replay " + std::to_string(++replays) + " of about " +
-                             std::to_string(std::max(replays, 25));
+                             std::to_string(std::max(replays, 35));
     setup.progress = [&](double share) { line.show(work, share); };
     setup.progress(0);
     return replay(*open_trace(path), setup);

@@ -1,4 +1,4 @@
-// A replay as PyTorch's memory snapshot. A chunk is a segment there. On a GPU with tensors the
+// A replay as PyTorch's memory snapshot. A chunk is a segment there, and a range an expandable one. On a GPU with tensors the
 // snapshot is PyTorch's own: the segments are what its cache took, and the blocks are the tensors.
 #include <boost/icl/interval_set.hpp>
 
@@ -28,14 +28,17 @@ class TorchExporter final : public Exporter {
     if (event.action == Action::shutdown && !facts_.tensor_caches.empty()) is_shut_down_ = true;
   }
 
-  void acquired(const Reservation& reservation) override {
-    if (shows_pool(reservation.device, reservation.kind))
-      add_segment(reservation.device, reservation.address, reservation.bytes);
+  void acquired(const Reservation& memory) override {
+    if (!shows_pool(memory.device, memory.kind)) return;
+    if (memory.range == Address{}) return add_segment(memory.device, memory.address, memory.bytes);
+    map(memory.device, Pages{pages_under(memory.address, memory.bytes)});
   }
 
-  void returned(const Reservation& reservation) override {
-    if (shows_pool(reservation.device, reservation.kind))
-      remove_segment(reservation.device, reservation.address);
+  void returned(const Reservation& memory) override {
+    if (!shows_pool(memory.device, memory.kind)) return;
+    if (memory.range == Address{}) return remove_segment(memory.device, memory.address);
+    record(memory.device, {"segment_unmap", memory.address, memory.bytes});
+    mapped_[memory.device].pages -= pages_under(memory.address, memory.bytes);
   }
 
   void placed(const Event& allocation, Address address) override {

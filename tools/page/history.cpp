@@ -49,12 +49,24 @@ Box History::ended(Box box) const {
   return box;
 }
 
+Bytes History::place_for(SpaceHistory& space, const Reservation& reservation) {
+  const auto take = [&](Bytes bytes) {
+    const auto place = space.layout.allocate(bytes);
+    if (!place) throw std::runtime_error("the trace holds more memory than a page can show");
+    return *place - CardModel::page_bytes;
+  };
+  if (reservation.range == Address{}) return take(reservation.bytes);
+  const Bytes offset = reservation.address - reservation.range;
+  Bytes& extent = extents_[reservation.range];
+  extent = std::max(extent, offset + reservation.bytes);
+  if (!range_places_.contains(reservation.range)) range_places_[reservation.range] = take(extent);
+  return range_places_[reservation.range] + offset;
+}
+
 void History::acquired(const Reservation& reservation) {
   SpaceHistory& space = spaces_[space_of(reservation.device, reservation.kind)];
-  const auto place = space.layout.allocate(reservation.bytes);
-  if (!place) throw std::runtime_error("the trace holds more memory than a page can show");
   const Box box{
-      .from_us = now_us_, .low = *place - CardModel::page_bytes, .bytes = reservation.bytes};
+      .from_us = now_us_, .low = place_for(space, reservation), .bytes = reservation.bytes};
   chunks_[reservation.address] = {.space = &space, .box = box, .stranded = {}};
   space.height = std::max(space.height, box.low + box.bytes);
   const Level level = space.levels.now();
@@ -65,7 +77,7 @@ void History::returned(const Reservation& reservation) {
   const OpenChunk& chunk = chunks_.at(reservation.address);
   SpaceHistory& space = *chunk.space;
   space.chunks.add(ended(chunk.box));
-  space.layout.release(chunk.box.low + CardModel::page_bytes);
+  if (reservation.range == Address{}) space.layout.release(chunk.box.low + CardModel::page_bytes);
   const Level level = space.levels.now();
   space.levels.set(now_us_, {level.reserved - chunk.box.bytes, level.live});
   chunks_.erase(reservation.address);
@@ -134,13 +146,21 @@ void History::placed(const Event& allocation, Address address) {
   const bool shows_its_tensors = is_cache && has_a_place(allocation);
   if (shows_its_tensors) segments_[{allocation.device, allocation.address}] = box;
   strand(chunk, address == base && !shows_its_tensors ? box.bytes : 0);
-  open(allocation, {chunk.space, &chunk, {box, allocation.kind, !shows_its_tensors}, is_cache});
+  OpenBlock block{chunk.space, &chunk, {box, allocation.kind, !shows_its_tensors}, is_cache};
+  // It covers the handles between whole.
+  if (OpenChunk& last = std::prev(chunks_.lower_bound(address + box.bytes))->second;
+      box.bytes != 0 && &last != &chunk) {
+    strand(*(block.last_handle = &last), 0);
+  }
+  open(allocation, block);
 }
 
 void History::removed(const Event& end, Address /*address*/) {
   const OpenBlock block = close(end);
   if (block.is_cache) segments_.erase({end.device, end.address});
-  if (--block.chunk->live_blocks == 0) end_stranding(*block.chunk);
+  for (OpenChunk* chunk : {block.chunk, block.last_handle}) {
+    if (chunk != nullptr && --chunk->live_blocks == 0) end_stranding(*chunk);
+  }
 }
 
 void History::counted(const Event& allocation) {

@@ -69,7 +69,13 @@ struct SpaceHistory {
 
 class History final : public ReplayObserver {
  public:
-  explicit History(const TraceFacts& facts) : facts_{facts} {}
+  // How far each range was ever mapped, by its start.
+  using Extents = std::map<Address, Bytes>;
+
+  // A range is drawn in one piece, so the picture is right only if `extents` are those of an earlier
+  // replay of the same.
+  explicit History(const TraceFacts& facts, Extents extents = {})
+      : facts_{facts}, extents_{std::move(extents)} {}
 
   void reached(const Event& event) override;
   void acquired(const Reservation& reservation) override;
@@ -82,6 +88,7 @@ class History final : public ReplayObserver {
   // Ends all that is still open. Call it once, after the replay.
   void finish();
 
+  [[nodiscard]] const Extents& extents() const { return extents_; }
   [[nodiscard]] std::int64_t now_us() const { return now_us_; }
   [[nodiscard]] const std::map<Space, SpaceHistory>& spaces() const { return spaces_; }
 
@@ -98,9 +105,11 @@ class History final : public ReplayObserver {
     LeftBlock block;
     bool is_cache = false;
     bool predates_shutdown = true;
+    OpenChunk* last_handle = nullptr;  // if it reaches past its first
   };
 
   [[nodiscard]] Box ended(Box box) const;
+  Bytes place_for(SpaceHistory& space, const Reservation& reservation);
   void end_stranding(OpenChunk& chunk) const;
   void strand(OpenChunk& chunk, Bytes covered) const;
   void open(const Event& allocation, OpenBlock block);
@@ -108,6 +117,8 @@ class History final : public ReplayObserver {
   void leave(const OpenBlock& block, bool was_freed) const;
 
   const TraceFacts& facts_;
+  Extents extents_;
+  std::map<Address, Bytes> range_places_;
   bool is_shut_down_ = false;
   // The cache's blocks, by GPU and the program's address, with their places on the page.
   std::map<std::pair<int, Address>, Box> segments_;

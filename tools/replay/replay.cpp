@@ -271,7 +271,7 @@ void Player::free(const Event& event, const Placed& block) {
       timeline().finished(claim.source->context.load(), timeline().close_epoch());
     }
   }
-  if (!pooled && !traits_of(event.kind).measured) block.pool->release(block.address, nullptr, true);
+  if (!pooled && !traits_of(event.kind).measured) block.pool->release(block.address, true);
   allocator_.finish(claim);
 }
 
@@ -357,8 +357,13 @@ void Player::make_call(const Event& event) {
       squeeze(event);
       break;
     case Action::reserve:
-      allocator_.reserve(pool_of(event).source(), event.bytes, order_of(event));
+      allocator_.reserve(pool_of(event).source(), event.bytes);
       driver_.refusals.clear();
+      break;
+    case Action::threshold:
+      if (Source& source = pool_of(event).source(); source.pool != nullptr) {
+        allocator_.set_threshold(source, event.bytes);
+      }
       break;
     case Action::end_pool:
       pool_of(event).end(allocator_);
@@ -382,7 +387,7 @@ void Player::make_call(const Event& event) {
       leaks_.worked(event.bytes);
       break;
     default:
-      streams().play(event, timeline());
+      streams().play(event, allocator_);
   }
 }
 

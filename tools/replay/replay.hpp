@@ -8,12 +8,13 @@
 
 namespace cudapool {
 
-// Memory held from the driver: a chunk, or a block that the driver served itself.
+// Memory held from the driver: a chunk, a handle of pages, or a block that the driver served itself.
 struct Reservation {
   int device = 0;
   Kind kind = Kind::device;
   Address address{};
   Bytes bytes = 0;  // their sum is the reserved bytes
+  Address range{};  // the start of the range that a handle is mapped in
 };
 
 // All that a process holds of one card, at one moment.
@@ -34,7 +35,7 @@ class ReplayObserver {
   virtual void reached(const Event& /*event*/) {}
   virtual void acquired(const Reservation& /*reservation*/) {}
   virtual void returned(const Reservation& /*reservation*/) {}
-  // After the reservation that the block lies in was acquired.
+  // After the reservation that the block lies in was acquired. It may span several handles.
   virtual void placed(const Event& /*allocation*/, Address /*address*/) {}
   // A free or a drop, before its reservation is returned.
   virtual void removed(const Event& /*end*/, Address /*address*/) {}

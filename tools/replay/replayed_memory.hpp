@@ -1,6 +1,8 @@
 // The driver's side of a replay: cards, and the memory that the pools take from them.
 #pragma once
 
+#include <set>
+
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/card_use.hpp"
 #include "tools/replay/card_model.hpp"
@@ -39,13 +41,13 @@ class ReplayedCard final : public Card {
   [[nodiscard]] bool is_modelled() const { return pages_.has_value(); }
   void set_room(Bytes bytes);
   [[nodiscard]] Bytes room() const { return room_; }
+  [[nodiscard]] Bytes free_in_pages() const { return pages_ ? pages_->free_bytes() : total_; }
   // Gives what `give_back` takes.
-  std::optional<std::uint64_t> take(Kind kind, Bytes bytes);
+  std::optional<std::uint64_t> take(Kind kind, Bytes bytes, bool is_handle);
   void give_back(std::uint64_t pages);
 
   Usage usage() override;
-  void keep_spare(Bytes /*bytes*/) override {}
-  void trim_spare(bool /*all*/) override {}
+  void trim_driver_pool() override {}
   std::chrono::nanoseconds now() override { return {}; }
 
   Bytes live_bytes = 0;  // of all that is asked for by size
@@ -60,8 +62,8 @@ class ReplayedCard final : public Card {
   Device& device_;
 };
 
-// One source with its backing, which also serves the calls that the pool forwards.
-class ReplayedPool final : public Backing {
+// One source with its backings, which also serve the calls that the pool forwards.
+class ReplayedPool final : public Backing, public PageBacking {
  public:
   ReplayedPool(Allocator& allocator, ReplayedDriver& driver, ReplayedCard& card, Kind kind);
 
@@ -71,8 +73,13 @@ class ReplayedPool final : public Backing {
   // The context has ended, and its memory with it.
   void end(Allocator& allocator);
 
-  Grant acquire(Bytes bytes, const NativeStream* /*stream*/) override { return take(bytes, bytes); }
-  bool release(Address address, const NativeStream* stream, bool may_wait) override;
+  Grant acquire(Bytes bytes) override { return take(bytes, bytes); }
+  bool release(Address address, bool may_wait) override;
+
+  Address reserve(Bytes bytes) override;
+  Status map(Address address, Bytes bytes, Bytes handle_bytes) override;
+  bool map_again(Address to, Address from, Bytes bytes) override;
+  bool unmap(Address address, Bytes bytes) override;
 
  private:
   struct Held {
@@ -82,11 +89,17 @@ class ReplayedPool final : public Backing {
 
   bool driver_has_room();
   Grant take(Bytes bytes, Bytes footprint);
+  void tell(Address address, Bytes bytes, Address range, bool acquired);
+  [[nodiscard]] Address range_of(Address address) const {
+    return *std::prev(ranges_.upper_bound(address));
+  }
 
   ReplayedDriver& driver_;
   ReplayedCard& card_;
   Source& source_;
   std::map<Address, Held> held_;
+  std::set<Address> ranges_;
+  std::map<Address, Held> handles_;  // each at the place where it was last mapped
 };
 
 }  // namespace cudapool

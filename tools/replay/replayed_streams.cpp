@@ -81,7 +81,20 @@ void ReplayedStreams::end_call() {
   answered_.clear();
 }
 
-void ReplayedStreams::play(const Event& event, Timeline& timeline) {
+void ReplayedStreams::play_order(const Event& event, StreamId stream, Timeline& timeline) {
+  // Far more than the library remembers.
+  constexpr std::size_t most_points = 1U << 16U;
+  if (event.action == Action::point) {
+    points_[event.bytes] = timeline.point(stream);
+    if (points_.size() > most_points) points_.erase(points_.begin());
+  } else if (const auto point = points_.find(event.bytes);
+             point != points_.end() && point->second.stream != stream) {
+    timeline.follow(stream, point->second);
+  }
+}
+
+void ReplayedStreams::play(const Event& event, Allocator& allocator) {
+  Timeline& timeline = allocator.timeline();
   if (event.action == Action::begin_capture) return timeline.begin_capture();
   if (event.action == Action::end_capture) {
     if (timeline.capturing()) timeline.end_capture();
@@ -98,9 +111,12 @@ void ReplayedStreams::play(const Event& event, Timeline& timeline) {
   const auto named = named_.find(event.stream);
   if (named == named_.end()) return;
   Stream& state = *named->second;
+  if (event.action == Action::point || event.action == Action::follow) {
+    return play_order(event, state.id, timeline);
+  }
   if (event.action == Action::close_stream) timeline.close(state.id, !event.has(Event::lost));
   if (event.action == Action::end_context) timeline.abandon(state.id);
-  if (event.action == Action::synchronize) timeline.finished(state.id, timeline.close_epoch());
+  if (event.action == Action::synchronize) allocator.synchronized(state.id, timeline.close_epoch());
   if (event.action == Action::synchronize || event.action == Action::idle) state.passed = place_;
   if (event.action == Action::busy) {
     // Only work that the trace can't account for moves the stream's end, and with it later marks.
@@ -128,10 +144,6 @@ bool ReplayedStreams::has_passed(const Stream& stream, Place place) const {
 
 bool ReplayedStreams::reachable(const NativeStream& stream) const {
   return stream.thread == 0 || stream.thread == thread_;
-}
-
-bool ReplayedStreams::can_free_on(const NativeStream& stream) const {
-  return stream.handle != nullptr && reachable(stream);
 }
 
 bool ReplayedStreams::idle(const NativeStream& stream) {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "allocator/streams/timeline.hpp"
+#include "allocator/pool/allocator.hpp"
 #include "report/trace/event.hpp"
 
 namespace cudapool {
@@ -25,8 +25,8 @@ class ReplayedStreams final : public Progress {
   void foresee(const Event& answer);
   // After any event that is a call: its answers are used up.
   void end_call();
-  // Plays an event from open_stream to reached.
-  void play(const Event& event, Timeline& timeline);
+  // Plays an event from open_stream to reached, a point or a follow.
+  void play(const Event& event, Allocator& allocator);
 
   // These open one that the trace never did.
   StreamId stream_of(const Event& event, Timeline& timeline);
@@ -35,12 +35,12 @@ class ReplayedStreams final : public Progress {
   void add_work(const Event& event, Timeline& timeline);
   // A plain free has waited for the event's context.
   void pass_context(const Event& event, Timeline& timeline);
-  [[nodiscard]] bool can_free_on(const NativeStream& stream) const;
 
   bool idle(const NativeStream& stream) override;
   bool dormant() override { return true; }
   bool mark(const NativeStream& stream, Marker& marker, bool late) override;
   bool reached(const NativeStream& stream, Marker marker) override;
+  bool order_after(const NativeStream& /*stream*/, Marker /*marker*/) override { return true; }
   void discard(const NativeStream& /*stream*/, Marker /*marker*/) override {}
   bool wait(const NativeStream& stream) override;
 
@@ -68,6 +68,7 @@ class ReplayedStreams final : public Progress {
   Shared& context(const Event& event, Timeline& timeline);
   Stream& stream(const Event& event, Timeline& timeline);
   void keep_busy(Stream& stream);
+  void play_order(const Event& event, StreamId stream, Timeline& timeline);
   void add_answer(const Shared& stream, Action answer);
   bool ask(Stream& stream, Place place) const;
   [[nodiscard]] bool has_passed(const Stream& stream, Place place) const;
@@ -77,6 +78,7 @@ class ReplayedStreams final : public Progress {
   std::unordered_map<int, Shared> default_contexts_;
   std::unordered_map<int, Shared> default_streams_;
   std::unordered_map<StreamId, Shared> in_timeline_;  // keeps alive what NativeStream points to
+  std::map<std::uint64_t, Point> points_;  // by the trace's number
   std::vector<Shared> answered_;
   bool foreseen_ = false;  // the next answer has been given already
   Place place_ = 0;

@@ -152,6 +152,13 @@ Tuning tune(const ReplaySetup& base, const Replayer& run) {
   tuning.recorded_failures = unbounded.recorded_failures;
   tuning.bare_smallest_limit_bytes = smallest_card(bare, tuning.peak_live_bytes, run);
   tuning.smallest_limit_bytes = smallest_card(defaults, tuning.peak_live_bytes, run);
+  const auto is_plain = [](const PoolReport& pool) { return pool.figures.kind == Kind::device; };
+  ReplaySetup paged = defaults;
+  paged.options.backing = BackingChoice::pages;
+  const bool differs = defaults.options.backing != paged.options.backing &&
+                       std::ranges::any_of(unbounded.report.pools, is_plain);
+  tuning.pages_smallest_limit_bytes =
+      differs ? smallest_card(paged, tuning.peak_live_bytes, run) : tuning.smallest_limit_bytes;
   add_tensors(tuning, unbounded, defaults, run);
 
   const std::vector<Trial> trials = try_settings(defaults, tuning.peak_live_bytes, run);

@@ -1,0 +1,117 @@
+#include "shim/driver/mapped_pages.hpp"
+
+namespace cudapool {
+namespace {
+
+CUmemAllocationProp properties_on(CUdevice ordinal) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, {ordinal}};
+  return properties;
+}
+
+bool has(CUdevice_attribute attribute, CUdevice ordinal) {
+  int value = 0;
+  return driver().cuDeviceGetAttribute(&value, attribute, ordinal) == CUDA_SUCCESS && value != 0;
+}
+
+}  // namespace
+
+bool MappedPages::is_supported(CUdevice ordinal) noexcept {
+  const CUmemAllocationProp properties = properties_on(ordinal);
+  std::size_t granularity = 0;
+  return has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, ordinal) &&
+         driver().cuMemGetAllocationGranularity(&granularity, &properties,
+                                                CU_MEM_ALLOC_GRANULARITY_MINIMUM) == CUDA_SUCCESS &&
+         granularity != 0 && page_bytes % granularity == 0;
+}
+
+MappedPages::MappedPages(Card& card, CUdevice ordinal, const ContextHandle* context)
+    : card_{card},
+      context_{context},
+      properties_{properties_on(ordinal)},
+      access_{{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}} {
+  // The driver's async memory is not open to RDMA, and cudaMalloc's is.
+  properties_.allocFlags.gpuDirectRDMACapable = static_cast<unsigned char>(
+      context != nullptr &&
+      has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, ordinal));
+}
+
+CUresult MappedPages::set_access(const CUmemAccessDesc& access) noexcept try {
+  const auto is_same_place = [&](const CUmemAccessDesc& other) {
+    return other.location.type == access.location.type && other.location.id == access.location.id;
+  };
+  const std::lock_guard guard{mutex_};
+  if (is_same_place(access_.front())) return CUDA_SUCCESS;
+  std::erase_if(access_, is_same_place);
+  if (access.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) access_.push_back(access);
+  const RelaxedCapture relaxed;
+  for (const auto& [address, bytes] : handles_) {
+    const CUresult result = driver().cuMemSetAccess(raw(address), bytes, &access, 1);
+    if (result != CUDA_SUCCESS) return result;
+  }
+  return CUDA_SUCCESS;
+} catch (const std::bad_alloc&) {
+  return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+Address MappedPages::reserve(Bytes bytes) {
+  const RelaxedCapture relaxed;
+  CUdeviceptr address = 0;
+  const CUresult result = driver().cuMemAddressReserve(&address, bytes, page_bytes, 0, 0);
+  return Address{result == CUDA_SUCCESS ? address : 0};
+}
+
+// It ends the caller's reference. From then on the mapping alone keeps the pages.
+CUresult MappedPages::show(CUmemGenericAllocationHandle handle, Address address,
+                           Bytes bytes) noexcept {
+  CUresult result = driver().cuMemMap(raw(address), bytes, 0, handle, 0);
+  driver().cuMemRelease(handle);
+  if (result != CUDA_SUCCESS) return result;
+  try {
+    const std::lock_guard guard{mutex_};
+    result = driver().cuMemSetAccess(raw(address), bytes, access_.data(), access_.size());
+    if (result == CUDA_SUCCESS) handles_.emplace(address, bytes);
+  } catch (const std::bad_alloc&) {
+    result = CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  if (result != CUDA_SUCCESS) driver().cuMemUnmap(raw(address), bytes);
+  return result;
+}
+
+Status MappedPages::map(Address address, Bytes bytes, Bytes handle_bytes) {
+  const RelaxedCapture relaxed;
+  // Finding out handle by handle would be slow, and would leave the card full for that long.
+  if (const Usage usage = bytes > handle_bytes ? card_.usage() : Usage{};
+      usage.total != 0 && usage.free < bytes) {
+    return Status::out_of_memory;
+  }
+  for (Bytes done = 0; done < bytes; done += handle_bytes) {
+    const Bytes size = std::min(handle_bytes, bytes - done);
+    CUmemGenericAllocationHandle handle = 0;
+    CUresult result = driver().cuMemCreate(&handle, size, &properties_, 0);
+    if (result == CUDA_SUCCESS) result = show(handle, address + done, size);
+    if (result == CUDA_SUCCESS) continue;
+    if (done != 0) unmap(address, done);
+    return to_status(result);
+  }
+  return Status::ok;
+}
+
+bool MappedPages::map_again(Address to, Address from, Bytes bytes) {
+  const RelaxedCapture relaxed;
+  CUmemGenericAllocationHandle handle = 0;
+  return driver().cuMemRetainAllocationHandle(&handle, to_pointer(from)) == CUDA_SUCCESS &&
+         show(handle, to, bytes) == CUDA_SUCCESS;
+}
+
+bool MappedPages::unmap(Address address, Bytes bytes) {
+  const RelaxedCapture relaxed;
+  if (context_ != nullptr && !context_->wait_for_fence()) return false;
+  const std::lock_guard guard{mutex_};
+  if (driver().cuMemUnmap(raw(address), bytes) != CUDA_SUCCESS) return false;
+  handles_.erase(handles_.lower_bound(address), handles_.lower_bound(address + bytes));
+  return true;
+}
+
+}  // namespace cudapool
