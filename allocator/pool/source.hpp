@@ -20,16 +20,16 @@ struct Source {
 
   // Makes a call that asks the driver for memory, which the budget counts already.
   template <typename Call>
-  Grant ask_driver(Observer& observer, bool for_chunk, const Call& call) {
+  Grant ask_driver(Observer& observer, bool for_pool, const Call& call) {
     const auto start = device.card().now();
     const Grant grant = call();
     const std::int64_t nanoseconds = (device.card().now() - start).count();
     account.add_driver_time(nanoseconds);
-    if (grant.status == Status::out_of_memory) observer.refused(*this);
+    if (grant.status == Status::out_of_memory) observer.refused(*this, !for_pool && traits().stream_ordered);
     if (grant.status != Status::ok) return grant;
     if (!traits().on_host()) observer.granted(*this);
     // The driver's async pool caches too, so its growth says nothing of what a hit saves.
-    if (for_chunk && !traits().stream_ordered) account.priced_chunk(nanoseconds);
+    if (for_pool && !traits().stream_ordered) account.priced_chunk(nanoseconds);
     return grant;
   }
 

@@ -79,6 +79,27 @@ void advise_on_driver_time(const Report& report, const Options& options,
   }
 }
 
+// Gives whether it did.
+bool advise_on_backing(const Report& report, const Options& options, Advice& advice) {
+  // Pages hold a sixteenth more than is live, so under a third the gain is not worth the risk.
+  constexpr Bytes least_waste = 256_MiB;
+  constexpr Bytes least_share = 3;
+  if (options.backing == BackingChoice::pages || !options.pools.device) return false;
+  const bool has_reserve = options.size.basis != Amount::Basis::bytes || options.size.bytes != 0;
+  for (const PoolReport& pool : report.pools) {
+    const Figures& figures = pool.figures;
+    const Bytes waste = minus_or_zero(figures.peak_reserved_bytes, figures.peak_live_bytes);
+    if (figures.kind != Kind::device || has_reserve || options.cache ||
+        waste < std::max(least_waste, figures.peak_live_bytes / least_share)) {
+      continue;
+    }
+    advice.push_back("Try CUDAPOOL_BACKING=pages: the pool held " + format_bytes(waste) +
+                     " more than was ever live, and nothing was exported.");
+    return true;
+  }
+  return false;
+}
+
 void advise_on_frameworks(const Report& report, const Circumstances& circumstances,
                           Advice& advice) {
   const Figures sum = sum_of_pools(report);
@@ -130,7 +151,10 @@ std::vector<std::string> advise(const Report& report, const Options& options,
             : "Try " + cure + ": PyTorch's cache was too fragmented for a tensor.");
   }
   if (circumstances.can_fence) advise_on_waiting(report, options, advice);
-  if (!report.pools.empty()) advise_on_driver_time(report, options, circumstances, advice);
+  // Pages spare the driver too, and a reserve would hold what they save.
+  const bool has_pages = circumstances.can_use_pages && advise_on_backing(report, options, advice);
+  if (!has_pages && !report.pools.empty())
+    advise_on_driver_time(report, options, circumstances, advice);
   advise_on_frameworks(report, circumstances, advice);
   advise_on_sites(report, options, advice);
   return advice;

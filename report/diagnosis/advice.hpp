@@ -16,6 +16,7 @@ struct Circumstances {
   bool captures_graphs = false;
   bool can_fence = true;
   bool can_pool = true;
+  bool can_use_pages = false;  // for cudaMalloc blocks, of which none was exported
 };
 
 // A sentence for each change that would help. The report has its pools, times and leaks.

@@ -56,7 +56,7 @@ struct Event {
     lost = 16,       // close_stream: it had ended unseen
     for_cache = 16,  // the caller is a framework's cache, which tells of its own failures
     settled = 32,    // trim: spares the reserve, and waits for no stream
-    unpooled = 64,   // allocate, fail: of a kind that only the driver can serve
+    unpooled = 64,   // allocate, fail: only the driver can serve it. refusal: by its async pool
     nvml = 128,      // reading: NVML knows the process
   };
 

@@ -49,7 +49,7 @@ constexpr unsigned long long own_id = 1ULL << 62U;
 void correct_mapping(void* value, CUpointer_attribute attribute, const Description& block) {
   constexpr Bytes page = 2_MiB;
   const bool shares = block.record.requested <= page / 2;
-  const CUdeviceptr base = shares ? round_down(block.base, page) : block.base;
+  const CUdeviceptr base = round_down(block.base, page);
   const Bytes size = round_up(block.base + block.record.requested - base, page);
   if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR) store(value, base);
   if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_SIZE) store(value, size);
@@ -73,7 +73,10 @@ void correct(void* value, CUpointer_attribute attribute, const Description& bloc
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) store(value, block.record.requested);
   if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID) store(value, own_id + block.record.serial);
   if (attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && block.source->kind == Kind::async) {
-    store(value, Gpu::of(block.source->device).default_pool());
+    store(value, static_cast<void*>(Gpu::of(block.source->device).default_pool()));
+  }
+  if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT && block.source->kind == Kind::device) {
+    store(value, static_cast<void*>(Context::of(*block.source).get()));
   }
   // The flag may be a bool or an int, and the driver has just written 0 or 1 to its low byte.
   if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !block.in_pages) {

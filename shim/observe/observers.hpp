@@ -70,7 +70,7 @@ class Observers final : public Observer {
   void freeing(Address address, StreamId stream) noexcept override;
   void observed(Device& device, Bytes free) noexcept override;
   void granted(const Source& source) noexcept override;
-  void refused(const Source& source) noexcept override;
+  void refused(const Source& source, bool by_its_pool) noexcept override;
   void added(Device& device, Usage usage) noexcept override;
   void dropping(const Source& source) noexcept override;
   void peak(Device& device, Kind kind) noexcept override;

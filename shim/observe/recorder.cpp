@@ -146,9 +146,11 @@ void Recorder::granted(const Source& source) noexcept {
   write({.action = Action::room, .device = known->first, .bytes = held});
 }
 
-void Recorder::refused(const Source& source) noexcept {
+void Recorder::refused(const Source& source, bool by_its_pool) noexcept {
+  Event event = event_in(source, Action::refusal, source.budget.held());
+  event.flags = by_its_pool ? Event::unpooled : 0;
   const std::lock_guard guard{lock_};
-  write(event_in(source, Action::refusal, source.budget.held()));
+  write(event);
 }
 
 void Recorder::resized(const Source& source) noexcept try {

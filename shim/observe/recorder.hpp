@@ -36,7 +36,7 @@ class Recorder {
   void freeing(Address address, StreamId stream) noexcept;
   void observed(Device& device, Bytes free) noexcept;
   void granted(const Source& source) noexcept;
-  void refused(const Source& source) noexcept;
+  void refused(const Source& source, bool by_its_pool) noexcept;
   void resized(const Source& source) noexcept;
   void read(const Device& device, const Reading& reading) noexcept;
   // Writes how much work the program has issued, if a replay needs that to tell what is growing.

@@ -18,6 +18,10 @@ Circumstances circumstances_of(Process& process) {
   known.can_fence = driver().cuCtxRecordEvent && !process.contexts().peers_unknown() &&
                     process.contexts().find_if(is_shared) == nullptr;
   known.can_pool = !process.under_sanitizer();
+  known.can_use_pages = !process.has_exported();
+  process.contexts().for_each_gpu([&](Gpu& gpu) {
+    known.can_use_pages = known.can_use_pages && gpu.can_map_pages();
+  });
   return known;
 }
 

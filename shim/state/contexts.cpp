@@ -44,7 +44,7 @@ Source* Context::source(Slot slot) noexcept try {
   if (slot == Slot::device) {
     backings.chunks = &backings_[index].emplace(*this, kind, 0);
     if (allocator_.options().backing == BackingChoice::pages &&
-        MappedPages::is_supported(gpu_.ordinal())) {
+        gpu_.can_map_pages()) {
       backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
     }
   }

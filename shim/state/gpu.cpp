@@ -44,6 +44,7 @@ Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage
     : contexts_{contexts},
       allocator_{allocator},
       ordinal_{ordinal},
+      can_map_pages_{MappedPages::is_supported(ordinal)},
       name_{read_name(ordinal)},
       uuid_{uuid_of(ordinal)},
       device_{&allocator.add_device(*this, ordinal, usage)},
@@ -69,7 +70,7 @@ Source* Gpu::async_source() noexcept try {
     return nullptr;
   }
   check_current_pool();
-  if (MappedPages::is_supported(ordinal_)) async_pages_.emplace(*this, ordinal_);
+  if (can_map_pages_) async_pages_.emplace(*this, ordinal_);
   Source& source = allocator_.add_source(*device_, Kind::async, {.pages = async_pages()});
   if (source.pool != nullptr) {
     meter_.add_async_pages(source.pool->stock());

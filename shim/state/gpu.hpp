@@ -29,6 +29,7 @@ class Gpu final : public Card {
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& uuid() const { return uuid_; }
+  [[nodiscard]] bool can_map_pages() const { return can_map_pages_; }
   [[nodiscard]] CardMeter& meter() { return meter_; }
   [[nodiscard]] Routine& routine(Kind kind) { return routines_[static_cast<std::size_t>(kind)]; }
   // These three belong to no context.
@@ -59,6 +60,7 @@ class Gpu final : public Card {
   Contexts& contexts_;
   Allocator& allocator_;
   const CUdevice ordinal_;
+  const bool can_map_pages_;
   std::string name_;
   std::string uuid_;
   Device* device_ = nullptr;

@@ -66,6 +66,78 @@ GPU_CASE("the default pool keeps its threshold, and trimming empties it", "[pool
   set_counter(pool, cudaMemPoolAttrReleaseThreshold, 0);
 }
 
+GPU_CASE("trimming keeps its minimum, and reading the free memory trims nothing", "[pools]") {
+  cudaMemPool_t pool = default_pool();
+  set_counter(pool, cudaMemPoolAttrReleaseThreshold, UINT64_MAX);
+  set_counter(pool, cudaMemPoolAttrReservedMemHigh, 0);
+  warm_up(Kind::async, 200 * MiB);
+  const std::uint64_t warm = counter(pool, cudaMemPoolAttrReservedMemCurrent);
+  free_memory();
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) == warm);
+  MUST(cudaMemPoolTrimTo(pool, 150 * MiB));
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) >= 150 * MiB);
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) <= 182 * MiB);
+  CHECK(counter(pool, cudaMemPoolAttrReservedMemHigh) >= warm);
+  set_counter(pool, cudaMemPoolAttrReleaseThreshold, 0);
+}
+
+GPU_CASE("a producer and a consumer that wait for each other share one buffer", "[pools]") {
+  constexpr std::size_t size = 64 * MiB;
+  cudaMemPool_t pool = default_pool();
+  MUST(cudaMemPoolTrimTo(pool, 0));
+  const std::uint64_t before = counter(pool, cudaMemPoolAttrReservedMemCurrent);
+  const Stream producer;
+  const Stream consumer;
+  cudaEvent_t event = nullptr;
+  MUST(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  const auto order = [&](cudaStream_t first, cudaStream_t second) {
+    MUST(cudaEventRecord(event, first));
+    MUST(cudaStreamWaitEvent(second, event, 0));
+  };
+  {
+    const Hold hold(consumer, Hold::lasting);
+    for (int round = 0; round < 8; ++round) {
+      void* buffer = allocate_on(producer, size);
+      order(producer, consumer);
+      MUST(cudaFreeAsync(buffer, consumer));
+      order(consumer, producer);
+    }
+    CHECK_FALSE(hold.over());
+    CHECK(counter(pool, cudaMemPoolAttrReservedMemCurrent) <= before + size + 32 * MiB);
+  }
+  MUST(cudaDeviceSynchronize());
+  MUST(cudaEventDestroy(event));
+}
+
+GPU_CASE("an event that has been recorded again no longer stands for the frees", "[pools]") {
+  const Stream busy;
+  const Stream idle;
+  const Stream waiter;
+  constexpr std::size_t size = 4 * MiB;
+  cudaEvent_t event = nullptr;
+  MUST(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  const LateWrites late(Kind::async, size, busy);
+  late.free_all(Kind::async, busy);
+  MUST(cudaEventRecord(event, busy));
+  SECTION("in another stream") { MUST(cudaEventRecord(event, idle)); }
+  SECTION("or made anew") {
+    MUST(cudaEventDestroy(event));
+    MUST(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  }
+  MUST(cudaStreamWaitEvent(waiter, event, 0));
+  check_safe_on(waiter, size);
+  MUST(cudaEventDestroy(event));
+}
+
+GPU_CASE("an async block is no mapping of the program's own, and takes SYNC_MEMOPS", "[pools]") {
+  const Blocks blocks(Kind::async, 2, 3 * MiB);
+  CUmemGenericAllocationHandle handle = 0;
+  CHECK(cuMemRetainAllocationHandle(&handle, blocks[1]) == CUDA_ERROR_INVALID_VALUE);
+  const unsigned on = 1;
+  SUCCEEDS(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address(blocks[1])));
+  CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, blocks[1]) == 1);
+}
+
 GPU_CASE("trimming spares live blocks and those that a stream still uses", "[pools]") {
   const Stream stream;
   const Blocks live(Kind::async, 2, 64 * KiB);

@@ -48,6 +48,13 @@ foreach way, how : conformance_ways
   endforeach
 endforeach
 
+test('conformance, preloaded with pages, two simulated GPUs', conformance_on_sim['shared'],
+  env: conformance_ways['preloaded']['env'] +
+    {'LD_LIBRARY_PATH': sim_folder, 'CUDASIM_DEVICES': '2', 'CUDAPOOL_BACKING': 'pages'},
+  depends: [sim_runtime, libcudapool],
+  suite: ['conformance', 'one-thread'],
+  timeout: 180)
+
 # NVIDIA's own runtimes. The libraries go in as flags, or Meson would put the folder of the driver's
 # stub on the run-time path.
 fs = import('fs')

@@ -54,6 +54,7 @@ GPU_CASE("a large block's mapping is its own, and small blocks share a page's", 
 }
 
 GPU_CASE("asking for a block's peer tokens makes its copies synchronous", "[pointers]") {
+  if (!needs_ipc_and_sync_memops()) return;
   const Blocks blocks(Kind::plain, 1, 3 * MiB);
   CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, blocks[0]) == 0);
   attribute<CUDA_POINTER_ATTRIBUTE_P2P_TOKENS>(CU_POINTER_ATTRIBUTE_P2P_TOKENS, blocks[0]);
@@ -128,6 +129,7 @@ GPU_CASE("the runtime knows each kind of pointer", "[pointers]") {
 }
 
 GPU_CASE("plain memory can be prepared for RDMA and for export", "[pointers]") {
+  if (!needs_ipc_and_sync_memops()) return;
   const Blocks blocks(Kind::plain, 2, KiB);
   const unsigned on = 1;
   SUCCEEDS(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address(blocks[1])));

@@ -68,6 +68,7 @@ GPU_CASE("small survivors don't pin the large blocks freed around them", "[press
 }
 
 TEST_CASE("exported blocks are reused like any others", "[pressure]") {
+  if (!needs_ipc_and_sync_memops()) return;
   const std::string reserve = GENERATE("CUDAPOOL_SIZE=0", "CUDAPOOL_SIZE=256M");
   if (!in_own_process(0, {reserve})) return;
   const Gpu gpu;
@@ -134,6 +135,34 @@ GPU_CASE("memory that a busy stream has freed serves another before it runs out"
   MUST(cudaDeviceSynchronize());
   CHECK(contents(second, MiB) == 2);
   SUCCEEDS(cudaFreeAsync(second, other));
+}
+
+GPU_CASE("scattered blocks that a busy stream has freed serve it as one, at once", "[pressure]") {
+  const Card card;
+  const Stream stream;
+  const std::size_t size = card.percent(9);
+  std::vector<void*> blocks(10);
+  for (void*& block : blocks) fill(block = allocate(Kind::async, size), 1, MiB);
+  void* large = nullptr;
+  {
+    const Hold hold(stream, Hold::lasting);
+    for (std::size_t index = 0; index < blocks.size(); index += 2) {
+      MUST(cudaMemsetAsync(blocks[index], 2, MiB, stream));
+      MUST(cudaFreeAsync(blocks[index], stream));
+    }
+    large = allocate_on(stream, 3 * size);
+    MUST(cudaMemsetAsync(large, 3, MiB, stream));
+    CHECK_FALSE(hold.over());
+  }
+  MUST(cudaDeviceSynchronize());
+  CHECK(contents(large, MiB) == 3);
+  SUCCEEDS(cudaFreeAsync(large, stream));
+  for (std::size_t index = 1; index < blocks.size(); index += 2) {
+    CHECK(contents(blocks[index], MiB) == 1);
+    SUCCEEDS(cudaFreeAsync(blocks[index], stream));
+  }
+  MUST(cudaDeviceSynchronize());
+  check_fits(Kind::plain, card.percent(97));
 }
 
 GPU_CASE("other allocators get the memory that was freed", "[pressure]") {

@@ -72,6 +72,7 @@ GPU_CASE("the importing process", "[.]") {
 }
 
 GPU_CASE("an importer reads and writes the exported blocks and no others", "[sharing]") {
+  if (!needs_ipc_and_sync_memops()) return;
   const bool inherits_preload = GENERATE(true, false);
   CAPTURE(inherits_preload);
   const Blocks before(Kind::plain, 2, 4 * KiB);
@@ -96,6 +97,7 @@ GPU_CASE("an importer reads and writes the exported blocks and no others", "[sha
 }
 
 GPU_CASE("a block's handle stays the same, and differs from its neighbour's", "[sharing]") {
+  if (!needs_ipc_and_sync_memops()) return;
   // Importers cache mappings by the handle's bytes.
   const Blocks blocks(Kind::plain, 2, 64 * KiB);
   const auto handle_of = [](void* block) {

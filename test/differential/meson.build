@@ -18,7 +18,7 @@ scarce_host = shared_module('scarce_host', 'scarce_host.c', override_options: ['
 differential_python = find_program('python3')
 differential_tests = {
   'random programs agree, shared runtime': {'args': []},
-  'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '15']},
+  'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '18']},
   'random programs agree, four at once': {'args': ['--mode', 'together', '--steps', '400']},
   'each driver call fails': {'failing': true, 'args': []},
   'each driver call runs out': {'failing': true, 'door': 'static',
@@ -27,8 +27,8 @@ differential_tests = {
 }
 foreach name, how : differential_tests
   failing = how.get('failing', false)
-  # Seeds take turns with ten settings, so the first two tests still cover them all.
-  fewer_seeds = get_option('b_sanitize') != 'none' and not failing ? ['--seeds', '5'] : []
+  # Seeds take turns with twelve settings, so the first two tests still cover them all.
+  fewer_seeds = get_option('b_sanitize') != 'none' and not failing ? ['--seeds', '6'] : []
   test(name, differential_python,
     args: ['-B', files(failing ? 'each_failure.py' : 'same_as_driver.py'),
       random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'] + fewer_seeds,

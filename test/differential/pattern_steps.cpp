@@ -35,7 +35,7 @@ void Program::run_a_loop() {
   const std::size_t rounds = manner_.patient ? 2 : below(400);
   const std::size_t temporary_bytes = (page >> below(4)) - 512 * below(256);
   const std::size_t result_bytes = 16 + below(64 << 10);
-  const bool exports = one_in(2);
+  const bool exports = one_in(2) && may_export();
   const std::size_t needed = footprint(temporary_bytes) + rounds * footprint(result_bytes);
   if (needed > room_on(device_of(lane.place))) return;
 

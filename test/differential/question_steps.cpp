@@ -58,7 +58,7 @@ void Program::ask_about_pointer() {
 
 void Program::export_block() {
   const Block* block = pick_block();
-  if (block == nullptr) return;
+  if (block == nullptr || !may_export()) return;
   run_on(pick_thread(), block->owner, [&] {
     cudaIpcMemHandle_t handle{};
     CALL(cudaIpcGetMemHandle(&handle, block->contents->start));

@@ -17,6 +17,8 @@ SETTINGS = [
     {"CUDAPOOL_SIZE": "2%"},
     {"CUDAPOOL_CACHE": "16M", "CUDAPOOL_PINNED_CACHE": "0"},
     {"CUDAPOOL_DECAY": "10ms"},
+    {"CUDAPOOL_BACKING": "pages"},
+    {"CUDAPOOL_BACKING": "pages", "CUDAPOOL_FREE": "fence", "CUDAPOOL_DECAY": "10ms"},
     {"CUDAPOOL_POOLS": "none"},
     {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all"},
     {"CUDAPOOL_FILL": "zero"},

@@ -10,6 +10,7 @@ from pathlib import Path
 import advice
 import card
 import compressor
+import pages
 import tensors
 import training
 from process import Failure, Process, require
@@ -89,8 +90,8 @@ def sanitizer():
 
 
 def stress():
-    def churn(library, operations):
-        run = Process([PACK / "stress", str(operations), "60"], library, time_limit=80)
+    def churn(library, operations, settings=None):
+        run = Process([PACK / "stress", str(operations), "60"], library, settings, time_limit=80)
         outcome = run.result()
         print(f"  {run.name}: {outcome | {'resident': [n // MIB for n in outcome['resident']]}}")
         require(outcome["damaged"] == 0, f"{run.name}: canaries were damaged")
@@ -102,10 +103,13 @@ def stress():
 
     # The driver would take many minutes for the whole count.
     churn(None, 100_000)
-    pooled, resident = churn(LIBRARY, 10_000_000)
-    growth = resident[-1] - resident[2]
-    require(growth < 16 * MIB, f"host memory grew by {growth // MIB} MiB after warm-up")
-    return f"no damage, host memory flat; {pooled.require_served(5_000_000, 0.9)}"
+    served = []
+    for backing in ("chunks", "pages"):
+        pooled, resident = churn(LIBRARY, 10_000_000, {"CUDAPOOL_BACKING": backing})
+        growth = resident[-1] - resident[2]
+        require(growth < 16 * MIB, f"host memory grew by {growth // MIB} MiB after warm-up")
+        served.append(f"with {backing}, {pooled.require_served(5_000_000, 0.9)}")
+    return f"no damage, host memory flat; {'; '.join(served)}"
 
 
 def decay():
@@ -191,6 +195,8 @@ PARTS = {
     "tensors": partial(tensors.checks, workload, LIBRARY, same_results),
     "cost": lambda: {"tensors": partial(tensors.cost, workload("torch_scenes", "timed"), LIBRARY)},
     "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
+    "fill": lambda: {"churn": partial(pages.fill, PACK / "fill", LIBRARY)},
+    "async": lambda: {"ResNet-18": partial(pages.async_backend, workload("resnet"), LIBRARY)},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},
 }

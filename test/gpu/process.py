@@ -41,6 +41,7 @@ class Process:
                 errors="replace",
                 start_new_session=True,
             )
+        self.pid = self._process.pid
         self._stdout = ""
         self._timed_out = False
         self._watchdog = threading.Timer(time_limit, self._end_late)

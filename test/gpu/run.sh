@@ -3,6 +3,7 @@
 #   usage: test/gpu/run.sh DIR [PART...]
 # LOGS names the folder for logs (default: DIR/logs). With no part named, all run:
 #   bare, pooled  the conformance suite, on the runtimes in DOORS (default: "shared static")
+#   pages         the same with CUDAPOOL_BACKING=pages
 #   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
 #   programs      nvcc's three ways to build, and the driver API
 #   frameworks    PyTorch, CuPy, Numba and JAX, on their own caches and on others
@@ -14,7 +15,9 @@
 #   managed       managed memory counts as far as it is on the card
 #   tensors       PyTorch's and CuPy's lines, peaks and verdicts, and PyTorch's other features
 #   cost          what seeing tensors costs a launch-bound loop
-#   resnet        ResNet-18's training time
+#   resnet        ResNet-18's training time and memory
+#   async         what PyTorch's async backend takes of the card
+#   fill          how full churn gets the card before it fails
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
 #   trace         replay and tune say what a live run does
@@ -26,8 +29,8 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled older programs frameworks sharing sanitizer leaks advice card managed tensors cost
-  resnet stress decay trace)
+parts=(bare pooled pages older programs frameworks sharing sanitizer leaks advice card managed tensors cost
+  resnet async fill stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -76,6 +79,7 @@ run_part() {
   case $1 in
     bare) conformance "${DOORS:-shared static}" ;;
     pooled) conformance "${DOORS:-shared static}" "${preloaded[@]}" ;;
+    pages) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_BACKING=pages ;;
     older)
       if [[ -x $pack/conformance_cu11 ]]; then
         conformance 'cu11 cu12' && conformance 'cu11 cu12' "${preloaded[@]}"

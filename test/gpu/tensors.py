@@ -71,8 +71,6 @@ def endless(command, library, settings):
     require(failure["verdict"] == "leak" and named >= 0.9 * failure["growing_bytes"], told)
     parts = report["gpus"][0]["parts"]
     held = parts["pooled"] + parts["mapped"]
-    # The limit binds async blocks, and not the pages of the driver's pool that they lie in.
-    held = min(held, sum(pool["peak_reserved_bytes"] for pool in report["pools"]) + parts["mapped"])
     require(1900 * MIB < held < 2112 * MIB, f"it stopped at {held // MIB} MiB")
     return f"warned, stopped at {held // MIB} MiB, with {named // MIB} MiB at its line"
 
@@ -129,14 +127,11 @@ def cost(command, library):
         "pooled, frameworks off": (library, {"CUDAPOOL_FRAMEWORKS": "off"}),
         "bare, PyTorch's recorder": (None, {"RECORD_HISTORY": "1"}),
     }
-    runs = [
-        (name, Process(command, *set_up, time_limit=300), [])
-        for _ in range(6)
-        for name, set_up in set_ups.items()
-    ]
+    order = random.Random(0)
+    names = order.sample(list(set_ups) * 10, len(set_ups) * 10)
+    runs = [(name, Process(command, *set_ups[name], time_limit=300), []) for name in names]
     for _, process, _ in runs:
         process.next_result()
-    order = random.Random(0)
     for _ in range(16):
         for _, process, times in order.sample(runs, len(runs)):
             process.send_line()
@@ -147,5 +142,7 @@ def cost(command, library):
     slowdown = {name: median(each) / median(medians["bare"]) - 1 for name, each in medians.items()}
     for name, each in medians.items():
         by_process = ", ".join(f"{ms:.1f}" for ms in each)
-        print(f"  {name}: {slowdown[name]:+.1%} (ms for 10 steps, by process: {by_process})")
+        fastest = median(min(times) for own, _, times in runs if own == name)
+        print(f"  {name}: {slowdown[name]:+.1%}, {fastest:.2f} ms at best", end=" ")
+        print(f"(ms for 10 steps, by process: {by_process})")
     return f"{slowdown['pooled']:+.1%}"

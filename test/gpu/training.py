@@ -5,6 +5,7 @@ import math
 import random
 from statistics import median
 
+from card import peaks_by_pid
 from process import Process, require
 
 UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
@@ -13,13 +14,14 @@ SET_UPS = {
     "bare, uncached": UNCACHED,
     "pooled, uncached": UNCACHED,
     "pooled, uncached, fence": FENCE,
-    "pooled, uncached, fence, no stacks": FENCE | {"CUDAPOOL_STACKS": "off"},
+    "pooled, uncached, fence, pages": FENCE | {"CUDAPOOL_BACKING": "pages"},
     "bare, own cache": {},
+    "bare, expandable segments": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
     "pooled, own cache": {},
 }
 # Two processes with the same set-up can differ by a per cent or two for their whole lives, so each
 # round has new ones. More at once would each sleep so long that their pools decayed.
-ROUNDS = 6
+ROUNDS = 4
 TURNS = 25
 
 
@@ -35,7 +37,7 @@ def take_turns(runs):
     return times
 
 
-def measure_round(command, library):
+def measure_round(command, library, memory):
     runs = {
         name: Process(command, library if name.startswith("pooled") else None, settings)
         for name, settings in SET_UPS.items()
@@ -43,6 +45,7 @@ def measure_round(command, library):
     losses = {name: run.next_result() for name, run in runs.items()}
     times = take_turns(runs)
     for name, run in runs.items():
+        memory[name] = max(memory.get(name, 0), peaks_by_pid().get(run.pid, 0) >> 20)
         run.finish()
         uncached = "uncached" in name
         expected = losses["bare, uncached" if uncached else "bare, own cache"]
@@ -61,16 +64,19 @@ def print_ratios(times):
     fence, own_cache = "pooled, uncached, fence", "bare, own cache"
     print(f"  uncached speed-up: {ratio('bare, uncached', 'pooled, uncached'):.2f}x")
     print(f"  fence against own cache: {ratio(fence, own_cache) - 1:+.1%}")
-    print(f"  fence, stacks against none: {ratio(fence, f'{fence}, no stacks') - 1:+.1%}")
+    print(f"  fence and pages against own cache: {ratio(f'{fence}, pages', own_cache) - 1:+.1%}")
     print(f"  own cache, pooled against bare: {ratio('pooled, own cache', own_cache) - 1:+.1%}")
 
 
 def compare(command, library, logs):
-    rounds = [measure_round(command, library) for _ in range(ROUNDS)]
+    peaks_by_pid()
+    memory = {}
+    rounds = [measure_round(command, library, memory) for _ in range(ROUNDS)]
     times = {name: [ms for each in rounds for ms in each[name]] for name in SET_UPS}
     (logs / "resnet.json").write_text(json.dumps(times))
     for name in SET_UPS:
         by_round = ", ".join(f"{median(each[name]):.1f}" for each in rounds)
-        print(f"  {name}: {median(times[name]):.1f} ms for 10 steps (by round: {by_round})")
+        print(f"  {name}: {median(times[name]):.1f} ms for 10 steps (by round: {by_round})", end="")
+        print(f", and {memory[name]} MiB of the card")
     print_ratios(times)
     return "same losses"

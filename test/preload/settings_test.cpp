@@ -30,6 +30,59 @@ bool mentions(const PooledRun& run, const char* word) {
 
 }  // namespace
 
+TEST_CASE("a card that can't map pages has chunks, and the driver's async pool", "[settings]") {
+  if (in_scenario()) {
+    for (const Kind kind : {Kind::plain, Kind::async}) churn(kind, MiB, 10);
+    CHECK(cudasim_calls("cuMemCreate") == 0);
+    return;
+  }
+  const PooledRun run({"CUDASIM_MAPPING=0", "CUDAPOOL_BACKING=pages"});
+  CHECK(run.figure("device", "driver_allocations") == 1);
+  CHECK(run.figure("async", "driver_allocations") == 10);
+}
+
+TEST_CASE("pages are open to a peer just when the program has opened their memory", "[settings]") {
+  if (!in_scenario()) {
+    const PooledRun run({"CUDASIM_DEVICES=2", "CUDAPOOL_BACKING=pages"});
+    return;
+  }
+  const Gpu gpu;
+  const auto is_open = [](const void* block) {
+    const CUmemLocation peer{CU_MEM_LOCATION_TYPE_DEVICE, 1};
+    unsigned long long flags = 0;
+    MUST(cuMemGetAccess(&flags, &peer, address(block)));
+    return flags != 0;
+  };
+  const auto open_pool = [](cudaMemAccessFlags flags) {
+    cudaMemPool_t pool = nullptr;
+    const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, 1}, flags};
+    MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+    MUST(cudaMemPoolSetAccess(pool, &access, 1));
+  };
+  open_pool(cudaMemAccessFlagsProtReadWrite);
+  void* async = allocate(Kind::async, 4 * MiB);
+  void* plain = allocate(Kind::plain, 4 * MiB);
+  CHECK((is_open(async) && !is_open(plain)));
+  open_pool(cudaMemAccessFlagsProtNone);
+  MUST(cudaSetDevice(1));
+  MUST(cudaDeviceEnablePeerAccess(0, 0));
+  MUST(cudaSetDevice(0));
+  CHECK((!is_open(async) && !is_open(allocate(Kind::async, 64 * MiB))));
+  CHECK((is_open(plain) && is_open(allocate(Kind::plain, 64 * MiB))));
+}
+
+TEST_CASE("SYNC_MEMOPS on pages fails, and the setting is named", "[settings]") {
+  if (!in_scenario()) {
+    CHECK(mentions(PooledRun({"CUDAPOOL_BACKING=pages"}), "CUDAPOOL_BACKING=pages"));
+    return;
+  }
+  const Gpu gpu;
+  const unsigned on = 1;
+  const CUdeviceptr block = address(allocate(Kind::plain, KiB));
+  CHECK(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, block) ==
+        CUDA_ERROR_NOT_SUPPORTED);
+}
+
 TEST_CASE("POOLS chooses the kinds that are pooled, and the rest are still counted", "[settings]") {
   if (in_scenario()) {
     for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) churn(kind, MiB, 10);

@@ -178,6 +178,7 @@ CALL(cuMemAddressFree, 10020)
 CALL(cuMemMap, 10020)
 CALL(cuMemUnmap, 10020)
 CALL(cuMemSetAccess, 10020)
+CALL(cuMemGetAccess, 10020)
 
 CALL(cuArrayCreate_v2, 3020)
 CALL(cuArray3DCreate_v2, 3020)

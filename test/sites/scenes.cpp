@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <functional>
@@ -137,6 +138,17 @@ void exporting() {
   std::puts(cudaIpcGetMemHandle(&handle, last) == cudaSuccess ? "exported" : "refused");
 }
 
+// Each step is a little larger than the last, so no chunk serves twice.
+void widening() {
+  for (std::size_t step = 0; step < 30; ++step) {
+    const std::array blocks{take((400 + 4 * step) * mib), take((200 + 4 * step) * mib),
+                            take((100 + 4 * step) * mib), take((50 + 4 * step) * mib)};
+    cudaIpcMemHandle_t handle{};
+    if (!words.empty() && step == 0) cudaIpcGetMemHandle(&handle, blocks[0]);
+    for (char* block : blocks) cudaFree(block);
+  }
+}
+
 void probing() {
   for (std::size_t bytes = 1000; bytes > 900; --bytes) take(bytes * 1024 * mib);
 }
@@ -217,6 +229,7 @@ int main(int count, char** arguments) {
       {"waiting", waiting},
       {"exporting", exporting},
       {"long_lived_first", long_lived_first},
+      {"widening", widening},
       {"probing", probing},
       {"stranding", stranding},
       {"crowded", crowded},

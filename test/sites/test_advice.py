@@ -61,6 +61,21 @@ class Settings(Advised):
             self.scene("every_kind", CUDAPOOL_SIZE=size)
             self.assertNotIn("CUDAPOOL_SIZE", self.done.stderr)
 
+    def test_pages_hold_less(self):
+        before, after = self.followed("CUDAPOOL_BACKING", "widening")
+        live = total(before, "peak_live_bytes")
+        self.assertGreater(total(before, "peak_reserved_bytes"), 1.33 * live)
+        self.assertLess(total(after, "peak_reserved_bytes"), 1.1 * live)
+
+    def test_no_pages_are_advised_to_a_program_that_exports(self):
+        self.scene("widening", "exporting")
+        self.assertNotIn("CUDAPOOL_BACKING", self.advice)
+
+    def test_an_ipc_handle_of_pages_is_refused_with_the_setting_named(self):
+        self.scene("exporting", CUDAPOOL_BACKING="pages")
+        self.assertEqual(self.done.stdout, "refused\n")
+        self.assertRegex(self.done.stderr, "cudaIpcGetMemHandle failed.*CUDAPOOL_BACKING=pages")
+
     def test_a_larger_pinned_cache_spares_the_driver(self):
         name = "CUDAPOOL_PINNED_CACHE"
         self.assert_driver_is_spared(*self.followed(name, "cycling", "pinned", **{name: "1M"}))

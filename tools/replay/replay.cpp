@@ -293,7 +293,7 @@ void Player::squeeze(const Event& event) {
 
 void Player::expect_refusal(const Event& event) {
   if (traits_of(event.kind).on_card() && card_of(event).is_modelled()) return;
-  ReplayedDriver::Refusals& refusals = driver_.refusals[&budget_of(event)];
+  ReplayedDriver::Refusals& refusals = driver_.refusals[{&budget_of(event), event.has(Event::unpooled)}];
   refusals.unused.insert(event.bytes);
   refusals.least = std::min(refusals.least, event.bytes);
 }

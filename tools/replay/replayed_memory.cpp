@@ -31,9 +31,9 @@ ReplayedPool::ReplayedPool(Allocator& allocator, ReplayedDriver& driver, Replaye
 
 // The budget counts the request already. The driver may grant what it has just refused, once its
 // own async pool has let go of something, so each refusal counts once.
-bool ReplayedPool::driver_has_room() {
+bool ReplayedPool::driver_has_room(bool in_its_pool) {
   const Bytes held = source_.budget.held();
-  const auto found = driver_.refusals.find(&source_.budget);
+  const auto found = driver_.refusals.find({&source_.budget, in_its_pool});
   if (found == driver_.refusals.end()) {
     return !source_.traits().on_card() || held <= card_.room();
   }
@@ -43,7 +43,7 @@ bool ReplayedPool::driver_has_room() {
 
 Grant ReplayedPool::take(Bytes bytes, Bytes footprint) {
   constexpr Grant refused{Status::out_of_memory, {}};
-  if (!driver_has_room()) return refused;
+  if (!driver_has_room(source_.traits().stream_ordered)) return refused;
   const std::optional<std::uint64_t> pages = card_.take(source_.kind, bytes, false);
   if (!pages) return refused;
   const std::optional<std::uint64_t> place = driver_.addresses.allocate(bytes);
@@ -78,7 +78,7 @@ Address ReplayedPool::reserve(Bytes bytes) {
 }
 
 Status ReplayedPool::map(Address address, Bytes bytes, Bytes handle_bytes) {
-  if (!driver_has_room() || bytes > card_.free_in_pages()) return Status::out_of_memory;
+  if (!driver_has_room(false) || bytes > card_.free_in_pages()) return Status::out_of_memory;
   for (Bytes done = 0; done < bytes; done += handle_bytes) {
     const Bytes size = std::min(handle_bytes, bytes - done);
     handles_[address + done] = {size, card_.take(source_.kind, size, true).value_or(0)};

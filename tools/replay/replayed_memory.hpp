@@ -27,8 +27,9 @@ struct ReplayedDriver {
   CardModel addresses{address_span, Bytes{1} << 40U, address_span};
   // The observer may throw, so it hears of these once the allocator has returned.
   std::vector<Change> changes;
-  // What the recorded driver would not let a budget hold, during the call being played.
-  std::map<const Budget*, Refusals> refusals;
+  // What the recorded driver would not let a budget hold, during the call being played; and whether
+  // it was its async pool that refused.
+  std::map<std::pair<const Budget*, bool>, Refusals> refusals;
   Bytes most_held = 0;  // on any one card
 };
 
@@ -87,7 +88,7 @@ class ReplayedPool final : public Backing, public PageBacking {
     std::uint64_t pages = 0;
   };
 
-  bool driver_has_room();
+  bool driver_has_room(bool in_its_pool);
   Grant take(Bytes bytes, Bytes footprint);
   void tell(Address address, Bytes bytes, Address range, bool acquired);
   [[nodiscard]] Address range_of(Address address) const {

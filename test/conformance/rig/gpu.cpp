@@ -66,6 +66,13 @@ bool needs_peer_gpus() {
   return can_access != 0;
 }
 
+bool needs_ipc_and_sync_memops() {
+  const char* backing = std::getenv("CUDAPOOL_BACKING");
+  if (backing == nullptr || std::string_view{backing} != "pages") return true;
+  skip("CUDAPOOL_BACKING=pages refuses IPC handles and SYNC_MEMOPS");
+  return false;
+}
+
 bool needs_driver(int version) {
   int installed = 0;
   MUST(cuDriverGetVersion(&installed));

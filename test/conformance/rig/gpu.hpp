@@ -46,6 +46,7 @@ void skip(const char* reason);
 // These skip the running case when they return false.
 bool needs_peer_gpus();
 bool needs_driver(int version);
+bool needs_ipc_and_sync_memops();
 
 // A function that older drivers lack, and that the suite therefore can't link.
 void* driver_symbol(const char* name);

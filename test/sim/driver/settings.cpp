@@ -49,6 +49,7 @@ Settings read_settings() {
   settings.driver_version = static_cast<int>(
       read("CUDASIM_DRIVER_VERSION", 13000, 11040, 13000, "a version from 11040 to 13000"));
   settings.overheads = read("CUDASIM_OVERHEADS", 0, 0, 1, "0 or 1") != 0;
+  settings.can_map = read("CUDASIM_MAPPING", 1, 0, 1, "0 or 1") != 0;
   if (const char* path = std::getenv("CUDASIM_COUNTS")) settings.counts_path = path;
   return settings;
 }

@@ -13,6 +13,7 @@ struct Settings {
   int driver_version = 0;
   std::string counts_path;
   bool overheads = false;
+  bool can_map = true;
   bool valid = true;
 };
 

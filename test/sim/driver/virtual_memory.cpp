@@ -146,5 +146,15 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
   });
 }
 
+CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location,
+                        CUdeviceptr address) {
+  return enter(__func__, [&] {
+    const Allocation& mapping = out(allocation_holding(address));
+    require(mapping.kind == Kind::mapped);
+    const bool may_use = mapping.granted.contains({out(location).type, location->id});
+    out(flags) = may_use ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  });
+}
+
 }  // extern "C"
 }  // namespace cudapool::sim
