@@ -27,14 +27,16 @@ class CUDAPOOL_ANALYSIS(capability("mutex")) SpinLock {
   }
 
  private:
-  static constexpr int spins = 200;
+  static constexpr int spins = 6;
+  static constexpr int first_pauses = 8;
   static constexpr int yields = 50;
 
+  // Looking less and less often lets the holder make several calls while the data is in its cache.
   // Sleeping in the end lets a holder of lower priority run.
   [[gnu::noinline]] void lock_contended() noexcept LOCKS_UNCHECKED {
     for (long round = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++round) {
       if (round < spins) {
-        relax();
+        for (int pause = 0; pause < first_pauses << round; ++pause) relax();
       } else if (round < spins + yields) {
         std::this_thread::yield();
       } else {

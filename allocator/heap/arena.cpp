@@ -15,7 +15,7 @@ bool Arena::add_stream(StreamId stream) noexcept try {
 bool Arena::can_absorb(const Block& block, const Block& neighbour) const {
   if (!neighbour.is_free()) return false;
   const Chunk& chunk = *block.chunk;
-  if (chunk.is_range() && keeps_ages_apart_) {
+  if (chunk.is_range() && (frees_to_keep_apart_ != 0 || decay_is_waiting_)) {
     return neighbour.stream == block.stream &&
            (neighbour.epoch == block.epoch || neighbour.size < page_bytes);
   }
@@ -93,11 +93,21 @@ void Arena::merge_and_file(Block& block) noexcept {
   file(block);
 }
 
+inline void Arena::note_free_in_range(const Block& block, std::int64_t now_ms) noexcept {
+  block.chunk->pages->note_use(block.span(), now_ms);
+  const StreamId last = std::exchange(last_stream_, block.stream);
+  if (last != block.stream && last != StreamId::none) {
+    keep_ages_apart_for_streams();
+  } else if (frees_to_keep_apart_ != 0) {
+    --frees_to_keep_apart_;
+  }
+}
+
 void Arena::release(Block& block, StreamId stream, Epoch epoch, std::int64_t now_ms) noexcept {
   Chunk& chunk = *block.chunk;
   count_idle(chunk, block.size);
-  if (chunk.is_range()) chunk.pages->note_use(block.span(), now_ms);
   block.stream = stream;
+  if (chunk.is_range()) note_free_in_range(block, now_ms);
   block.epoch = epoch;
   // The driver gives each large block new pages, so an importer that is slow to close harms nobody.
   // It reuses the place of a small one, and the reserve could never get its own back.

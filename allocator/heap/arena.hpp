@@ -68,9 +68,10 @@ class Arena {
   // hole would gather more than it needs, and split chunks with other streams.
   void keep_streams_apart(bool apart) HOLDING(lock) { keeps_streams_apart_ = apart; }
 
-  // While set, a block freed in a range takes in no hole, nor a large block that was freed earlier.
-  // Merged, they would all wait for the latest free, and others want them sooner.
-  void keep_ages_apart(bool apart) HOLDING(lock) { keeps_ages_apart_ = apart; }
+  // After either of these, a block freed in a range takes in no hole, nor a large block that was
+  // freed earlier. Merged, they would all wait for the latest free, and others want them sooner.
+  void keep_ages_apart_for_streams() HOLDING(lock) { frees_to_keep_apart_ = frees_of_one_stream; }
+  void keep_ages_apart_for_decay(bool apart) HOLDING(lock) { decay_is_waiting_ = apart; }
 
   // The block, of any state, that covers an address in one of this arena's chunks.
   [[nodiscard]] Block& block_at(Chunk& chunk, Address address) const HOLDING(lock) {
@@ -166,6 +167,9 @@ class Arena {
   [[nodiscard]] bool invariant() const HOLDING(lock);
 
  private:
+  // After so many in a row, that stream is taken to have the arena to itself.
+  static constexpr std::uint32_t frees_of_one_stream = 256;
+
   bool add_stream(StreamId stream) noexcept HOLDING(lock);
   void file(Block& block) noexcept HOLDING(lock);
   void unfile(Block& block) noexcept HOLDING(lock);
@@ -174,6 +178,7 @@ class Arena {
   void absorb(Block& block, Block& neighbour) noexcept HOLDING(lock);
   Block& cut(Block& free, Bytes bytes, bool from_front) noexcept HOLDING(lock);
   void count_idle(const Chunk& chunk, Bytes added) noexcept HOLDING(lock);
+  void note_free_in_range(const Block& block, std::int64_t now_ms) noexcept HOLDING(lock);
   Block& split(Block& block, Bytes offset) noexcept HOLDING(lock);
   void refile(Block& block) noexcept HOLDING(lock);
   void file_gap(Block& gap) noexcept HOLDING(lock);
@@ -185,7 +190,9 @@ class Arena {
   Block* recent_ GUARDED_BY(lock) = nullptr;
   std::int64_t recent_ms_ GUARDED_BY(lock) = 0;
   bool keeps_streams_apart_ GUARDED_BY(lock) = false;
-  bool keeps_ages_apart_ GUARDED_BY(lock) = false;
+  bool decay_is_waiting_ GUARDED_BY(lock) = false;
+  std::uint32_t frees_to_keep_apart_ GUARDED_BY(lock) = 0;
+  StreamId last_stream_ GUARDED_BY(lock) = StreamId::none;  // to free in a range
   bool has_ranges_ GUARDED_BY(lock) = false;
   Slab<Block, 128> nodes_ GUARDED_BY(lock);
   std::vector<std::unique_ptr<PendingFrees>> pending_ GUARDED_BY(lock);

@@ -8,7 +8,7 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
   bool polls_too_often = false;
   PoolArena& home =
       pool_.with_home(choice, [&](PoolArena& arena) HOLDING(arena.lock) -> PoolArena& {
-        address = pool_.take_or_join(arena, request_);
+        address = pool_.take(arena, request_, Placement::careful);
         polls_too_often = arena.polls.used_up(arena.tally.allocations);
         most_polls_ = arena.polls.most_for_a_miss(arena.tally.allocations);
         if (polls_too_often) arena.keep_streams_apart(true);
@@ -61,7 +61,7 @@ bool IdleSearch::settle(PoolArena& arena, StreamId stream, bool poll) noexcept {
   }
   const Epoch passed = timeline_.passed(stream);
   const Guard guard{arena.lock};
-  arena.keep_ages_apart(true);
+  arena.keep_ages_apart_for_streams();
   return arena.settle(stream, passed);
 }
 
@@ -84,18 +84,14 @@ Address IdleSearch::after_followed_events(PoolArena& arena) noexcept {
 
 Address IdleSearch::among_pending(PoolArena& home, bool poll) noexcept {
   Address address{};
-  bool has_new_holes = false;
   pool_.arenas().for_each_pending(home, [&](StreamId stream) {
     if (settle(home, stream, poll)) {
-      has_new_holes = true;
       const Guard guard{home.lock};
       address = pool_.take(home, request_, Placement::careful);
     }
     return address == Address{} && (!poll || polls_ < most_polls_);
   });
-  if (address != Address{} || !has_new_holes) return address;
-  const Guard guard{home.lock};
-  return pool_.take_or_join(home, request_);
+  return address;
 }
 
 // Taking from a thread at work only passes the miss on, so the room to grow is used up first. Pages
@@ -118,7 +114,7 @@ Address IdleSearch::from_other_arena(PoolArena& other, PoolArena& home,
   });
   if (pool_.has_pages()) {
     const Guard guard{other.lock};
-    return pool_.take_or_join(other, request_);
+    return pool_.take(other, request_, Placement::careful);
   }
   // The only place that holds two arenas' locks; scoped_lock avoids the deadlock.
   const std::scoped_lock guard{other.lock, home.lock};

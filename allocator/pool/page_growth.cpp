@@ -16,7 +16,7 @@ Grant PageGrowth::grow() noexcept {
     Claimed claimed;
     {
       const Guard guard{home_.lock};
-      address = pool_.take_or_join(home_, request_);
+      address = pool_.take(home_, request_, Placement::careful);
       if (address == Address{} && !home_.prepare_nodes()) return {};
       if (address == Address{}) claimed = claim_gap(maps_ahead);
     }
@@ -146,7 +146,7 @@ Address PageGrowth::take_from_other_streams(bool fresh_events) noexcept {
       if (covered != 0 && arena.prepare_stream(request_.stream)) {
         arena.hand_over(other, covered, request_.stream, timeline.note(request_.stream));
       }
-      address = pool_.take_or_join(arena, request_);
+      address = pool_.take(arena, request_, Placement::careful);
       return address == Address{};
     });
   }

@@ -33,22 +33,21 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
                                                      Placement placement) noexcept {
   arenas_.file_recent(arena);
   if (!arena.prepare_nodes()) return {};
-  Block* free = find_fit(arena, shape_of(request.bytes), request.stream, placement);
+  const Shape shape = shape_of(request.bytes);
+  Block* free = find_fit(arena, shape, request.stream, placement);
+  if (free == nullptr && has_pages_) free = join_fit(arena, shape, request.stream);
   return free != nullptr ? place(arena, *free, request.bytes, placement) : Address{};
 }
 
-Address Pool::take_or_join(PoolArena& arena, const Request& request) noexcept {
-  const Address address = take(arena, request, Placement::careful);
-  if (address != Address{} || !has_pages_ || !arena.prepare_nodes()) return address;
-  const Shape shape = shape_of(request.bytes);
+// Across neighbours in a range that have not merged.
+[[gnu::noinline]] Block* Pool::join_fit(PoolArena& arena, const Shape& shape, StreamId stream) {
   for (const Band band : {Band::reserve, shape.band}) {
     if (band == Band::reserve && reserve_bytes() == 0) continue;
-    if (Block* first = find_run(arena, shape, band, request.stream); first != nullptr) {
-      Block& joined = arena.join(*first, padding(*first, shape) + shape.size);
-      return place(arena, joined, request.bytes, Placement::careful);
+    if (Block* first = find_run(arena, shape, band, stream); first != nullptr) {
+      return &arena.join(*first, padding(*first, shape) + shape.size);
     }
   }
-  return {};
+  return nullptr;
 }
 
 Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement) {
@@ -158,14 +157,8 @@ void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
 
 void Pool::unlearn(std::chrono::milliseconds now) noexcept {
   if (!cache_.unlearn(now, stock_.outside_reserve(), account_.peak())) return;
-  // Whatever still needs them sets them again.
-  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) {
-    arena.keep_streams_apart(false);
-    const StreamId first = arena.next_pending(StreamId::none);
-    if (first == StreamId::none || arena.next_pending(first) == StreamId::none) {
-      arena.keep_ages_apart(false);
-    }
-  });
+  // A miss sets it again while polls are still too many.
+  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) { arena.keep_streams_apart(false); });
 }
 
 void Pool::drop() noexcept {

@@ -40,8 +40,6 @@ class Pool {
   // A hit. Address 0 if nothing in the arena fits.
   Address take(PoolArena& arena, const Request& request, Placement placement) noexcept
       HOLDING(arena.lock);
-  // A careful hit, or else one across neighbours in a range that have not merged.
-  Address take_or_join(PoolArena& arena, const Request& request) noexcept HOLDING(arena.lock);
   // The two halves of a search. `place` needs Arena::prepare_nodes, and gives 0 if it may not.
   Block* find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Placement placement)
       HOLDING(arena.lock);
@@ -85,6 +83,7 @@ class Pool {
  private:
   Address search(PoolArena& arena, const Request& request, Placement placement) noexcept
       HOLDING(arena.lock);
+  Block* join_fit(PoolArena& arena, const Shape& shape, StreamId stream) HOLDING(arena.lock);
   Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept HOLDING(arena.lock);
   [[nodiscard]] Bytes room_beside_live() const noexcept;
   [[nodiscard]] bool is_over_own_size() const noexcept;

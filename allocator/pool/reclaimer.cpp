@@ -127,33 +127,33 @@ void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
   constexpr std::int64_t ms_per_second = 1000;
   if (services_.options.decay || last_tick_ms / ms_per_second != services_.second())
     pool.arenas().file_all_recent();
-  if (pool.cached_bytes() == 0 || pool.above_threshold() == 0) return;
   // Another process may have taken the headroom since the pool last grew.
-  if (source.traits().on_card()) source.device.observe_in_tick();
+  if (source.traits().on_card() && pool.cached_bytes() != 0) source.device.observe_in_tick();
   pool.has_pages() ? decay_pages(pool, stale_before_ms) : decay_chunks(pool, stale_before_ms);
 }
 
 void Reclaimer::decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept {
+  bool is_waiting = false;
   const auto give_back = [&](const WantedPages& wanted) {
-    if (wanted.bytes == 0) return;
+    if (wanted.bytes == 0 || pool.cached_bytes() == 0) return;
     survey_.before_peak_ends(pool.source());
-    if (has_pending_pages(pool, wanted)) {
-      // A busy stream would else keep them for good, merged with each new free.
-      pool.arenas().for_each([](PoolArena& arena)
-                                 HOLDING(arena.lock) { arena.keep_ages_apart(true); });
-      poll_streams_and_contexts(pool);
-    }
+    if (has_pending_pages(pool, wanted)) poll_streams_and_contexts(pool);
     return_pages(pool, wanted);
+    is_waiting = is_waiting || has_pending_pages(pool, wanted);
   };
   if (stale_before_ms >= 0) {
     give_back(
         {.bytes = pool.above_threshold(), .no_more = true, .unused_after_ms = stale_before_ms});
   }
   give_back({.bytes = pool.excess()});
+  // A busy stream would else keep them for good, merged with each new free.
+  pool.arenas().for_each([&](PoolArena& arena)
+                             HOLDING(arena.lock) { arena.keep_ages_apart_for_decay(is_waiting); });
 }
 
 void Reclaimer::decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept {
   const Source& source = pool.source();
+  if (pool.cached_bytes() == 0) return;
   if (!pool.is_over_allowance() && !has_stale_chunk(pool, stale_before_ms)) return;
   survey_.before_peak_ends(source);
   poll_streams_and_contexts(pool);

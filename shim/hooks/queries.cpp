@@ -79,9 +79,7 @@ void correct(void* value, CUpointer_attribute attribute, const Description& bloc
     store(value, static_cast<void*>(Context::of(*block.source).get()));
   }
   // The flag may be a bool or an int, and the driver has just written 0 or 1 to its low byte.
-  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !block.in_pages) {
-    store(value, block.sync_memops);
-  }
+  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) store(value, block.sync_memops);
 }
 
 }  // namespace
@@ -130,12 +128,12 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   }
   // The driver keeps the flag for the whole chunk, where a neighbour may need it: never clear it.
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
-  // Mapped pages refuse the call. The driver's async memory accepts it, and always has the flag.
-  if (block.source->kind == Kind::async && block.in_pages) return CUDA_SUCCESS;
-  if (wanted && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
-  if (wanted) Process::running()->note_export();
+  // Mapped pages refuse the call. The driver's async memory accepts it, and is closed to RDMA.
+  const bool must_ask = wanted && !(block.source->kind == Kind::async && block.in_pages);
+  if (must_ask && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
+  if (must_ask) Process::running()->note_export();
   const CUresult result =
-      wanted ? driver().cuPointerSetAttribute(value, attribute, pointer) : CUDA_SUCCESS;
+      must_ask ? driver().cuPointerSetAttribute(value, attribute, pointer) : CUDA_SUCCESS;
   if (result == CUDA_SUCCESS) note_sync_memops(pointer, wanted);
   return result;
 }

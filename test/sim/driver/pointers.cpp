@@ -43,7 +43,7 @@ void write_attribute(void* answer, CUpointer_attribute attribute, const Allocati
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return write(!known || block.on_host() || block.kind == Kind::managed ? address : 0);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-      return write(block.pool || block.kind == Kind::mapped ? 1U : block.sync_memops);
+      return write(block.sync_memops);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
       return write(block.buffer_id);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
