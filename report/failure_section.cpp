@@ -1,4 +1,7 @@
 // The post-mortem of an allocation that failed.
+#include <ranges>
+
+#include "allocator/options/spelling.hpp"
 #include "report/sections.hpp"
 #include "report/totals.hpp"
 #include "report/units.hpp"
@@ -24,6 +27,22 @@ void show_card_at_failure(const PostMortem& failure, Screen& screen) {
                                       format_bytes(failure.others_bytes) + " others";
   screen.line("  On the card: " + users + ", of " + format_bytes(failure.total_bytes) + "; " +
               format_bytes(failure.free_bytes) + " free" + limit);
+  constexpr std::size_t most_neighbours = 4;
+  std::vector<std::string> names;
+  for (const Neighbour& other : failure.neighbours | std::views::take(most_neighbours)) {
+    names.push_back(format_bytes(other.bytes) + " pid " + std::to_string(other.pid) +
+                    (other.name.empty() ? "" : " (" + other.name + ")"));
+  }
+  if (names.size() < failure.neighbours.size())
+    names.push_back("and " + std::to_string(failure.neighbours.size() - names.size()) + " more");
+  if (!names.empty()) screen.line("  The others: " + join(names, ", "));
+}
+
+std::string shortfall_of(const PostMortem& failure) {
+  const std::string missing = "It lacked " + format_bytes(failure.missing_bytes);
+  if (failure.spill_bytes == 0) return missing + ".";
+  return missing + "; CUDAPOOL_SPILL=" + spell_size(failure.spill_bytes) +
+         " would have let this request through.";
 }
 
 }  // namespace
@@ -41,6 +60,7 @@ void show_post_mortem(const PostMortem& failure, Screen& screen) {
   }
   screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
   show_leak_sites(failure.sites, screen, most_sites);
+  if (failure.missing_bytes != 0) screen.line("  " + shortfall_of(failure));
 }
 
 void show_last_failure(const Report& report, Screen& screen) {

@@ -82,6 +82,12 @@ void json_fields(auto& field, GpuReport& gpu) {
   field("parts_now", gpu.parts_now);
   field("libraries", gpu.libraries);
   field("objects", gpu.objects);
+  field("spilled_bytes", gpu.spill.bytes);
+  field("peak_spilled_bytes", gpu.spill.peak_bytes);
+  field("spilled_seconds", gpu.spill.seconds);
+  field("needed_limit_bytes", gpu.spill.needed_bytes);
+  field.derived("needed_card_bytes", needed_card_bytes(gpu));
+  field("spill_sites", gpu.spill_sites);
 }
 
 void json_fields(auto& field, FrameworkReport& framework) {
@@ -126,6 +132,12 @@ void json_fields(auto& field, BadFree& bad) {
   field("allocated_at", bad.allocated_at);
 }
 
+void json_fields(auto& field, Neighbour& neighbour) {
+  field("pid", neighbour.pid);
+  field("name", neighbour.name);
+  field("bytes", neighbour.bytes);
+}
+
 void json_fields(auto& field, PostMortem& failure) {
   field("device", failure.device);
   field("kind", failure.kind);
@@ -143,6 +155,9 @@ void json_fields(auto& field, PostMortem& failure) {
   field("free_bytes", failure.free_bytes);
   field("limit_bytes", failure.limit_bytes);
   field("at_limit", failure.at_limit);
+  field("neighbours", failure.neighbours);
+  field("missing_bytes", failure.missing_bytes);
+  field("spill_bytes", failure.spill_bytes);
   field("verdict", failure.verdict);
   field("explanation", failure.explanation);
   field("sites", failure.sites);

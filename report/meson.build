@@ -8,6 +8,8 @@ report_sources = files(
   'leaks_section.cpp',
   'pools_section.cpp',
   'site_names.cpp',
+  'neighbours.cpp',
+  'spill_section.cpp',
   'text.cpp',
   'time_section.cpp',
   'totals.cpp',

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator/ledger/figures.hpp"
+#include "allocator/ledger/spill_account.hpp"
 #include "report/parts.hpp"
 
 namespace cudapool {
@@ -27,21 +28,6 @@ struct LibraryUse {
 // The counters of a kind that is not a pool's.
 struct ObjectReport {
   Figures figures;
-};
-
-// All that the process holds of one card.
-struct GpuReport {
-  int device = 0;
-  std::string gpu_name;
-  std::string gpu_uuid;
-  Bytes limit_bytes = 0;  // 0: none
-  // NVML's figures, if it knows the process.
-  std::optional<Bytes> process_bytes;
-  std::optional<Bytes> peak_process_bytes;
-  Parts parts;  // at the peak
-  Parts parts_now;
-  std::vector<LibraryUse> libraries;  // at the peak, largest first
-  std::vector<ObjectReport> objects;
 };
 
 // The blocks that a framework has handed out of its own cache, on one GPU.
@@ -74,6 +60,30 @@ struct Leak {
   bool preallocation = false;  // the framework took it at its start, whatever it would need
 };
 
+// All that the process holds of one card.
+struct GpuReport {
+  int device = 0;
+  std::string gpu_name;
+  std::string gpu_uuid;
+  Bytes limit_bytes = 0;  // 0: none
+  // NVML's figures, if it knows the process.
+  std::optional<Bytes> process_bytes;
+  std::optional<Bytes> peak_process_bytes;
+  Parts parts;  // at the peak
+  Parts parts_now;
+  std::vector<LibraryUse> libraries;  // at the peak, largest first
+  std::vector<ObjectReport> objects;
+  SpillFigures spill;
+  std::vector<Leak> spill_sites;  // the blocks that spilled, in whole or in part; largest first
+};
+
+// Another process on the card.
+struct Neighbour {
+  int pid = 0;       // as NVML knows it
+  std::string name;  // empty if it can't be read from here
+  Bytes bytes = 0;
+};
+
 // The frees from one site that the driver calls invalid.
 struct BadFree {
   std::string problem;
@@ -101,6 +111,9 @@ struct PostMortem {
   Bytes free_bytes = 0;           // within the limit
   Bytes limit_bytes = 0;          // 0: none
   bool at_limit = false;          // the limit leaves less than the card does
+  std::vector<Neighbour> neighbours;  // largest first
+  Bytes missing_bytes = 0;            // how much more would have let the request through
+  Bytes spill_bytes = 0;              // the CUDAPOOL_SPILL that would have; 0 if none
   std::string cure;               // a setting that ends a framework's fragmentation
   std::string verdict;            // "leak", "fragmentation", "another process" or "too large"
   std::string explanation;

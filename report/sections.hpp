@@ -7,6 +7,7 @@ namespace cudapool {
 
 void show_heading(const Report& report, Screen& screen);
 void show_cards(const Report& report, Screen& screen);
+void show_spills(const Report& report, Screen& screen);
 void show_pools(const Report& report, Screen& screen);
 void show_time(const Report& report, Screen& screen);
 void show_fragmentation(const Report& report, Screen& screen);

@@ -105,4 +105,11 @@ void add_leak(Leak& sum, const Leak& more) {
   sum.released_bytes += more.released_bytes;
 }
 
+Bytes needed_card_bytes(const GpuReport& gpu) {
+  Bytes bytes = gpu.spill.needed_bytes;
+  for (const Part part : {Part::context, Part::modules, Part::streams, Part::unexplained})
+    bytes += std::max(gpu.parts[part], gpu.parts_now[part]);
+  return gpu.spill.needed_bytes != 0 ? bytes : 0;
+}
+
 }  // namespace cudapool

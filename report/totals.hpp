@@ -37,4 +37,7 @@ Bytes untraced_bytes(const Report& report);
 double share_with_site(const Report& report);
 void add_leak(Leak& sum, const Leak& more);
 
+// With what the limit doesn't bind. 0 if nothing spilled.
+Bytes needed_card_bytes(const GpuReport& gpu);
+
 }  // namespace cudapool

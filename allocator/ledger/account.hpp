@@ -39,6 +39,11 @@ class Account {
   [[nodiscard]] Bytes live() const noexcept { return posted() > 0 ? posted() : 0; }
   [[nodiscard]] Bytes peak() const noexcept { return peak_.load(relaxed); }
   [[nodiscard]] Bytes reserved() const noexcept { return reserved_.load(relaxed); }
+  // Reserved bytes that are not spilled.
+  [[nodiscard]] Bytes on_card() const noexcept {
+    return minus_or_zero(reserved(), spilled_.load(relaxed));
+  }
+  void spill(std::int64_t change) noexcept { spilled_.fetch_add(change, relaxed); }
 
   // The pool's shape at the peak is read just before the first change that ends the peak.
   [[nodiscard]] bool peak_unrecorded() const noexcept { return unrecorded_.load(relaxed); }
@@ -91,6 +96,7 @@ class Account {
   std::atomic<std::int64_t> recorded_{0};
   std::atomic<std::int64_t> drawn_{0};
   std::atomic<Bytes> peak_reserved_{0};
+  std::atomic<Bytes> spilled_{0};
   std::atomic<Bytes> dropped_bytes_{0};
   std::atomic<std::uint64_t> dropped_blocks_{0};
   std::atomic<std::uint64_t> forwarded_{0};

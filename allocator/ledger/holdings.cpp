@@ -15,6 +15,12 @@ bool Holdings::has(Address address) noexcept {
   return entries_.contains(address);
 }
 
+Source* Holdings::source_of(Address address) noexcept {
+  const Guard guard{mutex_};
+  const auto found = entries_.find(address);
+  return found != entries_.end() ? found->second.source : nullptr;
+}
+
 Holdings::Taken Holdings::take(Address address) noexcept {
   const Guard guard{mutex_};
   return entries_.extract(address);

@@ -18,6 +18,7 @@ struct Amount {
   Bytes bytes = 0;
   double share = 0;
 
+  [[nodiscard]] bool is_zero() const { return basis == Basis::bytes && bytes == 0; }
   [[nodiscard]] Bytes resolve(Bytes total, Bytes free) const {
     if (basis == Basis::share_of_total)
       return static_cast<Bytes>(static_cast<double>(total) * share);
@@ -39,6 +40,7 @@ enum class Stacks { automatic, all, off };
 struct Options {
   Amount size;
   std::optional<Amount> limit;
+  Amount spill;
   std::optional<Amount> cache;                                               // empty: auto
   std::optional<Amount> pinned_cache;                                        // empty: auto
   std::optional<std::chrono::milliseconds> decay = std::chrono::seconds{5};  // empty: off
@@ -54,6 +56,10 @@ struct Options {
   std::string trace;  // a path pattern; empty: none
   Bytes trace_limit = 1_GiB;
   bool verbose = false;
+
+  [[nodiscard]] bool maps_plain_blocks() const {
+    return backing == BackingChoice::pages || !spill.is_zero();
+  }
 };
 
 }  // namespace cudapool

@@ -30,6 +30,10 @@ constexpr std::array all_options{
         "LIMIT",
         "Most device memory that the process may hold on each GPU. Past it allocations fail as on "
         "a full card, and CUDA reports a card of that size."),
+    option<&Options::spill, values::Allowance>(
+        "SPILL",
+        "Most host memory that may stand in for device memory when the card or the limit is full. "
+        "It is some fifty times slower. A share is of the RAM that the process may use."),
     option<&Options::cache, values::Cache>(
         "CACHE",
         "Most idle memory kept on each GPU beyond the reserve. auto keeps what the program reuses, "

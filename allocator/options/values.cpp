@@ -78,6 +78,14 @@ bool Reserve::parse(std::string_view text, Amount& field) {
 
 std::string Reserve::show(const Amount& field) { return show_amount(field); }
 
+bool Allowance::parse(std::string_view text, Amount& field) {
+  const auto amount = means_off(text) ? Amount{} : parse_amount(text);
+  if (amount) field = *amount;
+  return amount.has_value();
+}
+
+std::string Allowance::show(const Amount& field) { return show_amount(field); }
+
 bool Limit::parse(std::string_view text, std::optional<Amount>& field) {
   if (is_one_of(text, {"none", "off", "unlimited"})) {
     field.reset();

@@ -14,6 +14,12 @@ struct Reserve {
   static std::string show(const Amount& field);
 };
 
+struct Allowance {
+  static constexpr std::string_view accepted = "0, or a size such as 32G or 50%";
+  static bool parse(std::string_view text, Amount& field);
+  static std::string show(const Amount& field);
+};
+
 struct Limit {
   static constexpr std::string_view accepted = "none, or a size of at least 1M, such as 8G or 50%";
   static bool parse(std::string_view text, std::optional<Amount>& field);

@@ -10,9 +10,19 @@ constexpr unsigned regrowths_per_step = 16;
 
 }  // namespace
 
-bool CacheSize::note_growth(Bytes needed, Bytes held) noexcept {
+void CacheSize::note_return(Bytes bytes) noexcept {
+  has_returned_.store(true, relaxed);
+  if (is_releasing()) released_.fetch_add(bytes, relaxed);
+}
+
+bool CacheSize::note_growth(Bytes bytes, Bytes needed, Bytes held) noexcept {
+  is_releasing_.store(false, relaxed);
+  const Bytes released = released_.load(relaxed);
+  released_.store(minus_or_zero(released, bytes), relaxed);
+  taken_again_.fetch_add(std::min(released, bytes), relaxed);
   raise_to(most_held_in_period_, held);
-  const bool regrown = has_returned() && needed <= most_needed_.load(relaxed);
+  // What a large release gave back says nothing of how well sizes fit.
+  const bool regrown = released == 0 && has_returned() && needed <= most_needed_.load(relaxed);
   raise_to(most_needed_, needed);
   return regrown;
 }
@@ -34,12 +44,11 @@ void CacheSize::learn_from_regrowth(Bytes chunk, std::uint64_t allocations,
   raise_to(regrowth_slack_, std::min(regrowth_slack_.load(relaxed) + step, most));
 }
 
-// Other processes can't ask for memory back, so a huge chunk stays only once it has been missed.
-bool CacheSize::goes_straight_back(Bytes chunk, Bytes card_total) noexcept {
+Bytes CacheSize::large_release(Bytes card_total) const noexcept {
   // Under a small limit, an eighth of the card is still of no concern to anyone else.
-  constexpr Bytes never_huge = 64_MiB;
-  if (chunk <= never_huge || chunk < card_total / 8) return false;
-  return last_huge_chunk_.exchange(chunk, relaxed) < chunk / 2;
+  constexpr Bytes never_large = 64_MiB;
+  // The next time it may be a little more.
+  return std::max({card_total / 8, never_large + 1, 2 * taken_again_.load(relaxed)});
 }
 
 void CacheSize::add_stream_slack(Bytes bytes) noexcept {
@@ -62,7 +71,8 @@ bool CacheSize::unlearn(std::chrono::milliseconds now, Bytes held, Bytes peak_li
   const Bytes needed = lower_to(most_needed_, most_held);
   const Bytes slack_used = minus_or_zero(most_held, with_room_to_fit(needed));
   lower_to(stream_slack_, slack_used - lower_to(regrowth_slack_, slack_used));
-  lower_to(last_huge_chunk_, most_held);
+  lower_to(taken_again_, most_held);
+  lower_to(released_, most_held);
   return true;
 }
 

@@ -28,18 +28,21 @@ class CacheSize {
            stream_slack();
   }
 
-  void note_return() noexcept { has_returned_.store(true, relaxed); }
+  void note_return(Bytes bytes) noexcept;
   [[nodiscard]] bool has_returned() const noexcept { return has_returned_.load(relaxed); }
 
-  // For each new chunk. True if the pool would not have needed it, had it given nothing back.
-  bool note_growth(Bytes needed, Bytes held) noexcept;
-  // For each such chunk. True if it is time for `learn_from_regrowth`.
+  // For each growth. True if the pool would not have needed it, had it given nothing back.
+  bool note_growth(Bytes bytes, Bytes needed, Bytes held) noexcept;
+  // For each such growth. True if it is time for `learn_from_regrowth`.
   bool count_regrowth() noexcept;
   // `allocations` is the pool's count so far.
   void learn_from_regrowth(Bytes chunk, std::uint64_t allocations, Bytes capacity) noexcept;
 
-  // For each new chunk. Whether it is to go back as soon as it is idle.
-  bool goes_straight_back(Bytes chunk, Bytes card_total) noexcept;
+  // A program outside cudapool can't ask for memory back. So when this much is idle, all of it goes,
+  // and what is freed goes on doing so until the pool next grows.
+  [[nodiscard]] Bytes large_release(Bytes card_total) const noexcept;
+  [[nodiscard]] bool is_releasing() const noexcept { return is_releasing_.load(relaxed); }
+  void begin_release() noexcept { is_releasing_.store(true, relaxed); }
 
   // What is kept so that busy streams need not share blocks.
   [[nodiscard]] Bytes stream_slack() const noexcept { return stream_slack_.load(relaxed); }
@@ -71,7 +74,9 @@ class CacheSize {
   std::atomic<Bytes> most_needed_{0};
   std::atomic<Bytes> regrowth_slack_{0};
   std::atomic<Bytes> stream_slack_{0};
-  std::atomic<Bytes> last_huge_chunk_{0};
+  std::atomic<bool> is_releasing_{false};
+  std::atomic<Bytes> released_{0};     // by large releases, and not yet taken again
+  std::atomic<Bytes> taken_again_{0};  // of that
   std::atomic<unsigned> regrowths_{0};
   std::atomic<std::uint64_t> allocations_at_step_{0};
   std::atomic<bool> has_returned_{false};

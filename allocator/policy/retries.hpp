@@ -22,6 +22,9 @@ constexpr MayWait may_wait_in_round(int round) {
 inline constexpr int most_rounds = 100;
 constexpr bool is_worth_another_try(int round, bool yielded) { return round < 3 || yielded; }
 
+// Neighbours at work have more idle each time, and may take it back before this process can.
+inline constexpr int most_requests_to_neighbours = 3;
+
 // A chunk that another thread is giving back is about to make room. The wait has an end because
 // that thread may be this one, called back from inside the driver's free.
 inline constexpr std::chrono::seconds longest_wait_for_returns{5};

@@ -29,7 +29,7 @@ bool is_still_there(const Claim& claim) HOLDING(claim.arena->lock) {
 }  // namespace
 
 Allocator::Allocator(Options options, Progress& progress, Bytes host_bytes, Observer& observer)
-    : services_{std::move(options), progress, observer},
+    : services_{std::move(options), progress, host_bytes, observer},
       host_budget_{host_bytes, Budget::unlimited, pinned_cache(services_.options, host_bytes)} {}
 
 Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
@@ -40,6 +40,7 @@ Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
 
 Source& Allocator::add_source(Device& device, Kind kind, Backings backings, StreamId context) {
   const KindTraits& traits = traits_of(kind);
+  PageBacking* const pages = backings.pages;
   if (traits.stream_ordered) {
     backings.chunks = nullptr;
   } else if (!traits.either_backing || options().backing != BackingChoice::pages) {
@@ -52,7 +53,15 @@ Source& Allocator::add_source(Device& device, Kind kind, Backings backings, Stre
       traits.is_pooled(options().pools)) {
     source.pool = &pools_.add(source, services_, pools_);
   }
+  if (traits.spills && !options().spill.is_zero()) add_spill(source, pages);
   return source;
+}
+
+void Allocator::add_spill(Source& source, PageBacking* pages) {
+  if (!is_pool_kind(source.kind)) pages = nullptr;
+  Spill& spill = spills_.add(source, pages, source_count_++);
+  if (pages != nullptr) spill.source().pool = &pools_.add(spill.source(), services_, pools_);
+  source.spill = &spill;
 }
 
 void Allocator::drop(Source& source) noexcept {
@@ -65,6 +74,9 @@ void Allocator::drop(Source& source) noexcept {
     if (source.pool->has_pages()) reclaimer_.reclaim(*source.pool, {});
   }
   forwarder_.drop(source);
+  if (source.spill == nullptr) return;
+  drop(source.spill->source());
+  source.spill->release_all();
 }
 
 [[gnu::flatten]] Address Allocator::try_allocate(Source& source, const Request& request,
@@ -76,10 +88,40 @@ void Allocator::drop(Source& source) noexcept {
 }
 
 Grant Allocator::allocate(Source& source, const Request& request, ArenaChoice& choice,
-                          const Direct& direct) noexcept {
+                          const Direct& direct, const Direct* on_host) noexcept {
+  const bool may_spill =
+      source.spill != nullptr && request.bytes != 0 && (!request.unpooled || on_host != nullptr);
+  // In a capture the driver must be asked whether the call is allowed.
+  const bool spares_code = may_spill && !timeline().capturing();
+  Grant grant = on_card(source, request, choice, direct, spares_code);
+  if (grant.status == Status::out_of_memory && may_spill && !request.spills_later) {
+    if (const Grant spilled = spill(source, request, on_host); spilled.address != Address{}) {
+      return spilled;
+    }
+    if (spares_code) grant = on_card(source, request, choice, direct, false);
+  }
+  if (grant.status == Status::out_of_memory) source.account.failed();
+  return grant;
+}
+
+// Address 0 if it can't.
+Grant Allocator::spill(Source& source, const Request& request, const Direct* on_host) noexcept {
+  Source& stand_in = source.spill->source();
+  if (on_host != nullptr) return forwarder_.forward(stand_in, request, *on_host);
+  if (!is_for_pool(stand_in, request)) return {};
+  ArenaChoice first;
+  const Address address = IdleSearch{*stand_in.pool, timeline(), request}.in_pool(first);
+  return address != Address{} ? Grant{Status::ok, address}
+                              : grow(*stand_in.pool, request, first, false);
+}
+
+Grant Allocator::on_card(Source& source, const Request& request, ArenaChoice& choice,
+                         const Direct& direct, bool spares_code) noexcept {
   Grant grant{Status::out_of_memory, {}};
   const auto ask_driver = [&] {
-    return (grant = forwarder_.forward(source, request, direct)).status;
+    const bool has_room = !spares_code || request.bytes <= source.device.room_beside_code();
+    grant = has_room ? forwarder_.forward(source, request, direct) : Grant{Status::out_of_memory};
+    return grant.status;
   };
   // A capture may forbid the call. Only running out shows that it is allowed, and yet needs the
   // pool.
@@ -90,21 +132,20 @@ Grant Allocator::allocate(Source& source, const Request& request, ArenaChoice& c
   if (is_for_pool(source, request)) {
     reserve_once(source);
     grant = {Status::ok, try_allocate(source, request, choice)};
-    if (grant.address == Address{}) grant = after_miss(*source.pool, request, choice);
+    if (grant.address == Address{}) grant = after_miss(*source.pool, request, choice, spares_code);
     if (grant.address != Address{}) return grant;
     may_find_room = grant.status != Status::out_of_memory;
   }
   // The driver may have room for a small block where it has none for a chunk.
-  const Status status = may_find_room ? with_room(source, ask_driver) : ask_driver();
-  if (status == Status::out_of_memory) source.account.failed();
+  may_find_room ? with_room(source, request.bytes, ask_driver) : ask_driver();
   return grant;
 }
 
 template <typename Attempt>
-Status Allocator::with_room(Source& source, const Attempt& attempt) noexcept {
+Status Allocator::with_room(Source& source, Bytes bytes, const Attempt& attempt) noexcept {
   const Status status = attempt();
   if (status != Status::out_of_memory) return status;
-  return reclaimer_.retry(source.device, source.budget, std::cref(attempt));
+  return reclaimer_.retry(source.device, source.budget, std::cref(attempt), bytes);
 }
 
 bool Allocator::admit(Source& source, Bytes bytes) noexcept {
@@ -113,22 +154,24 @@ bool Allocator::admit(Source& source, Bytes bytes) noexcept {
     return bytes <= minus_or_zero(budget.limit(), budget.held()) ? Status::ok
                                                                  : Status::out_of_memory;
   };
-  if (with_room(source, fits) == Status::ok) return true;
+  if (with_room(source, bytes, fits) == Status::ok) return true;
   source.account.failed();
   return false;
 }
 
 // With no address and no error, the request is better left to the driver.
-Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept {
+Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice, bool spares_code) noexcept {
   IdleSearch search{pool, timeline(), request};
   Grant grant;
+  const Bytes bytes = chunk_size_for(pool.shape_of(request.bytes));
   int round = -1;
   const auto attempt = [&] {
     const bool is_full = round >= 0 && may_wait_in_round(round) != MayWait::never;
     ++round;
     grant = {Status::ok, search.in_pool(choice)};
     if (grant.address != Address{}) return Status::ok;
-    grant = grow(pool, request, choice, is_full);
+    const bool has_room = !spares_code || bytes <= pool.source().device.room_beside_code();
+    grant = has_room ? grow(pool, request, choice, is_full) : Grant{Status::out_of_memory};
     for (Pool& other : pools_) {
       if (grant.status != Status::out_of_memory) break;
       grant.address = search.in_reserve_of(other);
@@ -136,7 +179,7 @@ Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& cho
     }
     return grant.status;
   };
-  if (with_room(pool.source(), attempt) != Status::out_of_memory) return grant;
+  if (with_room(pool.source(), bytes, attempt) != Status::out_of_memory) return grant;
   const Address address = search.anywhere();
   return {address != Address{} ? Status::ok : Status::out_of_memory, address};
 }
@@ -158,12 +201,11 @@ Grant Allocator::grow(Pool& pool, const Request& request, ArenaChoice& choice,
 
 void Allocator::reserve_once(Source& source) noexcept {
   const Amount& amount = options().size;
-  const bool is_exact = amount.basis == Amount::Basis::bytes;
-  if (!source.traits().on_card() || (is_exact && amount.bytes == 0)) return;
+  if (!source.traits().on_card() || amount.is_zero()) return;
   source.device.reserve_once([&] {
     source.device.observe();
     Bytes bytes = amount.resolve(source.budget.total(), source.budget.room());
-    if (!is_exact) bytes = round_down(bytes, small_chunk);
+    if (amount.basis != Amount::Basis::bytes) bytes = round_down(bytes, small_chunk);
     if (bytes != 0 && !reserve(source, bytes)) {
       services_.observer.reserve_failed(source.device, bytes);
     }
@@ -184,6 +226,7 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
 
 [[gnu::flatten]] Claim Allocator::claim(Address address, Side side) noexcept {
   Claim claim;
+  claim.address = address;
   claim.found = with_block(address, true, [&](PoolArena& arena, Block& block) {
     Source& source = arena.pool->source();
     if (!can_free(block, source, address, side)) return Found::invalid;
@@ -212,6 +255,8 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
   if (claim.found == Found::forwarded) return forwarder_.freed(claim.forwarded, claim.stream);
   survey_.before_peak_ends(*claim.source);
   Pool& pool = *claim.source->pool;
+  // It does so to make room for somebody else.
+  if (claim.from_cache && claim.source->budget.cache_is_automatic()) pool.cache().begin_release();
   {
     const Guard guard{claim.arena->lock};
     if (!is_still_there(claim)) return;
@@ -267,7 +312,9 @@ void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
   for (Pool& pool : pools_) {
     if (!pool.source().traits().stream_ordered || !pool.may_be_over_allowance()) continue;
     survey_.before_peak_ends(pool.source());
-    pool.arenas().file_all_recent();
+    ArenaSet& arenas = pool.arenas();
+    for (std::size_t index = 0; index < arenas.size(); ++index) arenas.settle_all(arenas[index]);
+    pool.notice_large_release();
     if (pool.is_over_allowance()) reclaimer_.trim(pool);
   }
 }
@@ -280,6 +327,12 @@ bool Allocator::follow_work(Address address, StreamId stream) noexcept {
     return Found::pooled;
   };
   return with_block(address, false, follow) == Found::pooled;
+}
+
+bool Allocator::is_spilled(Address address) noexcept {
+  const Source* holder = forwarder_.holdings().source_of(address);
+  inspect(address, [&](Block&, Source& source) { holder = &source; });
+  return holder != nullptr && holder->is_spill();
 }
 
 void Allocator::set_site(Address address, SiteId site) noexcept {

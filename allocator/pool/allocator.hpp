@@ -4,6 +4,7 @@
 #include "allocator/pool/forwarder.hpp"
 #include "allocator/pool/nested_blocks.hpp"
 #include "allocator/pool/reclaimer.hpp"
+#include "allocator/pool/spill.hpp"
 
 namespace cudapool {
 
@@ -20,9 +21,11 @@ enum class Side { device, host };
 // A free that has begun. Allocator::finish or Allocator::cancel ends a pooled or forwarded one.
 struct Claim {
   Found found = Found::foreign;
+  Address address{};
   Source* source = nullptr;
   Record record;
   bool exported = false;
+  bool from_cache = false;  // a framework is emptying its own cache
   StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
@@ -61,9 +64,10 @@ class Allocator {
 
   // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
   static Address try_allocate(Source& source, const Request& request, ArenaChoice& choice) noexcept;
-  // The whole sequence: the cache, new memory, the driver. `direct` gives every error.
-  Grant allocate(Source& source, const Request& request, ArenaChoice& choice,
-                 const Direct& direct) noexcept;
+  // The whole sequence: the cache, new memory, the driver, the host. `direct` gives every error.
+  // `on_host` is the same call for host memory, for a kind that has no pool to spill in.
+  Grant allocate(Source& source, const Request& request, ArenaChoice& choice, const Direct& direct,
+                 const Direct* on_host = nullptr) noexcept;
   // Makes room under the limit for a measured source to grow by that much, or counts a failure.
   bool admit(Source& source, Bytes bytes) noexcept;
   // Takes memory in one piece, and keeps it unless something else would run out.
@@ -90,6 +94,8 @@ class Allocator {
   // The library has put work of its own on a live pooled block, which the program may free without
   // waiting. False unless the block's reuse is now ordered after that work.
   bool follow_work(Address address, StreamId stream) noexcept;
+  // Whether the live block there has host pages in place of the card's.
+  [[nodiscard]] bool is_spilled(Address address) noexcept;
   void set_site(Address address, SiteId site) noexcept;
   // `visit` runs under a lock, so it must not call the allocator.
   void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
@@ -103,16 +109,23 @@ class Allocator {
   template <typename Visit>
   Found with_block(Address address, bool to_free, const Visit& visit) noexcept;
   void reserve_once(Source& source) noexcept;
-  Grant after_miss(Pool& pool, const Request& request, ArenaChoice& choice) noexcept;
+  void add_spill(Source& source, PageBacking* pages);
+  // With `spares_code`, it fails before it takes the room that is left for code.
+  Grant on_card(Source& source, const Request& request, ArenaChoice& choice, const Direct& direct,
+                bool spares_code) noexcept;
+  Grant spill(Source& source, const Request& request, const Direct* on_host) noexcept;
+  Grant after_miss(Pool& pool, const Request& request, ArenaChoice& choice,
+                   bool spares_code) noexcept;
   Grant grow(Pool& pool, const Request& request, ArenaChoice& choice, bool is_full) noexcept;
   template <typename Attempt>
-  Status with_room(Source& source, const Attempt& attempt) noexcept;
+  Status with_room(Source& source, Bytes bytes, const Attempt& attempt) noexcept;
   void claim_forwarded(Address address, Claim& claim) noexcept;
 
   Services services_;
   Budget host_budget_;
   GrowingList<Device> devices_;
   GrowingList<Source> sources_;
+  GrowingList<Spill> spills_;
   std::atomic<std::uint32_t> source_count_{0};
   Pools pools_;
   Survey survey_{pools_, services_.observer};

@@ -14,7 +14,8 @@ bool is_stale(const Chunk& chunk, std::int64_t latest_ms) {
 
 // Unlocks the arena for as long as the driver takes.
 bool give_back(Pool& pool, PoolArena& arena, Chunk& chunk, bool may_wait) HOLDING(arena.lock) {
-  Budget& budget = pool.source().budget;
+  Budget& budget = pool.source().asked().budget;
+  const Bytes bytes = chunk.footprint;
   budget.returning.fetch_add(1);
   arena.evict(chunk);
   arena.set_nodes_aside(1);
@@ -23,7 +24,7 @@ bool give_back(Pool& pool, PoolArena& arena, Chunk& chunk, bool may_wait) HOLDIN
   arena.lock.lock();
   arena.put_nodes_back(1);
   if (is_gone) {
-    pool.cache().note_return();
+    pool.cache().note_return(bytes);
     budget.returns.fetch_add(1);
   } else {
     arena.adopt(chunk, StreamId::none, 0);

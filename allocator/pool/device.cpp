@@ -31,6 +31,27 @@ Usage Device::observe() noexcept {
   return usage;
 }
 
+Bytes Device::room_beside_code() noexcept {
+  const Usage usage = observe();
+  return usage.total != 0 ? minus_or_zero(usage.free, room_for_code(usage.total)) : budget_.room();
+}
+
+bool Device::may_spill(Bytes bytes) noexcept {
+  Budget& allowance = services_.spill_allowance;
+  return bytes <= card_.host_room(allowance.held()) && allowance.charge(bytes);
+}
+
+void Device::spilled(Kind kind, Bytes bytes) noexcept {
+  account(kind).spill(static_cast<std::int64_t>(bytes));
+  spilled_.add(bytes, budget_.held(), card_.now());
+}
+
+void Device::unspilled(Kind kind, Bytes bytes) noexcept {
+  account(kind).spill(-static_cast<std::int64_t>(bytes));
+  spilled_.remove(bytes, card_.now());
+  services_.spill_allowance.refund(bytes);
+}
+
 void Device::observe_in_tick() noexcept {
   const std::int64_t now_ms = services_.now_ms();
   if (observed_ms_.exchange(now_ms) != now_ms) observe();

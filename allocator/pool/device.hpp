@@ -3,6 +3,7 @@
 
 #include "allocator/ledger/account.hpp"
 #include "allocator/ledger/budget.hpp"
+#include "allocator/ledger/spill_account.hpp"
 #include "allocator/pool/services.hpp"
 
 namespace cudapool {
@@ -18,6 +19,16 @@ class Device {
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] Budget& budget() { return budget_; }
   [[nodiscard]] Account& account(Kind kind) { return accounts_[static_cast<std::size_t>(kind)]; }
+  [[nodiscard]] SpillFigures spill_figures() const { return spilled_.figures(card_.now()); }
+  [[nodiscard]] Bytes spilled_bytes() const { return spilled_.bytes(); }
+
+  // What the card has free, less the room for code. It asks the driver.
+  Bytes room_beside_code() noexcept;
+  // Takes host memory's share of the allowance. False if there is not that much, or no RAM.
+  bool may_spill(Bytes bytes) noexcept;
+  void did_not_spill(Bytes bytes) noexcept { services_.spill_allowance.refund(bytes); }
+  void spilled(Kind kind, Bytes bytes) noexcept;
+  void unspilled(Kind kind, Bytes bytes) noexcept;
 
   // Asks the driver what is free, and tells the budget.
   Usage observe() noexcept;
@@ -39,6 +50,7 @@ class Device {
   const int ordinal_;
   Budget budget_;
   std::array<Account, kind_count> accounts_;
+  SpillAccount spilled_;
   std::recursive_mutex reserve_mutex_;  // the driver may call back
   std::atomic<bool> reserve_tried_{false};
   std::atomic<std::int64_t> observed_ms_{-1};

@@ -13,13 +13,17 @@ Grant Forwarder::forward(Source& source, const Request& request, const Direct& d
   // No driver grants such a size, and its own refusal is the one to pass on.
   const bool absurd = request.bytes > Budget::unlimited / 4;
   const Bytes footprint = absurd ? 0 : footprint_of(request.bytes, source.traits());
-  if (!source.budget.charge(charge_for(source, footprint))) return {Status::out_of_memory, {}};
+  const bool has_room = source.is_spill() ? source.device.may_spill(footprint)
+                                          : source.budget.charge(charge_for(source, footprint));
+  if (!has_room) return {Status::out_of_memory, {}};
   const Grant grant = source.ask_driver(services_.observer, false, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
-    source.budget.refund(charge_for(source, footprint));
+    source.is_spill() ? source.device.did_not_spill(footprint)
+                      : source.budget.refund(charge_for(source, footprint));
     return grant;
   }
 
+  if (source.is_spill()) source.device.spilled(source.kind, footprint);
   forget_all_in(grant.address, request.bytes);
   source.account.acquired(footprint);
   open_books(source, grant.address, request);
@@ -66,7 +70,8 @@ void Forwarder::close_books(const Holdings::Entry& entry, bool freed) noexcept {
   if (source.traits().measured) return;
   const Bytes footprint = footprint_of(bytes, source.traits());
   source.account.returned(footprint, freed);
-  source.budget.refund(charge_for(source, footprint));
+  source.is_spill() ? source.device.unspilled(source.kind, footprint)
+                    : source.budget.refund(charge_for(source, footprint));
 }
 
 [[gnu::noinline]] void Forwarder::freed(const Holdings::Taken& block, StreamId stream) noexcept {

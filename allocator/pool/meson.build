@@ -12,5 +12,6 @@ allocator_sources += files(
   'page_store.cpp',
   'pool.cpp',
   'reclaimer.cpp',
+  'spill.cpp',
   'survey.cpp',
 )

@@ -35,6 +35,7 @@ class Observer : public StreamObserver {
   virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
   // The block turns out to have been freed by a call that no hook saw.
   virtual void freed_unseen(const Source& /*source*/, const Record& /*record*/) noexcept {}
+  virtual void neighbours_gave(Device& /*device*/, Bytes /*bytes*/) noexcept {}
   // The pool has a new release threshold.
   virtual void keeping(const Source& /*source*/, Bytes /*bytes*/) noexcept {}
   virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}

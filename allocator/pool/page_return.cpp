@@ -48,7 +48,7 @@ Bytes return_from(Pool& pool, PoolArena& arena, WantedPages wanted) HOLDING(aren
     Block* hole = arena.holes().find_large(
         page_bytes, [&](Block& free) { return !(span = wanted_in(free, wanted)).empty(); });
     if (hole == nullptr || !unmap(pool, arena, *hole, span)) break;
-    pool.cache().note_return();
+    pool.cache().note_return(span.size());
     if (span.size() > wanted.bytes) return asked - wanted.bytes + span.size();
     wanted.bytes -= span.size();
   }

@@ -109,6 +109,7 @@ bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noe
   if (has_pages_) {
     if (stream != StreamId::none || !may_be_over_allowance()) return false;
     arenas_.file_recent(arena);
+    notice_large_release();
     return is_over_allowance();
   }
   const bool overdue = overdue_before_ms.load(std::memory_order_relaxed) >= 0;
@@ -117,6 +118,7 @@ bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noe
     return false;
   }
   arenas_.file_recent(arena);
+  notice_large_release();
   return overdue || (chunk.blocks_in_use == 0 && (chunk.unwanted || is_over_allowance()));
 }
 
@@ -132,8 +134,6 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
   if (chunk != nullptr && band != Band::reserve) {
     if (source_.traits().on_card()) source_.device.observe();
     learn_from_growth(size, 0);
-    chunk->unwanted =
-        budget_.cache_is_automatic() && cache_.goes_straight_back(size, budget_.total());
   }
 
   const Guard guard{arena.lock};
@@ -147,7 +147,7 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
 void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
   const Bytes held = stock_.outside_reserve();
   const bool regrown =
-      cache_.note_growth(minus_or_zero(held, cached_bytes()) + yet_to_come, held + yet_to_come);
+      cache_.note_growth(bytes, minus_or_zero(held, cached_bytes()) + yet_to_come, held + yet_to_come);
   if (!budget_.cache_is_automatic() || !regrown || !cache_.count_regrowth()) return;
   std::uint64_t allocations = 0;
   arenas_.for_each([&](PoolArena& arena)
@@ -195,14 +195,28 @@ bool Pool::is_over_own_size() const noexcept {
 // often.
 bool Pool::may_be_over_allowance() const noexcept {
   if (above_threshold() == 0) return false;
-  if (is_over_own_size()) return true;
+  if (source_.is_spill() || is_over_own_size() || may_be_large_release()) return true;
   const Bytes allowance = budget_.cache_allowance();
   return minus_or_zero(budget_.held(), reserve_bytes()) > allowance &&
          minus_or_zero(budget_.held(), account_.live()) > allowance;
 }
 
+bool Pool::may_be_large_release() const noexcept {
+  if (!budget_.cache_is_automatic()) return false;
+  const Bytes large = cache_.large_release(budget_.total());
+  return cache_.is_releasing() ||
+         (stock_.bytes() >= large && minus_or_zero(account_.reserved(), account_.live()) >= large);
+}
+
+void Pool::notice_large_release() noexcept {
+  if (budget_.cache_is_automatic() && cached_bytes() >= cache_.large_release(budget_.total())) {
+    cache_.begin_release();
+  }
+}
+
 [[gnu::noinline]] bool Pool::is_over_allowance() const noexcept {
-  return may_be_over_allowance() && (is_over_own_size() || is_over_shared_allowance());
+  return may_be_over_allowance() &&
+         (cache_.is_releasing() || is_over_own_size() || is_over_shared_allowance());
 }
 
 bool Pool::is_over_shared_allowance() const noexcept { return over_shared_allowance() != 0; }
@@ -218,6 +232,7 @@ Bytes Pool::over_shared_allowance() const noexcept {
 }
 
 Bytes Pool::excess() const noexcept {
+  if (cache_.is_releasing()) return above_threshold();
   const Bytes own = is_over_own_size() ? minus_or_zero(stock_.bytes(), worth_keeping()) : 0;
   return std::min(std::max(own, over_shared_allowance()), above_threshold());
 }

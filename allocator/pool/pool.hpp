@@ -65,6 +65,8 @@ class Pool {
   [[nodiscard]] bool may_be_over_allowance() const noexcept;
   [[nodiscard]] bool is_over_allowance() const noexcept;
   [[nodiscard]] bool is_over_shared_allowance() const noexcept;
+  // After frees have been filed.
+  void notice_large_release() noexcept;
   // What would have to go for it to be within its own size and the shared allowance.
   [[nodiscard]] Bytes excess() const noexcept;
   // What it holds beyond the release threshold.
@@ -87,6 +89,7 @@ class Pool {
   Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept HOLDING(arena.lock);
   [[nodiscard]] Bytes room_beside_live() const noexcept;
   [[nodiscard]] bool is_over_own_size() const noexcept;
+  [[nodiscard]] bool may_be_large_release() const noexcept;
   [[nodiscard]] Bytes over_shared_allowance() const noexcept;
 
   Source& source_;

@@ -36,7 +36,7 @@ void Reclaimer::wait_for_streams(PoolArena& arena) noexcept {
 void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexcept {
   for (Pool& pool : pools_) {
     const bool may_go = may_wait != MayWait::never || pool.has_pages();
-    if (&pool.source().budget == &budget && may_go) reclaim(pool, {.may_wait = may_wait});
+    if (&pool.source().asked().budget == &budget && may_go) reclaim(pool, {.may_wait = may_wait});
   }
   if (may_wait != MayWait::never) {
     wait_until([&] { return budget.returning.load() == 0; }, longest_wait_for_returns);
@@ -46,16 +46,27 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
   }
 }
 
-Status Reclaimer::retry(Device& device, Budget& budget,
-                        const std::function<Status()>& call) noexcept {
-  // Nothing was ever pooled, so the driver's first answer stands.
-  if (!budget.has_pooled.load()) return Status::out_of_memory;
+Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Status()>& call,
+                        Bytes bytes) noexcept {
+  const bool is_card = &budget == &device.budget();
+  const bool may_have_idle = budget.has_pooled.load() || (is_card && device.spilled_bytes() != 0);
   std::uint64_t returns = budget.returns.load();
-  for (int round = 0; round < most_rounds; ++round) {
+  for (int round = 0; may_have_idle && round < most_rounds; ++round) {
     reclaim(device, budget, may_wait_in_round(round));
     const std::uint64_t before = std::exchange(returns, budget.returns.load());
     if (!is_worth_another_try(round, returns != before)) break;
     if (const Status status = call(); status != Status::out_of_memory) return status;
+  }
+
+  // No neighbour can raise the limit.
+  if (!is_card || bytes > minus_or_zero(budget.limit(), budget.held())) return Status::out_of_memory;
+  for (int round = 0; round < most_requests_to_neighbours; ++round) {
+    const std::optional<Bytes> given = device.card().ask_neighbours();
+    if (!given) break;
+    services_.observer.neighbours_gave(device, *given);
+    // One that gave nothing may just have given it to another who asked.
+    if (const Status status = call(); status != Status::out_of_memory) return status;
+    if (*given == 0) break;
   }
   return Status::out_of_memory;
 }
@@ -127,6 +138,7 @@ void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
   constexpr std::int64_t ms_per_second = 1000;
   if (services_.options.decay || last_tick_ms / ms_per_second != services_.second())
     pool.arenas().file_all_recent();
+  pool.notice_large_release();
   // Another process may have taken the headroom since the pool last grew.
   if (source.traits().on_card() && pool.cached_bytes() != 0) source.device.observe_in_tick();
   pool.has_pages() ? decay_pages(pool, stale_before_ms) : decay_chunks(pool, stale_before_ms);

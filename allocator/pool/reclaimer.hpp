@@ -24,8 +24,9 @@ class Reclaimer {
   // All that it can, from every pool that `budget` counts.
   void reclaim(Device& device, Budget& budget, MayWait may_wait) noexcept;
   // For a call that has just run out of memory: reclaims and calls again, until it succeeds or
-  // nothing is left to give.
-  Status retry(Device& device, Budget& budget, const std::function<Status()>& call) noexcept;
+  // nothing is left to give, here or by the neighbours. `bytes` is what it needs, if that is known.
+  Status retry(Device& device, Budget& budget, const std::function<Status()>& call,
+               Bytes bytes = 0) noexcept;
   // What the card would have free if all that is idle went back: the answer to cudaMemGetInfo.
   // A total of 0 means that the driver would not say.
   Usage usage(Device& device) noexcept;

@@ -7,16 +7,21 @@
 namespace cudapool {
 
 class Pool;
+class Spill;
 
 struct Request {
   Bytes bytes = 0;
   StreamId stream = StreamId::none;  // async requests only
   bool own_pool = false;             // from a memory pool that the program made
   bool unpooled = false;             // only the driver may serve it
+  bool spills_later = false;         // its caller has a cache to empty, and will ask again
 };
 
 struct Source {
   [[nodiscard]] const KindTraits& traits() const { return traits_of(kind); }
+  [[nodiscard]] bool is_spill() const { return stands_in_for != nullptr; }
+  // The source that the program asked.
+  [[nodiscard]] const Source& asked() const { return is_spill() ? *stands_in_for : *this; }
 
   // Makes a call that asks the driver for memory, which the budget counts already.
   template <typename Call>
@@ -25,6 +30,7 @@ struct Source {
     const Grant grant = call();
     const std::int64_t nanoseconds = (device.card().now() - start).count();
     account.add_driver_time(nanoseconds);
+    if (is_spill()) return grant;
     if (grant.status == Status::out_of_memory) observer.refused(*this, !for_pool && traits().stream_ordered);
     if (grant.status != Status::ok) return grant;
     if (!traits().on_host()) observer.granted(*this);
@@ -51,6 +57,8 @@ struct Source {
   const Backings backings;
   Pool* pool = nullptr;            // null if its blocks are only counted
   std::atomic<Bytes> measured{0};  // what it holds of the card, if its kind is measured
+  Spill* spill = nullptr;  // null unless its blocks may spill
+  const Source* stands_in_for = nullptr;
 };
 
 }  // namespace cudapool

@@ -33,10 +33,13 @@ class PageBacking {
  public:
   virtual ~PageBacking() = default;
 
-  // Addresses with nothing under them, which are never given back. 0 if there are none.
+  // Addresses with nothing under them, or 0 if there are none.
   virtual Address reserve(Bytes bytes) = 0;
+  virtual void unreserve(Address address, Bytes bytes) = 0;
   // All or nothing, in handles of `handle_bytes` and one of what is left.
   virtual Status map(Address address, Bytes bytes, Bytes handle_bytes) = 0;
+  // One handle of host memory.
+  virtual Status map_on_host(Address address, Bytes bytes) = 0;
   // Shows the one handle at `from` at `to` as well. Its pages go when both have been unmapped.
   virtual bool map_again(Address to, Address from, Bytes bytes) = 0;
   // Of whole handles. False leaves them as they were.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 
 #include "allocator/base/bytes.hpp"
 
@@ -20,7 +21,12 @@ class Card {
   virtual Usage usage() = 0;
   // Makes the driver's own async pool let go of all that it can.
   virtual void trim_driver_pool() = 0;
-  // Times the driver for the report. No decision depends on it.
+  // Asks the user's other processes on the card for their idle memory, and waits a little for that.
+  // Gives what they gave up, or nothing if none answered.
+  virtual std::optional<Bytes> ask_neighbours() = 0;
+  // The host memory that could stand in for the card's, beyond the `spilled` bytes that do.
+  virtual Bytes host_room(Bytes spilled) = 0;
+  // Times the driver and spills for the report. No decision depends on it.
   virtual std::chrono::nanoseconds now() = 0;
 };
 

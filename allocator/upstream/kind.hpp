@@ -68,6 +68,8 @@ struct KindTraits {
   bool release_stalls = false;
   // CUDAPOOL_BACKING chooses between chunks and pages for it.
   bool either_backing = false;
+  // Host memory can stand in for it.
+  bool spills = false;
   // Its part of CUDAPOOL_POOLS. Null if it is only ever counted.
   bool PooledKinds::*setting = nullptr;
 
@@ -83,14 +85,14 @@ constexpr KindTraits measured_kind(std::string_view name, Leaks leaks) {
 }
 
 inline constexpr std::array<KindTraits, kind_count> kind_traits{{
-    {.name = "device", .either_backing = true, .setting = &PooledKinds::device},
-    {.name = "async", .stream_ordered = true, .setting = &PooledKinds::async},
+    {.name = "device", .either_backing = true, .spills = true, .setting = &PooledKinds::device},
+    {.name = "async", .stream_ordered = true, .spills = true, .setting = &PooledKinds::async},
     {.name = "pinned",
      .residence = Residence::host,
      .release_stalls = true,
      .setting = &PooledKinds::pinned},
     {.name = "managed", .residence = Residence::either, .limited = false},
-    {.name = "mapped", .noun = "mapping"},
+    {.name = "mapped", .noun = "mapping", .spills = true},
     {.name = "array", .noun = "array"},
     measured_kind("stream", Leaks::if_growing),
     measured_kind("graph", Leaks::if_growing),

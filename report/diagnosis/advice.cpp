@@ -85,7 +85,7 @@ bool advise_on_backing(const Report& report, const Options& options, Advice& adv
   constexpr Bytes least_waste = 256_MiB;
   constexpr Bytes least_share = 3;
   if (options.backing == BackingChoice::pages || !options.pools.device) return false;
-  const bool has_reserve = options.size.basis != Amount::Basis::bytes || options.size.bytes != 0;
+  const bool has_reserve = !options.size.is_zero();
   for (const PoolReport& pool : report.pools) {
     const Figures& figures = pool.figures;
     const Bytes waste = minus_or_zero(figures.peak_reserved_bytes, figures.peak_live_bytes);

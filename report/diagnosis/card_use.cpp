@@ -11,9 +11,9 @@ bool was_asked(const Figures& figures) { return figures.allocations != 0 || figu
 
 Parts parts_of(Device& device, const Reading& reading) {
   Parts parts;
-  for (const Kind kind : object_kinds) parts[part_of(kind)] += device.account(kind).reserved();
-  parts[Part::pooled] = device.account(Kind::device).reserved() +
-                        std::max(device.account(Kind::async).reserved(), reading.driver_pools);
+  for (const Kind kind : object_kinds) parts[part_of(kind)] += device.account(kind).on_card();
+  parts[Part::pooled] = device.account(Kind::device).on_card() +
+                        std::max(device.account(Kind::async).on_card(), reading.driver_pools);
   parts[Part::managed] = std::min(device.account(Kind::managed).reserved(), reading.managed);
   parts[Part::unexplained] = reading.unexplained;
   return parts;
@@ -44,6 +44,7 @@ GpuReport CardUse::report(Device& device, const Reading& reading, Survey& survey
   GpuReport gpu;
   gpu.device = device.ordinal();
   gpu.limit_bytes = device.budget().limit() != Budget::unlimited ? device.budget().limit() : 0;
+  gpu.spill = device.spill_figures();
   gpu.parts_now = parts_of(device, reading);
   for (const Kind kind : object_kinds) {
     Figures figures = survey.figures(device, kind);

@@ -2,6 +2,28 @@
 
 namespace cudapool {
 
+namespace {
+
+void add_shortfall(PostMortem& failure, const Source& source, Usage card) {
+  // PyTorch asks for up to this much more than a tensor, and sizes are rounded to pages.
+  constexpr Bytes rounding = 32_MiB;
+  const Bytes request = failure.request_bytes;
+  if (request == 0 || request > Budget::unlimited / 4) return;
+  failure.missing_bytes = std::max(minus_or_zero(request, failure.free_bytes), page_bytes);
+  if (!source.traits().spills && source.kind != Kind::tensor) return;
+
+  // With spilling on, so would what now lies in the room for code. A mapping spills only whole.
+  const Bytes for_code = minus_or_zero(room_for_code(card.total) + failure.free_bytes, card.free);
+  const Bytes more = (source.kind == Kind::mapped ? request : failure.missing_bytes) + for_code;
+  Device& device = source.device;
+  const Bytes spilled = device.spilled_bytes();
+  if (more + rounding <= device.card().host_room(spilled)) {
+    failure.spill_bytes = round_up(spilled + more + rounding, 2 * rounding);
+  }
+}
+
+}  // namespace
+
 PostMortem failure_in(const Source& source, Bytes bytes) {
   PostMortem failure;
   failure.device = source.device.ordinal();
@@ -56,6 +78,7 @@ void add_card(PostMortem& failure, const Source& source, const Reading& reading)
   failure.free_bytes = std::min(card.free, under_limit);
   failure.at_limit = under_limit <= card.free;
   failure.limit_bytes = budget.limit() != Budget::unlimited ? budget.limit() : 0;
+  add_shortfall(failure, source, card);
 }
 
 void add_sites(PostMortem& failure, const std::vector<Holding>& holdings, bool has_tensors,

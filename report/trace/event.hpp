@@ -45,6 +45,7 @@ enum class Action : std::uint8_t {
   point = 27,      // the program recorded an event in `stream`, which `bytes` numbers
   follow = 28,     // it made `stream` wait for that one
   threshold = 29,  // it told the default pool to keep `bytes`
+  gift = 30,       // during the call that follows, other processes gave up `bytes` of `device`
 };
 
 struct Event {

@@ -17,6 +17,14 @@ bool has(CUdevice_attribute attribute, CUdevice ordinal) {
 
 }  // namespace
 
+CUmemAllocationProp host_pages_near(CUdevice ordinal) noexcept {
+  int node = 0;
+  driver().cuDeviceGetAttribute(&node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, ordinal);
+  CUmemAllocationProp properties = properties_on(ordinal);
+  properties.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, {std::max(node, 0)}};
+  return properties;
+}
+
 bool MappedPages::is_supported(CUdevice ordinal) noexcept {
   const CUmemAllocationProp properties = properties_on(ordinal);
   std::size_t granularity = 0;
@@ -62,6 +70,11 @@ Address MappedPages::reserve(Bytes bytes) {
   return Address{result == CUDA_SUCCESS ? address : 0};
 }
 
+void MappedPages::unreserve(Address address, Bytes bytes) {
+  const RelaxedCapture relaxed;
+  driver().cuMemAddressFree(raw(address), bytes);
+}
+
 // It ends the caller's reference. From then on the mapping alone keeps the pages.
 CUresult MappedPages::show(CUmemGenericAllocationHandle handle, Address address,
                            Bytes bytes) noexcept {
@@ -96,6 +109,14 @@ Status MappedPages::map(Address address, Bytes bytes, Bytes handle_bytes) {
     return to_status(result);
   }
   return Status::ok;
+}
+
+Status MappedPages::map_on_host(Address address, Bytes bytes) {
+  const RelaxedCapture relaxed;
+  const CUmemAllocationProp properties = host_pages_near(properties_.location.id);
+  CUmemGenericAllocationHandle handle = 0;
+  const CUresult result = driver().cuMemCreate(&handle, bytes, &properties, 0);
+  return to_status(result == CUDA_SUCCESS ? show(handle, address, bytes) : result);
 }
 
 bool MappedPages::map_again(Address to, Address from, Bytes bytes) {

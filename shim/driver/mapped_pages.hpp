@@ -10,6 +10,9 @@
 
 namespace cudapool {
 
+// For host memory that is near the GPU.
+CUmemAllocationProp host_pages_near(CUdevice ordinal) noexcept;
+
 class MappedPages final : public PageBacking {
  public:
   static bool is_supported(CUdevice ordinal) noexcept;
@@ -21,6 +24,8 @@ class MappedPages final : public PageBacking {
   CUresult set_access(const CUmemAccessDesc& access) noexcept;
 
   Address reserve(Bytes bytes) override;
+  void unreserve(Address address, Bytes bytes) override;
+  Status map_on_host(Address address, Bytes bytes) override;
   Status map(Address address, Bytes bytes, Bytes handle_bytes) override;
   bool map_again(Address to, Address from, Bytes bytes) override;
   bool unmap(Address address, Bytes bytes) override;

@@ -150,6 +150,8 @@
   HOOK(cuMemCreate, mem_create)                                                                    \
   HOOK(cuMemRelease, mem_release)                                                                  \
   HOOK(cuMemMap, mem_map)                                                                          \
+  HOOK(cuMemExportToShareableHandle, mem_export_to_shareable_handle)                               \
+  HOOK(cuMemGetAllocationPropertiesFromHandle, mem_get_properties_from_handle)                     \
   HOOK(cuMemUnmap, mem_unmap)                                                                      \
   HOOK(cuMemRetainAllocationHandle, mem_retain_allocation_handle)                                  \
   HOOK(cuMemImportFromShareableHandle, retaining<&Driver::cuMemImportFromShareableHandle>)         \
@@ -179,7 +181,7 @@
   CALL(cuCtxGetLimit) CALL(cuGraphGetNodes) CALL(cuGraphNodeGetType)                               \
   CALL(cuGraphMemAllocNodeGetParams) CALL(cuGraphMemFreeNodeGetParams)                             \
   CALL(cuMemAddressReserve) CALL(cuMemGetAllocationGranularity) CALL(cuDeviceGetAttribute)         \
-  CALL(cuDeviceGetGraphMemAttribute)                                                               \
+  CALL(cuMemAddressFree) CALL(cuDriverGetVersion) CALL(cuDeviceGetGraphMemAttribute)               \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2) CALL(cuCtxPopCurrent_v2)    \
   CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                                                     \
   CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \

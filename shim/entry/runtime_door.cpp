@@ -114,6 +114,7 @@ CUDAPOOL_PUBLIC cudaError_t cudaMalloc3D(cudaPitchedPtr* out, cudaExtent extent)
 }
 
 CUDAPOOL_PUBLIC cudaError_t cudaFree(void* pointer) {
+  const pytorch::AllocatorCall scope{pytorch::is_allocator(__builtin_return_address(0))};
   before_free_by(__builtin_return_address(0), pointer);
   return CUDAPOOL_OR_RUNTIME(
       freed(pointer != nullptr && try_free(to_address(pointer), Side::device)), cudaFree, pointer);

@@ -7,7 +7,7 @@ namespace {
 
 // The driver's peer access doesn't reach mapped pages. They stay open once it has been given.
 CUresult open_pages(Process& process, Context& owner, const Gpu& user) {
-  if (process.options().backing != BackingChoice::pages) return CUDA_SUCCESS;
+  if (!process.options().maps_plain_blocks()) return CUDA_SUCCESS;
   if (owner.source(Slot::device) == nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
   if (owner.pages() == nullptr) return CUDA_SUCCESS;
   return owner.pages()->set_access(

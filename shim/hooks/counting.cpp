@@ -1,5 +1,7 @@
 #include "shim/hooks/counting.hpp"
 
+#include "shim/hooks/spill.hpp"
+
 #include "report/totals.hpp"
 #include "shim/driver/first_uses.hpp"
 #include "shim/hooks/free.hpp"
@@ -122,25 +124,31 @@ Bytes Measurement::end(CUresult result) noexcept {
 }
 
 CUresult take_counted(Process& process, Source& source, Bytes bytes, const DriverCall& call,
-                      Address& block) noexcept {
+                      Address& block, const DriverCall& on_host) noexcept {
   process.observer().allocating();
   process.announce();
-  const auto direct = [&]() -> Grant {
-    const CUresult result = call();
+  const auto make = [&](const DriverCall& how) -> Grant {
+    const CUresult result = how();
     if (result != CUDA_SUCCESS) return {to_status(result), {}};
     return {Status::ok, process.allocator().forwarder().invent_address(bytes)};
   };
-  const Request request{.bytes = bytes, .unpooled = true};
+  const auto direct = [&] { return make(call); };
+  const auto direct_on_host = [&] { return make(on_host); };
+  const Direct spill{std::cref(direct_on_host)};
+  const Request request{
+      .bytes = bytes, .unpooled = true, .spills_later = lets_cache_empty_first(process)};
   // Only its site tells a framework's cache of mapped memory from a leak.
   const bool is_routine = Gpu::of(source.device)
                               .routine(source.kind)
                               .includes_next(source.account.forwarded_blocks()) &&
                           source.kind != Kind::mapped;
   const Grant grant =
-      process.allocator().allocate(source, request, own_arena_choice(), std::cref(direct));
+      process.allocator().allocate(source, request, own_arena_choice(), std::cref(direct), on_host ? &spill : nullptr);
   process.observer().allocation_ended();
   block = grant.address;
-  if (grant.status == Status::ok) {
+  if (grant.status == Status::ok && on_host && process.allocator().is_spilled(block)) {
+    process.observer().allocated(source, source.spill->source(), request, block, true);
+  } else if (grant.status == Status::ok) {
     process.observer().made(source, block, bytes, SiteId::none, is_routine);
     process.observer().card_changed(source.device);
   } else {

@@ -39,8 +39,9 @@ class Measurement {
 
 // Makes a call that takes `bytes` within the limit, and counts them at `block`. The caller holds
 // Lifetimes.
+// `on_host` makes the same in host memory, if that can be done.
 CUresult take_counted(Process& process, Source& source, Bytes bytes, const DriverCall& call,
-                      Address& block) noexcept;
+                      Address& block, const DriverCall& on_host = {}) noexcept;
 // Counts a block of a measured kind. A site of none is replaced by the caller's.
 void count_block(Process& process, Source& source, Address block, Bytes bytes, SiteId& site,
                  bool is_routine) noexcept;

@@ -160,6 +160,10 @@ CUresult note_refusal(Process& process, CUdeviceptr pointer, CUresult result) no
 
 CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   if (result == CUDA_SUCCESS) {
+    if (claim.found == Found::pooled && claim.source->is_spill()) {
+      process.spilled_ranges().remove(claim.address, 1);
+    }
+    claim.from_cache = pytorch::is_cache_call();
     process.allocator().finish(claim);
     process.observer().freed(*claim.source, claim.record);
   } else {

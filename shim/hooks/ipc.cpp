@@ -4,6 +4,7 @@
 
 #include "shim/hooks/contexts.hpp"
 #include "shim/hooks/serve.hpp"
+#include "shim/hooks/spill.hpp"
 
 namespace cudapool {
 namespace {
@@ -29,18 +30,21 @@ bool narrow_handle(CUipcMemHandle& handle, Bytes chunk_bytes, Bytes offset, Byte
 
 }  // namespace
 
-CUresult refuse_on_pages(std::string_view what) noexcept {
+CUresult refuse_loudly(std::string_view what, std::string_view why) noexcept {
   constexpr int most_lines = 3;
   static constinit std::atomic<int> lines{0};
   try {
     if (lines.load() < most_lines && lines.fetch_add(1) < most_lines) {
-      say(std::string{what} +
-          " failed: it doesn't work with CUDAPOOL_BACKING=pages. Run without that setting.");
+      say(std::string{what} + " failed: " + std::string{why});
     }
   } catch (const std::bad_alloc&) {
-    say("a call failed: it doesn't work with CUDAPOOL_BACKING=pages");
+    say(why);
   }
   return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult refuse_on_pages(std::string_view what) noexcept {
+  return refuse_loudly(what, "it doesn't work with CUDAPOOL_BACKING=pages. Run without that setting.");
 }
 
 CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcept {
@@ -54,7 +58,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
   const auto read = [&](Block& block, const Source& owner) {
     if (owner.kind != Kind::device) return;
     in_pages = block.chunk->is_range();
-    block.exported = !in_pages;
+    block.exported = !in_pages && !owner.is_spill();
     source = &owner;
     origin = block.chunk->origin;
     chunk_bytes = block.chunk->footprint;
@@ -68,6 +72,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
     return driver().cuIpcGetMemHandle(handle, found == Found::invalid ? bad_pointer : pointer);
   }
 
+  if (source->is_spill()) return refuse_on_spill("cudaIpcGetMemHandle");
   if (in_pages) return refuse_on_pages("cudaIpcGetMemHandle");
   process->note_export();
   CUipcMemHandle own = *handle;

@@ -7,7 +7,9 @@
 
 namespace cudapool {
 
-// For what cudaMalloc memory promises and mapped pages can't do: says so, and gives the error.
+// Says that a call has failed and why, the first few times, and gives the error.
+CUresult refuse_loudly(std::string_view what, std::string_view why) noexcept;
+// The same, for what cudaMalloc memory promises and mapped pages can't do.
 CUresult refuse_on_pages(std::string_view what) noexcept;
 
 CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcept;

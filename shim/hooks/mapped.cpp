@@ -1,6 +1,7 @@
 #include "shim/hooks/mapped.hpp"
 
 #include "shim/hooks/serve.hpp"
+#include "shim/hooks/spill.hpp"
 
 namespace cudapool {
 namespace {
@@ -11,6 +12,16 @@ void keep_books(const Work& work) noexcept try {
   work();
 } catch (const std::bad_alloc&) {
   return;
+}
+
+// The GPU whose memory the handle stands in for, if it has spilled.
+std::optional<int> spilled_from(CUmemGenericAllocationHandle handle) {
+  Process* process = Process::running();
+  if (process == nullptr || process->options().spill.is_zero()) return std::nullopt;
+  const Source* source =
+      process->allocator().forwarder().holdings().source_of(process->mappings().block_of(handle));
+  if (source == nullptr || !source->is_spill()) return std::nullopt;
+  return source->device.ordinal();
 }
 
 template <typename FindUses, typename Call>
@@ -45,8 +56,14 @@ CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
   const Gpu* gpu = process->contexts().learn_gpu(properties->location.id);
   if (gpu == nullptr) return call_with_room(call);
   Address block{};
-  const CUresult result =
-      take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block);
+  const auto on_host = [&] {
+    const CUmemAllocationProp near = host_pages_near(gpu->ordinal());
+    return driver().cuMemCreate(out, bytes, &near, flags);
+  };
+  // A tile pool is for arrays, which can't lie on the host.
+  const bool may_spill = properties->allocFlags.usage == 0;
+  const CUresult result = take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block,
+                                       may_spill ? DriverCall{std::cref(on_host)} : DriverCall{});
   if (result == CUDA_SUCCESS) keep_books([&] { process->mappings().created(*out, block); });
   return result;
 }
@@ -72,12 +89,35 @@ CUresult mem_map(CUdeviceptr address, std::size_t bytes, std::size_t offset,
   const CUresult result = retrying<&Driver::cuMemMap>(address, bytes, offset, handle, flags);
   Process* process = result == CUDA_SUCCESS ? Process::running() : nullptr;
   if (process != nullptr) keep_books([&] { process->mappings().mapped(handle, address); });
+  if (const std::optional<int> device = spilled_from(handle); device && process != nullptr) {
+    process->spilled_ranges().add(Address{address}, bytes, *device);
+  }
   return result;
 }
 
 CUresult mem_unmap(CUdeviceptr address, std::size_t bytes) noexcept {
-  return end_uses([&](Mappings& mappings) { return mappings.unmapping(address, bytes); },
-                  [&] { return driver().cuMemUnmap(address, bytes); });
+  const CUresult result =
+      end_uses([&](Mappings& mappings) { return mappings.unmapping(address, bytes); },
+               [&] { return driver().cuMemUnmap(address, bytes); });
+  Process* process = result == CUDA_SUCCESS ? Process::running() : nullptr;
+  if (process != nullptr) process->spilled_ranges().remove(Address{address}, bytes);
+  return result;
+}
+
+CUresult mem_export_to_shareable_handle(void* out, CUmemGenericAllocationHandle handle,
+                                        CUmemAllocationHandleType type,
+                                        unsigned long long flags) noexcept {
+  if (spilled_from(handle)) return refuse_on_spill("cuMemExportToShareableHandle");
+  return driver().cuMemExportToShareableHandle(out, handle, type, flags);
+}
+
+CUresult mem_get_properties_from_handle(CUmemAllocationProp* out,
+                                        CUmemGenericAllocationHandle handle) noexcept {
+  const CUresult result = driver().cuMemGetAllocationPropertiesFromHandle(out, handle);
+  if (const std::optional<int> device = spilled_from(handle); device && result == CUDA_SUCCESS) {
+    out->location = {CU_MEM_LOCATION_TYPE_DEVICE, {*device}};
+  }
+  return result;
 }
 
 }  // namespace cudapool

@@ -16,6 +16,7 @@ shim_sources += files(
   'pressure.cpp',
   'queries.cpp',
   'serve.cpp',
+  'spill.cpp',
   'streams.cpp',
   'tensors.cpp',
 )

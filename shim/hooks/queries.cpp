@@ -4,6 +4,7 @@
 
 #include "shim/hooks/ipc.hpp"
 #include "shim/hooks/serve.hpp"
+#include "shim/hooks/spill.hpp"
 
 namespace cudapool {
 namespace {
@@ -18,6 +19,7 @@ struct Description {
   bool in_pages = false;
   // Async blocks and small chunks lie in the driver's pages much as the program's blocks would.
   bool in_own_mapping = false;
+  std::optional<int> spilled_from{};  // a GPU
 };
 
 Description describe_pointer(CUdeviceptr pointer) {
@@ -27,13 +29,18 @@ Description describe_pointer(CUdeviceptr pointer) {
   if (process == nullptr) return description;
   const Found found =
       process->allocator().inspect(Address{pointer}, [&](const Block& block, const Source& source) {
-        const bool in_pages = block.chunk->is_range();
+        const bool in_pages = block.chunk->is_range() || source.is_spill();
         const bool own =
             !source.traits().stream_ordered && (in_pages || block.chunk->band != Band::small);
         description = {true,     pointer, raw(block.address()), block.record, block.sync_memops,
                        &source, in_pages, own};
       });
   if (found == Found::invalid) description.to_ask = bad_pointer;
+  if (found == Found::foreign) {
+    description.spilled_from = process->spilled_ranges().device_of(Address{pointer});
+  } else if (description.pooled && description.source->is_spill()) {
+    description.spilled_from = description.source->device.ordinal();
+  }
   return description;
 }
 
@@ -67,7 +74,15 @@ void* host_pointer_to_ask(const void* pointer) {
   return to_pointer(Address{describe_pointer(raw(to_address(pointer))).to_ask});
 }
 
+void hide_spill(void* value, CUpointer_attribute attribute, int device) {
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) store(value, CU_MEMORYTYPE_DEVICE);
+  if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) store(value, device);
+  if (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER) store(value, CUdeviceptr{0});
+}
+
 void correct(void* value, CUpointer_attribute attribute, const Description& block) {
+  if (block.spilled_from) hide_spill(value, attribute, *block.spilled_from);
+  if (!block.pooled) return;
   if (block.in_own_mapping) correct_mapping(value, attribute, block);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) store(value, block.base);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) store(value, block.record.requested);
@@ -97,11 +112,14 @@ CUresult mem_get_address_range(CUdeviceptr* base, std::size_t* size, CUdeviceptr
 CUresult pointer_get_attribute(void* value, CUpointer_attribute attribute,
                                CUdeviceptr pointer) noexcept {
   const Description block = describe_pointer(pointer);
-  const CUresult result = driver().cuPointerGetAttribute(value, attribute, block.to_ask);
-  if (result != CUDA_SUCCESS || !block.pooled) return result;
+  // Device memory has no such pointer.
+  const bool must_fail = block.spilled_from && attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER;
+  const CUresult result =
+      driver().cuPointerGetAttribute(value, attribute, must_fail ? bad_pointer : block.to_ask);
+  if (result != CUDA_SUCCESS) return result;
   correct(value, attribute, block);
   // The driver sets the flag on the side, since the tokens are asked for to set up RDMA.
-  if (attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS) note_sync_memops(pointer, true);
+  if (block.pooled && attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS) note_sync_memops(pointer, true);
   return result;
 }
 
@@ -110,7 +128,7 @@ CUresult pointer_get_attributes(unsigned count, CUpointer_attribute* attributes,
   const Description block = describe_pointer(pointer);
   const CUresult result = driver().cuPointerGetAttributes(count, attributes, values, block.to_ask);
   for (unsigned index = 0; result == CUDA_SUCCESS && index < count; ++index) {
-    if (block.pooled) correct(values[index], attributes[index], block);
+    correct(values[index], attributes[index], block);
     // For unknown memory the driver may repeat the pointer that it was given.
     const bool echoed = block.to_ask != pointer && values[index] != nullptr &&
                         attributes[index] == CU_POINTER_ATTRIBUTE_HOST_POINTER &&
@@ -130,6 +148,7 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
   // Mapped pages refuse the call. The driver's async memory accepts it, and is closed to RDMA.
   const bool must_ask = wanted && !(block.source->kind == Kind::async && block.in_pages);
+  if (must_ask && block.spilled_from) return refuse_on_spill("SYNC_MEMOPS");
   if (must_ask && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
   if (must_ask) Process::running()->note_export();
   const CUresult result =

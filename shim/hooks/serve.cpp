@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "shim/hooks/spill.hpp"
+
 namespace cudapool {
 
 void fill(Process& process, const Source& source, const Request& request,
@@ -47,9 +49,9 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   return try_serve(*process, context->owner().source_if_made(slot), {bytes});
 }
 
-Grant serve(Process& process, Source& source, const Request& request,
-            const Direct& direct) noexcept {
+Grant serve(Process& process, Source& source, Request request, const Direct& direct) noexcept {
   if (request.bytes == 0) return direct();
+  request.spills_later = lets_cache_empty_first(process);
   process.observer().allocating();
   process.announce();
   const Bytes reserved = source.account.reserved();
@@ -64,6 +66,9 @@ Grant serve(Process& process, Source& source, const Request& request,
     process.allocator().inspect(grant.address, [&](Block&, Source& own) { holder = &own; });
     allocated(process, source, *holder, request, grant.address,
               source.account.reserved() > reserved);
+    if (holder->is_spill() && pytorch::is_cache_call()) {
+      process.spilled_ranges().add(grant.address, request.bytes, source.device.ordinal());
+    }
   } else if (grant.status == Status::out_of_memory) {
     process.observer().failed(source, request);
   }

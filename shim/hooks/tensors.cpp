@@ -1,6 +1,7 @@
 #include "shim/hooks/tensors.hpp"
 
 #include "shim/hooks/counting.hpp"
+#include "shim/hooks/spill.hpp"
 
 namespace cudapool {
 namespace {
@@ -41,12 +42,17 @@ void set_reserved(Process& process, Source& source, Bytes reserved) {
   set_reserved(*process, gpu->tensor_source(), reserved);
   if (bytes > 0) make_tensor(*process, gpu->tensor_source(), address, bytes);
   if (bytes < 0) end_tensor(*process, address);
+  if (bytes > 0) pytorch::cache_was_refused() = false;
+  if (process->spilled_ranges().any()) [[unlikely]] {
+    note_tensor_near_spill(*process, gpu->tensor_source(), address, bytes);
+  }
 }
 
 void no_room_for_tensor(CUdevice ordinal, Bytes bytes, Bytes reserved) noexcept {
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;
   if (gpu == nullptr) return;
+  pytorch::cache_was_refused() = false;
   const Lifetimes::Hold hold{process->lifetimes()};
   const RelaxedCapture relaxed;
   process->observer().allocating();

@@ -4,6 +4,7 @@
 #include "report/diagnosis/post_mortem.hpp"
 #include "report/diagnosis/verdict.hpp"
 #include "report/sections.hpp"
+#include "report/units.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/standard_error.hpp"
 #include "shim/state/gpu.hpp"
@@ -118,6 +119,7 @@ PostMortem Alerts::examine(const Source& source, Bytes bytes, SiteId site, Momen
   CardMeter& meter = Gpu::of(source.device).meter();
   meter.read(true);
   add_card(failure, source, meter.best_guess());
+  if (competes_for_card(source.kind)) failure.neighbours = meter.neighbours();
   add_blocks(failure, source.device, allocator_.survey());
   add_sites(failure, ledger_.holdings(now),
             memory_of(source.device, source.kind, false).has_tensors, stacks_.describer());
@@ -183,6 +185,17 @@ void Alerts::settle_failure(bool has_recovered) noexcept {
   run_errand([&] { settle(has_recovered); });
 }
 
+// This line comes even with CUDAPOOL_REPORT=off: nothing else would explain the slowness.
+void Alerts::spilled(const Source& source, Bytes bytes, SiteId site) noexcept {
+  run_errand([&] {
+    if (site == SiteId::none) site = own_site();
+    const int device = source.device.ordinal();
+    if (!spills_.add(site, {device, source.kind}, bytes)) return;
+    say("GPU " + std::to_string(device) + " is full: a block of " + format_bytes(bytes) + " for " +
+        site_name(stacks_.describe(site).frames) + " has spilled to host memory, which is slow");
+  });
+}
+
 BadFree Alerts::described(const RefusalKey& key, const Refusal& refusal) {
   return {std::string{key.second}, refusal.count, stacks_.describe(key.first).frames,
           stacks_.describe(refusal.allocated_at).frames};
@@ -221,6 +234,7 @@ void Alerts::refused_free(Address address) noexcept {
 }
 
 void Alerts::add_to(Report& report) {
+  spills_.add_to(report, stacks_.describer());
   std::unique_lock guard{mutex_};
   report.warnings = warnings_;
   report.last_failure = unsettled_ ? unsettled_->failure : last_failure_;

@@ -1,10 +1,11 @@
-// What can't wait for the exit report: the early warning, post-mortems and bad frees.
+// What can't wait for the exit report: the early warning, post-mortems, spills and bad frees.
 #pragma once
 
 #include <pthread.h>
 
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/census.hpp"
+#include "report/diagnosis/spill_sites.hpp"
 #include "report/diagnosis/throttle.hpp"
 #include "report/diagnosis/trend.hpp"
 #include "report/parts.hpp"
@@ -38,6 +39,7 @@ class Alerts {
     }
   }
   void settle_failure() noexcept { settle_failure(false); }
+  void spilled(const Source& source, Bytes bytes, SiteId site) noexcept;
   void refused_free(Address address) noexcept;
 
   void add_to(Report& report);
@@ -93,6 +95,7 @@ class Alerts {
   std::atomic<pthread_t> unsettled_thread_{0};
   std::atomic<SiteId> unsettled_site_{SiteId::none};
 
+  SpillSites spills_;
   std::mutex mutex_;  // a leaf
   std::optional<Unsettled> unsettled_;
   std::map<int, Watched> watched_;

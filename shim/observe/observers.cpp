@@ -35,7 +35,8 @@ void Observers::card_changed(Device& device) noexcept {
 
 void Observers::failed(const Source& source, const Request& request) noexcept {
   // It empties its cache and tries again, and says so if that was in vain.
-  const bool for_cache = pytorch::AllocatorCall::under_way() && pytorch::has_cache();
+  const bool for_cache = pytorch::is_cache_call();
+  if (for_cache) pytorch::cache_was_refused() = true;
   record(&Recorder::failed, source, request, for_cache, SiteId::none);
   if (!for_cache) sites_.failed(source, request.bytes);
 }
@@ -114,7 +115,7 @@ void Observers::keeping(const Source& source, Bytes bytes) noexcept {
 }
 
 void Observers::freeing(Address address, StreamId stream) noexcept {
-  record(&Recorder::freeing, address, stream);
+  record(&Recorder::freeing, address, stream, pytorch::is_cache_call());
 }
 
 void Observers::observed(Device& device, Bytes free) noexcept {
@@ -140,6 +141,10 @@ void Observers::peak(Device& device, Kind kind) noexcept { sites_.peak(device, k
 
 void Observers::freed_unseen(const Source& source, const Record& record) noexcept {
   freed(source, record);
+}
+
+void Observers::neighbours_gave(Device& device, Bytes bytes) noexcept {
+  record(&Recorder::given, device, bytes);
 }
 
 void Observers::reserve_failed(Device& device, Bytes bytes) noexcept try {

@@ -26,10 +26,11 @@ class Observers final : public Observer {
     if (!has_allocated_.load() && !has_allocated_.exchange(true)) reporter_.save_now();
   }
   // Before the program has the block. `holder` differs from the source that was asked if the block
-  // is in the other kind's reserve. `grew` if it took memory from the driver.
+  // is in the other kind's reserve, or has spilled. `grew` if it took memory from the driver.
   void allocated(const Source& asked, const Source& holder, const Request& request, Address address,
                  bool grew) noexcept {
-    const SiteId site = sites_.allocated(holder, address, request.bytes, grew);
+    const SiteId site = holder.is_spill() ? sites_.spilled(holder, address, request.bytes)
+                                          : sites_.allocated(holder, address, request.bytes, grew);
     record(&Recorder::allocated, asked, request, address, site);
     if (grew && !asked.traits().on_host()) card_changed(asked.device);
   }
@@ -75,6 +76,7 @@ class Observers final : public Observer {
   void dropping(const Source& source) noexcept override;
   void peak(Device& device, Kind kind) noexcept override;
   void freed_unseen(const Source& source, const Record& record) noexcept override;
+  void neighbours_gave(Device& device, Bytes bytes) noexcept override;
   void reserve_failed(Device& device, Bytes bytes) noexcept override;
 
  private:

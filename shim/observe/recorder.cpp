@@ -81,9 +81,10 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   wait_until([&] { return pause_.load() != Pause::taken; }, longest_pause);
 }
 
-[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream) noexcept {
+[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream, bool from_cache) noexcept {
+  const Event::Flag plain = from_cache ? Event::for_cache : Event::Flag{};
   const Event event{.action = Action::free,
-                    .flags = stream != StreamId::none ? Event::ordered : Event::Flag{},
+                    .flags = stream != StreamId::none ? Event::ordered : plain,
                     .thread = thread_number(),
                     .stream = number_of(stream),
                     .address = address};
@@ -151,6 +152,11 @@ void Recorder::refused(const Source& source, bool by_its_pool) noexcept {
   event.flags = by_its_pool ? Event::unpooled : 0;
   const std::lock_guard guard{lock_};
   write(event);
+}
+
+void Recorder::given(const Device& device, Bytes bytes) noexcept {
+  const std::lock_guard guard{lock_};
+  write({.action = Action::gift, .device = device.ordinal(), .bytes = bytes});
 }
 
 void Recorder::resized(const Source& source) noexcept try {

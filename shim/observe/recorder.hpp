@@ -33,10 +33,11 @@ class Recorder {
   // For trim and reserve.
   void happened_in(const Source& source, Action action, Bytes bytes, Event::Flag flag) noexcept;
 
-  void freeing(Address address, StreamId stream) noexcept;
+  void freeing(Address address, StreamId stream, bool from_cache) noexcept;
   void observed(Device& device, Bytes free) noexcept;
   void granted(const Source& source) noexcept;
   void refused(const Source& source, bool by_its_pool) noexcept;
+  void given(const Device& device, Bytes bytes) noexcept;
   void resized(const Source& source) noexcept;
   void read(const Device& device, const Reading& reading) noexcept;
   // Writes how much work the program has issued, if a replay needs that to tell what is growing.

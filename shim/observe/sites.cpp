@@ -74,6 +74,13 @@ SiteId Sites::made(const Source& source, Address address, Bytes bytes, SiteId si
   return site;
 }
 
+[[gnu::noinline]] SiteId Sites::spilled(const Source& source, Address address,
+                                        Bytes bytes) noexcept {
+  const SiteId site = made(source, address, bytes, SiteId::none, false);
+  alerts_.spilled(source, bytes, pytorch::AllocatorCall::under_way() ? site_of_tensor() : site);
+  return site;
+}
+
 SiteId Sites::for_pytorch(const Source& source, Address address, Bytes bytes) noexcept try {
   if (pytorch_site_.load() == SiteId::none)
     run_errand([&] { pytorch_site_.store(stacks_.pytorch_site()); });

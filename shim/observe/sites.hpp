@@ -28,6 +28,8 @@ class Sites {
     const Interest interest = suspect ? Interest::suspect : Interest::ordinary;
     return consider(source, address, bytes, grew ? Interest::growth : interest);
   }
+  // In its place, for a block with host pages.
+  SiteId spilled(const Source& source, Address address, Bytes bytes) noexcept;
   // The arguments are those of Observers::made.
   SiteId made(const Source& source, Address address, Bytes bytes, SiteId site,
               bool routine) noexcept;

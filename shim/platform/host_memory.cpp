@@ -1,23 +1,28 @@
 #include "shim/platform/host_memory.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
+#include <cstdlib>
 #include <string>
+
+#include "shim/platform/descriptor.hpp"
 
 namespace cudapool {
 namespace {
 
 std::string start_of_file(const std::string& path) {
-  std::array<char, 4096> buffer{};
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return {};
-  const ssize_t length = read(file, buffer.data(), buffer.size());
-  close(file);
-  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
+  constexpr std::size_t most_bytes = 4096;
+  return read_start_of(path, most_bytes);
+}
+
+// From a line such as "VmRSS:  12 kB".
+Bytes size_in(const std::string& path, const std::string& label, Bytes if_missing) {
+  const std::string text = start_of_file(path);
+  const std::size_t found = text.find(label);
+  return found != std::string::npos ? std::strtoull(&text[found + label.size()], nullptr, 10) * 1_KiB
+                                    : if_missing;
 }
 
 // A limit on any group above the process's own binds it too. `marker` precedes the group's path.
@@ -44,6 +49,13 @@ Bytes usable_host_bytes() {
   const Bytes unified = group_limit(groups, "\n0::", "/sys/fs/cgroup", "/memory.max", ram);
   return group_limit(groups, ":memory:", "/sys/fs/cgroup/memory", "/memory.limit_in_bytes",
                      unified);
+}
+
+Bytes host_bytes_to_be_had(Bytes most) noexcept try {
+  return std::min(size_in("/proc/meminfo", "MemAvailable:", most),
+                  minus_or_zero(most, size_in("/proc/self/status", "VmRSS:", 0)));
+} catch (const std::bad_alloc&) {
+  return 0;
 }
 
 }  // namespace cudapool

@@ -6,5 +6,7 @@ namespace cudapool {
 
 // The machine's RAM, or the limit of the process's control group if that is less.
 Bytes usable_host_bytes();
+// What the machine has available, or `most` less what the process has resident if that is less.
+Bytes host_bytes_to_be_had(Bytes most) noexcept;
 
 }  // namespace cudapool

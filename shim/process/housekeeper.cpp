@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <limits>
 #include <thread>
 #include <utility>
 
 #include "allocator/base/timed_wait.hpp"
+#include "shim/platform/quiet_thread.hpp"
 #include "shim/platform/signal_handler.hpp"
 #include "shim/platform/stopwatch.hpp"
 
@@ -41,20 +41,14 @@ bool Housekeeper::start(std::chrono::milliseconds period, std::function<void()> 
   last_errand_ = std::move(last_errand);
   period_ = period;
   chores_ = std::move(chores);
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
   at_work_.store(true);  // a thread takes locks as it starts
-  const bool started = pthread_create(&thread, nullptr, &Housekeeper::run, this) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) {
+  const std::optional<pthread_t> thread = start_quiet_thread(&Housekeeper::run, this);
+  if (!thread) {
     at_work_.store(false);
     return false;
   }
-  pthread_getcpuclockid(thread, &cpu_clock_);
-  pthread_detach(thread);
+  pthread_getcpuclockid(*thread, &cpu_clock_);
+  pthread_detach(*thread);
   owner_.store(getpid());
   return true;
 }

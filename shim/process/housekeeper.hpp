@@ -1,4 +1,4 @@
-// The library's one thread.
+// The thread that does the library's chores.
 #pragma once
 
 #include <sys/types.h>

@@ -80,7 +80,9 @@ Process* Process::start() noexcept {
   };
   const auto in_forked_child = [] {
     forking = nullptr;
-    instance_.store(nullptr);
+    if (Process* process = instance_.exchange(nullptr); process != nullptr) {
+      process->listener_.after_fork();
+    }
     issued_work.after_fork();
   };
   const int saved_errno = errno;
@@ -114,6 +116,7 @@ Process* Process::running_at_exit() noexcept {
   if (process == nullptr || abandoned.exchange(true)) return nullptr;
   instance_.store(nullptr);
   process->housekeeper_.dismiss();
+  process->listener_.dismiss();
   if (process->announced_.load() && !process->options().report.empty()) {
     write_to_stderr(
         "cudapool: no final report: the program ended in the middle of an allocation\n");
@@ -130,7 +133,9 @@ void Process::announce() noexcept {
     Process* process = running_at_exit();
     if (process == nullptr) return;
     process->housekeeper_.stop();
+    process->listener_.dismiss();
     if (may_be_in_signal_handler()) return;
+    process->listener_.stop();
     const Lifetimes::Hold hold{process->lifetimes_};
     process->contexts_.for_each_gpu([&](Gpu& gpu) { process->read_card(gpu, true); });
   };
@@ -139,6 +144,8 @@ void Process::announce() noexcept {
           chore_period(options()), [this] { do_chores(); }, [this] { observers_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
+  listener_.start(contexts_.neighbours(),
+                  [this](std::string_view uuid) { return give_to_neighbour(uuid); });
   for (const std::string& notice : notices_) say(notice);
   try {
     if (options().verbose) say("serving with " + describe(options()));
@@ -232,7 +239,31 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
       observers_.squeezed(device, refusals);
     });
   }
+  // The process's first context may be what finds the card full.
+  if (status == Status::out_of_memory && current == nullptr && contexts_.ask_neighbours("")) {
+    status = call();
+  }
   return to_result(status);
+}
+
+// It is the reserve's purpose to be there, so that stays.
+std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept {
+  const Lifetimes::Hold hold{lifetimes_};
+  end_lost_contexts();
+  std::optional<Bytes> given;
+  const Reclaimer::Goal goal{.spares_reserve = true};
+  contexts_.for_each_gpu([&](Gpu& gpu) {
+    if (!uuid.empty() && gpu.uuid() != uuid) return;
+    const Budget& card = gpu.device().budget();
+    const Bytes before = card.held();
+    for (Pool& pool : allocator_.pools()) {
+      if (&pool.source().asked().budget != &card || timeline().capturing()) continue;
+      allocator_.reclaimer().reclaim(pool, goal);
+      observers_.trimmed(pool.source(), goal);
+    }
+    given = given.value_or(0) + minus_or_zero(before, card.held());
+  });
+  return given;
 }
 
 void Process::do_chores() noexcept {

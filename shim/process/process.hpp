@@ -7,11 +7,13 @@
 #include "shim/observe/observers.hpp"
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
+#include "shim/process/listener.hpp"
 #include "shim/state/event_points.hpp"
 #include "shim/state/lifetimes.hpp"
 #include "shim/state/mappings.hpp"
 #include "shim/state/objects.hpp"
 #include "shim/state/pool_locations.hpp"
+#include "shim/state/spilled_ranges.hpp"
 #include "shim/state/streams.hpp"
 
 namespace cudapool {
@@ -41,6 +43,7 @@ class Process final {
   [[nodiscard]] PoolLocations& pool_locations() { return pool_locations_; }
   [[nodiscard]] Objects& objects() { return objects_; }
   [[nodiscard]] Mappings& mappings() { return mappings_; }
+  [[nodiscard]] SpilledRanges& spilled_ranges() { return spilled_ranges_; }
   [[nodiscard]] Observers& observer() { return observers_; }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
@@ -74,6 +77,7 @@ class Process final {
   explicit Process(Settings settings);
 
   void watch_for_newer_calls() noexcept;
+  std::optional<Bytes> give_to_neighbour(std::string_view uuid) noexcept;
   void do_chores() noexcept;
   Report gather(bool complete);
 
@@ -93,12 +97,14 @@ class Process final {
   PoolLocations pool_locations_;
   Objects objects_;
   Mappings mappings_;
+  SpilledRanges spilled_ranges_;
   std::recursive_mutex endings_mutex_;  // after Lifetimes; the driver may call back
   NewerCalls newer_calls_;
   TimeSum allocating_;
   TimeSum waiting_;
   Observers observers_;
   Housekeeper housekeeper_;
+  Listener listener_;
 };
 
 }  // namespace cudapool

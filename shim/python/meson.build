@@ -5,4 +5,4 @@ python_sources = files(
   'layout.cpp',
   'lines.cpp',
 )
-shim_sources += python_sources
+shim_sources += python_sources + files('pending_call.cpp')

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "shim/driver/scopes.hpp"
+#include "shim/platform/descriptor.hpp"
 
 namespace cudapool {
 namespace {
@@ -21,7 +22,7 @@ Bytes CardMeter::being_asked_for() const noexcept {
   Bytes booked = 0;
   for (const Kind kind : all_kinds) {
     const KindTraits& traits = traits_of(kind);
-    if (traits.on_card() && traits.limited) booked += device_.account(kind).reserved();
+    if (traits.on_card() && traits.limited) booked += device_.account(kind).on_card();
   }
   return minus_or_zero(device_.budget().held(), booked);
 }
@@ -220,6 +221,27 @@ void CardMeter::read(bool is_urgent) noexcept {
   reading_.managed = managed;
   reading_.has_nvml = reading_.has_nvml || (own_bytes(users) && !pid_);
   reading_.unexplained = reading_.has_nvml ? residue_ : 0;
+}
+
+std::vector<Neighbour> CardMeter::neighbours() {
+  constexpr std::size_t longest_name = 64;
+  std::unique_lock guard{nvml_mutex_};
+  const std::vector<CardUser> users = ask_nvml();
+  const unsigned own = pid_.value_or(getpid());
+  guard.unlock();
+  std::vector<Neighbour> others;
+  if (!is_listed(users, own)) return others;
+  for (const CardUser& user : users) {
+    if (user.pid == own) continue;
+    // In a container the numbers may be the host's, and mean other processes here.
+    const std::string name =
+        own == static_cast<unsigned>(getpid())
+            ? read_start_of("/proc/" + std::to_string(user.pid) + "/comm", longest_name)
+            : "";
+    others.push_back({static_cast<int>(user.pid), name.substr(0, name.find('\n')), user.bytes});
+  }
+  std::ranges::stable_sort(others, std::greater{}, &Neighbour::bytes);
+  return others;
 }
 
 Reading CardMeter::with_async_pages(Reading reading) const noexcept {

@@ -47,6 +47,8 @@ class CardMeter {
   [[nodiscard]] Reading reading() const noexcept;
   // Also with what is known only by a guess at which process this is.
   [[nodiscard]] Reading best_guess() const noexcept;
+  // The other processes on the card, if NVML can tell them from this one. Throws std::bad_alloc.
+  [[nodiscard]] std::vector<Neighbour> neighbours();
   [[nodiscard]] CardUse& use() { return use_; }
 
  private:

@@ -1,6 +1,8 @@
 #include "shim/state/contexts.hpp"
 
 #include "shim/driver/first_uses.hpp"
+#include "shim/platform/descriptor.hpp"
+#include "shim/platform/own_stack.hpp"
 
 namespace cudapool {
 namespace {
@@ -43,7 +45,7 @@ Source* Context::source(Slot slot) noexcept try {
   Backings backings;
   if (slot == Slot::device) {
     backings.chunks = &backings_[index].emplace(*this, kind, 0);
-    if (allocator_.options().backing == BackingChoice::pages &&
+    if (allocator_.options().maps_plain_blocks() &&
         gpu_.can_map_pages()) {
       backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
     }
@@ -169,6 +171,21 @@ void Contexts::end(Context& context) noexcept {
   context.heap_to_come.store(0);
   first_uses.forget_all();
   context.set(nullptr);
+}
+
+std::optional<Bytes> Contexts::ask_neighbours(std::string_view uuid) noexcept {
+  const QuietWrites not_cancelled;
+  std::optional<Bytes> given;
+  on_own_stack([&] {
+    try {
+      for (const Neighbours::Answer& answer : neighbours_.ask(uuid)) {
+        if (answer.given) given = given.value_or(0) + *answer.given;
+      }
+    } catch (const std::bad_alloc&) {
+      given.reset();
+    }
+  });
+  return given;
 }
 
 Context* Contexts::any_on(const Gpu& gpu) const noexcept {

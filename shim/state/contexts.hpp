@@ -1,6 +1,7 @@
 // The contexts that the program has used, and what each allocates from.
 #pragma once
 
+#include "report/neighbours.hpp"
 #include "shim/state/gpu.hpp"
 
 namespace cudapool {
@@ -32,7 +33,7 @@ class Context : public ContextHandle {
 
   // The context that `source`, a pooled plain or pinned one, belongs to.
   static Context& of(const Source& source) {
-    return static_cast<Context&>(static_cast<ContextBacking*>(source.backings.chunks)->context());
+    return static_cast<Context&>(static_cast<ContextBacking*>(source.asked().backings.chunks)->context());
   }
 
   [[nodiscard]] Gpu& gpu() const { return gpu_; }
@@ -50,7 +51,7 @@ class Context : public ContextHandle {
   // Null if the host is out of memory.
   Source* source(Slot slot) noexcept;
 
-  // Null unless cudaMalloc blocks come from pages, and `source` has been called for them.
+  // Null unless cudaMalloc blocks come from pages or may spill, and `source` has been called for them.
   [[nodiscard]] MappedPages* pages() { return pages_ ? &*pages_ : nullptr; }
 
   // The contexts that have peer access to this one's memory.
@@ -131,6 +132,10 @@ class Contexts {
   // Begins a record of a GPU that the program may have no context on. Null if that fails.
   Gpu* learn_gpu(CUdevice ordinal) noexcept;
 
+  [[nodiscard]] Neighbours& neighbours() { return neighbours_; }
+  // As Card::ask_neighbours, for the card of that UUID or, if it is empty, for all.
+  std::optional<Bytes> ask_neighbours(std::string_view uuid) noexcept;
+
   // The current context if it is on `gpu`, or else any that is.
   [[nodiscard]] Context* any_on(const Gpu& gpu) const noexcept;
 
@@ -159,6 +164,7 @@ class Contexts {
   Context& unused_record(Gpu& gpu);
 
   Allocator& allocator_;
+  Neighbours neighbours_;
   std::atomic<Context*> first_{nullptr};
   std::array<std::atomic<Gpu*>, most_gpus> gpus_{};
   std::atomic<bool> peers_unknown_{false};

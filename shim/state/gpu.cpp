@@ -1,5 +1,6 @@
 #include "shim/state/gpu.hpp"
 
+#include "shim/platform/host_memory.hpp"
 #include "shim/state/contexts.hpp"
 
 namespace cudapool {
@@ -100,6 +101,18 @@ void Gpu::trim_driver_pool() {
   if (async_source_if_made() == nullptr) return;
   const RelaxedCapture relaxed;
   driver().cuMemPoolTrimTo(default_pool_, 0);
+}
+
+std::optional<Bytes> Gpu::ask_neighbours() { return contexts_.ask_neighbours(uuid_); }
+
+Bytes Gpu::host_room(Bytes spilled) {
+  // Drivers have had host pages since CUDA 12.2.
+  constexpr int first_version = 12020;
+  int version = 0;
+  driver().cuDriverGetVersion(&version);
+  if (!can_map_pages_ || version < first_version) return 0;
+  const Bytes usable = allocator_.host_budget().total();
+  return minus_or_zero(host_bytes_to_be_had(minus_or_zero(usable, spilled)), ram_left_alone(usable));
 }
 
 Usage Gpu::usage() {

@@ -54,6 +54,8 @@ class Gpu final : public Card {
 
   Usage usage() override;
   void trim_driver_pool() override;
+  std::optional<Bytes> ask_neighbours() override;
+  Bytes host_room(Bytes spilled) override;
   std::chrono::nanoseconds now() override;
 
  private:

@@ -23,6 +23,12 @@ void Mappings::retained(Handle handle) noexcept {
   if (uses != uses_.end()) ++uses->second;
 }
 
+Address Mappings::block_of(Handle handle) noexcept {
+  const std::lock_guard guard{mutex_};
+  const auto found = blocks_.find(handle);
+  return found != blocks_.end() ? found->second : Address{};
+}
+
 std::vector<Mappings::Use> Mappings::releasing(Handle handle) {
   const std::lock_guard guard{mutex_};
   const auto found = blocks_.find(handle);

@@ -18,6 +18,8 @@ class Mappings {
   void created(Handle handle, Address block);
   void mapped(Handle handle, CUdeviceptr address);
   void retained(Handle handle) noexcept;
+  // 0 if it doesn't know the handle.
+  [[nodiscard]] Address block_of(Handle handle) noexcept;
 
   // The driver may give a handle or a range out again at once, so these two come before its call.
   // They give the memory that each use was of, which `end_use` or `restore` must then be told.

@@ -4,5 +4,6 @@ shim_sources += files(
   'gpu.cpp',
   'mappings.cpp',
   'objects.cpp',
+  'spilled_ranges.cpp',
   'streams.cpp',
 )

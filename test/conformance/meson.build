@@ -55,6 +55,14 @@ test('conformance, preloaded with pages, two simulated GPUs', conformance_on_sim
   suite: ['conformance', 'one-thread'],
   timeout: 180)
 
+test('conformance, with every block spilled', conformance_on_sim['static'],
+  args: '[allocation],[pointers],[streams],[waiting]',
+  env: conformance_ways['preloaded']['env'] +
+    {'LD_LIBRARY_PATH': sim_folder, 'CUDAPOOL_LIMIT': '1M', 'CUDAPOOL_SPILL': '4G'},
+  depends: [sim_runtime, libcudapool],
+  suite: ['conformance', 'one-thread'],
+  timeout: 180)
+
 # NVIDIA's own runtimes. The libraries go in as flags, or Meson would put the folder of the driver's
 # stub on the run-time path.
 fs = import('fs')

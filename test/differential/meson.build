@@ -20,6 +20,7 @@ differential_tests = {
   'random programs agree, shared runtime': {'args': []},
   'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '18']},
   'random programs agree, four at once': {'args': ['--mode', 'together', '--steps', '400']},
+  'random programs agree on half the card, spilling': {'args': ['--spill', '--steps', '800']},
   'each driver call fails': {'failing': true, 'args': []},
   'each driver call runs out': {'failing': true, 'door': 'static',
     'args': ['--code', '2', '--seed', '2', '--set', 'CUDAPOOL_FREE=fence']},

@@ -40,6 +40,8 @@ const std::vector<Program::Step>& Program::steps() {
 Program::Program(std::uint64_t seed, Manner manner) : manner_(manner), random_(seed) {
   for (int thread = 1; thread < threads; ++thread) workers_[thread] = std::make_unique<Worker>();
   expect(CALL(cuInit(0)) && CALL(cuDeviceTotalMem(&card_bytes_, 1)), "two cards are needed");
+  // A program for a larger card than it finds.
+  if (const char* bytes = std::getenv("RANDOM_CALLS_CARD")) card_bytes_ = std::stoull(bytes);
   for (int place = 0; place < places; ++place) open(static_cast<Place>(place));
 }
 

@@ -48,6 +48,7 @@ def main() -> int:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=len(SETTINGS))
     parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--spill", action="store_true", help="give the pool half of each card")
     options = parser.parse_args()
 
     failures = saved = fills = 0
@@ -58,13 +59,18 @@ def main() -> int:
             settings = SETTINGS[seed % len(SETTINGS)] | {"CUDASIM_COUNTS": str(counts)}
             if "CUDAPOOL_TRACE" in settings:
                 settings["CUDAPOOL_TRACE"] = str(Path(folder, settings["CUDAPOOL_TRACE"]))
+            if options.spill:
+                settings |= {"CUDAPOOL_SPILL": "4G", "RANDOM_CALLS_CARD": str(2 << 30)}
+            if options.spill and "CUDASIM_DRIVER_VERSION" in settings:
+                settings["CUDASIM_DRIVER_VERSION"] = "12020"  # the first with host pages
             bare = run(arguments, settings)
             if bare.complaint:
                 print(f"{bare.command}\nfails without the pool: {bare.complaint}")
                 return 1
             fills += sum("card filled" in line for line in bare.lines)
             bare_calls = driver_allocations(counts)
-            pooled = run(arguments, settings | {"LD_PRELOAD": options.preload})
+            half = {"CUDASIM_MEMORY": "1G"} if options.spill else {}
+            pooled = run(arguments, settings | half | {"LD_PRELOAD": options.preload})
             fewer = bare_calls - driver_allocations(counts)
             saved += fewer
             if fewer <= 0 and "CUDAPOOL_POOLS" not in settings and not pooled.complaint:

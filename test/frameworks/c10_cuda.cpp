@@ -110,6 +110,11 @@ extern "C" int free_tensor(char* tensor) {
   return 0;
 }
 
+extern "C" void empty_whole_cache() {
+  const std::lock_guard guard{lock};
+  empty_cache();
+}
+
 // As cuDNN's search for a plan does.
 extern "C" void* make_largest_tensor(std::size_t bytes) {
   void* tensor = make_tensor(bytes);

@@ -11,6 +11,7 @@ import advice
 import card
 import compressor
 import pages
+import running_out
 import tensors
 import training
 from process import Failure, Process, require
@@ -197,6 +198,14 @@ PARTS = {
     "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
     "fill": lambda: {"churn": partial(pages.fill, PACK / "fill", LIBRARY)},
     "async": lambda: {"ResNet-18": partial(pages.async_backend, workload("resnet"), LIBRARY)},
+    "partner": lambda: {
+        "60% of the card": partial(
+            running_out.neighbours, PACK / "partner", workload("emptying"), LIBRARY
+        )
+    },
+    "spill": lambda: {
+        "a long batch": partial(running_out.spikes, workload("spike"), PACK / "partner", LIBRARY)
+    },
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},
 }

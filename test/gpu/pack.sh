@@ -35,7 +35,7 @@ compile frames_shared frames.cu -cudart shared
 compile frames_per_thread frames.cu --default-stream per-thread
 compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
 compile traced_job ../../trace/job.cpp
-for name in fill overrun stress tenant; do compile "$name" "$name.cu"; done
+for name in fill overrun partner stress tenant; do compile "$name" "$name.cu"; done
 
 if [[ -f $build/shim/libcudapool.so ]]; then
   ninja -C "$build" shim/libcudapool.so tools/cudapool

@@ -64,8 +64,8 @@ class Process:
         how = "ran out of time" if self._timed_out else f"ended with status {status}"
         return f"{self.name} {how}\n{self.output()[-3000:]}"
 
-    def send_line(self):
-        self._process.stdin.write("\n")
+    def send_line(self, text=""):
+        self._process.stdin.write(text + "\n")
         self._process.stdin.flush()
 
     def next_result(self):

@@ -18,6 +18,9 @@
 #   resnet        ResNet-18's training time and memory
 #   async         what PyTorch's async backend takes of the card
 #   fill          how full churn gets the card before it fails
+#   partner       another process gets what this one has freed
+#   spill         a long batch spills, and training goes on as before
+#   spilled       the conformance suite, with every block on the host
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
 #   trace         replay and tune say what a live run does
@@ -30,7 +33,7 @@ fi
 pack=$(cd "$1" && pwd)
 shift
 parts=(bare pooled pages older programs frameworks sharing sanitizer leaks advice card managed tensors cost
-  resnet async fill stress decay trace)
+  resnet async fill partner spill spilled stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -80,6 +83,11 @@ run_part() {
     bare) conformance "${DOORS:-shared static}" ;;
     pooled) conformance "${DOORS:-shared static}" "${preloaded[@]}" ;;
     pages) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_BACKING=pages ;;
+    spilled)
+      conformance_group static '[allocation],[pointers],[streams],[waiting]' "${preloaded[@]}" \
+        CUDAPOOL_LIMIT=1M CUDAPOOL_SPILL=16G
+      ! tail -n +1 "$scratch"/static-allocationpointers*.out | tee /dev/stderr | grep -q '^FAILED: '
+      ;;
     older)
       if [[ -x $pack/conformance_cu11 ]]; then
         conformance 'cu11 cu12' && conformance 'cu11 cu12' "${preloaded[@]}"

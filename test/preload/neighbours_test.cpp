@@ -70,7 +70,7 @@ TEST_CASE("a library may call back from inside the driver's free", "[neighbours]
 #ifdef __x86_64__
   if (in_scenario()) {
     const std::size_t card = free_memory();
-    warm_up(Kind::plain, GiB);
+    warm_up(Kind::plain, GiB / 2);
     PatchedFree::install();
     churn(Kind::plain, card / 100 * 97, 1);
     CHECK(PatchedFree::calls >= 2);

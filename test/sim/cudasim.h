@@ -36,6 +36,7 @@ struct cudasim_use {
   uint64_t own_bytes; /* Without managed memory, which NVML gives to no process. */
   uint64_t neighbour_bytes;
   unsigned contexts;
+  int neighbour_pid; /* Of a real process that shares the card, or 0. */
 };
 int cudasim_card_use(int device, struct cudasim_use* use);
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "test/sim/device_uuid.hpp"
 #include "test/sim/nvml/nvml_api.hpp"
 #include "test/sim/rig.hpp"
 
@@ -13,7 +14,17 @@ using namespace cudapool::sim::nvml;
 
 namespace {
 
-constexpr const char* first_uuid = "GPU-63756461-7369-6d2d-6465-766963652d00";
+// In NVML's spelling.
+std::string uuid_text(int ordinal) {
+  std::string text = "GPU";
+  for (int index = 0; const char byte : device_uuid(ordinal)) {
+    if (index == 0 || index == 4 || index == 6 || index == 8 || index == 10) text += '-';
+    text += "0123456789abcdef"[static_cast<unsigned char>(byte) / 16];
+    text += "0123456789abcdef"[static_cast<unsigned char>(byte) % 16];
+    ++index;
+  }
+  return text;
+}
 
 struct SharedCard {
   SharedCard() {
@@ -30,7 +41,7 @@ struct SharedCard {
   void start(const char* mode) {
     setenv("CUDASIM_NVML", mode, 1);
     REQUIRE(nvmlInit_v2() == success);
-    REQUIRE(nvmlDeviceGetHandleByUUID(first_uuid, &card) == success);
+    REQUIRE(nvmlDeviceGetHandleByUUID(uuid_text(0).c_str(), &card) == success);
   }
   unsigned list() {
     unsigned count = processes.size();
@@ -96,11 +107,11 @@ TEST_CASE_METHOD(SharedCard, "NVML can hide process ids or sizes") {
 }
 
 TEST_CASE_METHOD(SharedCard, "NVML knows only the driver's cards, and only while it is started") {
-  CHECK(nvmlDeviceGetHandleByUUID(first_uuid, &card) == uninitialized);
+  CHECK(nvmlDeviceGetHandleByUUID(uuid_text(0).c_str(), &card) == uninitialized);
   start("");
   REQUIRE(nvmlInitWithFlags(0) == success);
   CHECK(nvmlShutdown() == success);
-  CHECK(nvmlDeviceGetHandleByUUID("GPU-63756461-7369-6d2d-6465-766963652d01", &card) == not_found);
+  CHECK(nvmlDeviceGetHandleByUUID(uuid_text(1).c_str(), &card) == not_found);
   CHECK(nvmlShutdown() == success);
   CHECK(nvmlShutdown() == uninitialized);
 }

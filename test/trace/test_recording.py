@@ -131,7 +131,7 @@ class Commands(Case):
         self.assertEqual(tuning["environment"], {"CUDAPOOL_SIZE": "12M"})
         self.assertIn("\nexport CUDAPOOL_SIZE=12M\n", self.call(CUDAPOOL, "tune", "log.csv").stdout)
         table = self.call(sys.executable, FIGURES, f"--command={CUDAPOOL}", "log.csv").stdout
-        self.assertIn("| log.csv | 12 | 9 | 12 | 12 | +0.0% | 75.0% | 12 | 1.33 |", table)
+        self.assertIn("| log.csv | chunks | 12 | 9 | 12 | 12 | +0.0% | 75.0% | 12 | 1.33 |", table)
 
     def test_bad_input_is_named(self):
         (self.folder / "empty").touch()

@@ -105,6 +105,12 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
   }
 
   Address reserve(Bytes bytes) override { return Address{next_range_.fetch_add(bytes)}; }
+  void unreserve(Address /*address*/, Bytes /*bytes*/) override {}
+  Status map_on_host(Address address, Bytes bytes) override {
+    const std::lock_guard guard{mutex_};
+    add_mapping(address, {bytes, 0});
+    return Status::ok;
+  }
   Status map(Address address, Bytes bytes, Bytes handle_bytes) override {
     if (const auto callback = on_acquire) callback();
     const std::lock_guard guard{mutex_};
@@ -156,6 +162,8 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
     return {model.free_bytes(), model.capacity()};
   }
   void trim_driver_pool() override {}
+  std::optional<Bytes> ask_neighbours() override { return on_ask ? on_ask() : std::nullopt; }
+  Bytes host_room(Bytes spilled) override { return minus_or_zero(free_ram, spilled); }
   // Each driver call takes a millisecond.
   std::chrono::nanoseconds now() override { return std::chrono::milliseconds{++readings_}; }
 
@@ -203,6 +211,8 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
 
   Bytes misalignment = 0;
   bool refuses_release = false;
+  Bytes free_ram = 64_GiB;
+  std::function<std::optional<Bytes>()> on_ask;
   std::function<void()> on_acquire;
   std::function<void()> on_release;
   std::function<void(Address, Bytes)> on_unmap;

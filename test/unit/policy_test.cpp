@@ -51,10 +51,10 @@ TEST_CASE("placement: only a sliver stays with its block") {
 
 // Regrows one chunk of 100 MiB for every `allocations` that the pool serves.
 void keep_regrowing(CacheSize& cache, std::uint64_t allocations) {
-  cache.note_growth(1_GiB, 1_GiB);
-  cache.note_return();
+  cache.note_growth(0, 1_GiB, 1_GiB);
+  cache.note_return(0);
   for (std::uint64_t round = 1; round <= 10'000; ++round) {
-    if (cache.note_growth(1_GiB, cache.worth_keeping(0)) && cache.count_regrowth()) {
+    if (cache.note_growth(0, 1_GiB, cache.worth_keeping(0)) && cache.count_regrowth()) {
       cache.learn_from_regrowth(100_MiB, round * allocations, big_card);
     }
   }
@@ -63,13 +63,13 @@ void keep_regrowing(CacheSize& cache, std::uint64_t allocations) {
 TEST_CASE("cache: it keeps somewhat more than was needed, and growth alone teaches no more") {
   CacheSize cache;
   CHECK(cache.worth_keeping(0) == 32_MiB);
-  CHECK_FALSE(cache.note_growth(1000_MiB, 1000_MiB));
-  CHECK_FALSE(cache.note_growth(500_MiB, 1000_MiB));
+  CHECK_FALSE(cache.note_growth(0, 1000_MiB, 1000_MiB));
+  CHECK_FALSE(cache.note_growth(0, 500_MiB, 1000_MiB));
   CHECK(cache.worth_keeping(0) == 1400_MiB);
   CHECK(cache.worth_keeping(2000_MiB) == 2800_MiB);
-  cache.note_return();
-  CHECK(cache.note_growth(500_MiB, 1000_MiB));
-  CHECK_FALSE(cache.note_growth(1001_MiB, 1001_MiB));
+  cache.note_return(0);
+  CHECK(cache.note_growth(0, 500_MiB, 1000_MiB));
+  CHECK_FALSE(cache.note_growth(0, 1001_MiB, 1001_MiB));
 }
 
 TEST_CASE("cache: rare regrowth earns a little slack, and thrashing up to half of the card") {
@@ -82,22 +82,30 @@ TEST_CASE("cache: rare regrowth earns a little slack, and thrashing up to half o
   CHECK(thrashing.worth_keeping(0) == usual + big_card / 2);
 }
 
-TEST_CASE("cache: a huge chunk stays only once one like it has been missed") {
+void release_and_take_again(CacheSize& cache, Bytes released, Bytes taken) {
+  cache.begin_release();
+  cache.note_return(released);
+  cache.note_growth(taken, 0, 0);
+}
+
+TEST_CASE("cache: a large release is one of more than the program has taken again") {
   CacheSize cache;
-  CHECK_FALSE(cache.goes_straight_back(9_GiB, big_card));
-  CHECK(cache.goes_straight_back(10_GiB, big_card));
-  CHECK_FALSE(cache.goes_straight_back(12_GiB, big_card));
-  CHECK(cache.goes_straight_back(30_GiB, big_card));
-  CHECK_FALSE(CacheSize{}.goes_straight_back(64_MiB, 128_MiB));
+  CHECK(cache.large_release(big_card) == 10_GiB);
+  CHECK(cache.large_release(128_MiB) > 64_MiB);
+  cache.note_growth(40_GiB, 0, 0);
+  release_and_take_again(cache, 40_GiB, 2_MiB);
+  CHECK((cache.large_release(big_card) == 10_GiB && !cache.is_releasing()));
+  cache.note_growth(30_GiB, 0, 0);
+  CHECK(cache.large_release(big_card) > 40_GiB);
 }
 
 TEST_CASE("cache: every lesson lasts while it is of use, and no longer") {
   CacheSize cache;
   keep_regrowing(cache, 2);
   cache.add_stream_slack(1_GiB);
-  REQUIRE(cache.goes_straight_back(20_GiB, big_card));
+  release_and_take_again(cache, 20_GiB, 20_GiB);
   const Bytes learnt = cache.worth_keeping(1_GiB);
-  cache.note_growth(1_GiB, learnt);
+  cache.note_growth(0, 1_GiB, learnt);
 
   seconds now{0};
   const auto hold_for_two_minutes = [&](Bytes held) {
@@ -105,11 +113,11 @@ TEST_CASE("cache: every lesson lasts while it is of use, and no longer") {
   };
   hold_for_two_minutes(learnt);
   CHECK(cache.worth_keeping(1_GiB) == learnt);
-  CHECK_FALSE(cache.goes_straight_back(20_GiB, big_card));
+  CHECK(cache.large_release(big_card) > 20_GiB);
 
   hold_for_two_minutes(100_MiB);
   CHECK(cache.worth_keeping(1_GiB) == 140_MiB);
-  CHECK(cache.goes_straight_back(20_GiB, big_card));
+  CHECK(cache.large_release(big_card) == 10_GiB);
   CHECK(cache.worth_keeping(2000_MiB) == 2800_MiB);
 }
 

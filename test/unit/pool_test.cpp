@@ -99,8 +99,10 @@ TEST_CASE("a small block never pins a large chunk") {
 TEST_CASE("what large chunks could strand stays under 3% of the card") {
   FakeMachine machine{4_GiB};
   std::vector<Address> blocks(60);
-  for (Address& block : blocks) block = machine.malloc(30_MiB);
-  for (const Address block : blocks) machine.free(block);
+  for (int round = 0; round < 2; ++round) {
+    for (Address& block : blocks) block = machine.malloc(30_MiB);
+    for (const Address block : blocks) machine.free(block);
+  }
   for (Address& block : blocks) block = machine.malloc(12_MiB);
   CHECK(machine.figures().at_exit.stranded_bytes > 0);
   CHECK(machine.malloc(4_GiB * 97 / 100 - blocks.size() * 12_MiB) != Address{});
@@ -238,8 +240,10 @@ TEST_CASE("the cache holds no more than it is allowed") {
 TEST_CASE("the automatic cache holds no more than the driver has free") {
   FakeMachine machine{1_GiB};
   std::vector<Address> blocks(30);
-  for (Address& block : blocks) block = machine.malloc(32_MiB);
-  for (const Address block : blocks) machine.free(block);
+  for (int round = 0; round < 2; ++round) {
+    for (Address& block : blocks) block = machine.malloc(32_MiB);
+    for (const Address block : blocks) machine.free(block);
+  }
   CHECK(machine.figures().reserved_bytes == 512_MiB);
 }
 

@@ -12,6 +12,7 @@
 #include "report/sections.hpp"
 #include "report/units.hpp"
 #include "tools/command/job.hpp"
+#include "tools/command/process_sums.hpp"
 
 namespace cudapool {
 
@@ -114,6 +115,8 @@ void show_troubles(const Job& job, Screen& screen) {
   if (!job.missing_ranks.empty())
     screen.line("  Missing ranks: " + as_ranges(job.missing_ranks), Screen::Tone::alert);
   tell_of("  Killed or still running: ", [](const Report& report) { return !report.complete; });
+  tell_of("  Spilled to the host: ",
+          [](const Report& report) { return sum_of_gpus(report).spill.peak_bytes != 0; });
   tell_of("  Allocations failed in ",
           [](const Report& report) { return failures_in(report) != 0 || report.last_failure; });
 }

@@ -25,6 +25,7 @@ command_sources = files(
   'terminal.cpp',
   'top.cpp',
   'trace_input.cpp',
+  'trim.cpp',
   'tune.cpp',
 )
 

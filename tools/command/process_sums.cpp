@@ -87,6 +87,10 @@ void add_gpu(GpuReport& sum, const GpuReport& more) {
   sum.limit_bytes = both_limited ? sum.limit_bytes + more.limit_bytes : 0;
   sum.process_bytes = sum_if_known(sum.process_bytes, more.process_bytes);
   sum.peak_process_bytes = sum_if_known(sum.peak_process_bytes, more.peak_process_bytes);
+  sum.spill = {sum.spill.bytes + more.spill.bytes, sum.spill.peak_bytes + more.spill.peak_bytes,
+               std::max(sum.spill.seconds, more.spill.seconds),
+               sum.spill.needed_bytes + more.spill.needed_bytes};
+  sum.spill_sites.insert(sum.spill_sites.end(), more.spill_sites.begin(), more.spill_sites.end());
   sum.parts += more.parts;
   sum.parts_now += more.parts_now;
   for (const LibraryUse& library : more.libraries) {

@@ -82,6 +82,9 @@ void add_card(Metrics& metrics, const std::string& labels, const GpuReport& gpu)
     metrics.add("part_bytes", "What the process holds of the card, by what it is for.",
                 labels + label("part", part_names[part]), gpu.parts_now.bytes[part]);
   }
+  metrics.add("spilled_bytes", "Host memory that stands in for the card's.", labels,
+              gpu.spill.bytes);
+  metrics.add("peak_spilled_bytes", "The most that did.", labels, gpu.spill.peak_bytes);
   if (gpu.process_bytes)
     metrics.add("nvml_bytes", "NVML's figure for the process.", labels, *gpu.process_bytes);
   if (gpu.limit_bytes != 0)

@@ -55,6 +55,7 @@ struct Subcommand {
 Subcommand run_subcommand();
 Subcommand compare_subcommand();
 Subcommand top_subcommand();
+Subcommand trim_subcommand();
 Subcommand report_subcommand();
 Subcommand replay_subcommand();
 Subcommand tune_subcommand();
@@ -67,6 +68,7 @@ inline std::vector<Subcommand> all_subcommands() {
       run_subcommand(),      //
       compare_subcommand(),  //
       top_subcommand(),      //
+      trim_subcommand(),     //
       report_subcommand(),   //
       replay_subcommand(),   //
       tune_subcommand(),     //

@@ -30,11 +30,13 @@ void json_fields(auto& field, Census& census) {
 struct Extras {
   bool limit = false;
   bool tensors = false;
+  bool spill = false;
 };
 
 std::vector<std::string> heading_row(Extras extras) {
   std::vector<std::string> row{"pid", "rank", "GPU", "live", "reserved", "peak live", "on card"};
   if (extras.limit) row.emplace_back("limit");
+  if (extras.spill) row.emplace_back("spilled");
   if (extras.tensors) row.emplace_back("tensors");
   row.insert(row.end(), {"pinned", "allocations", "from cache", "time", "program"});
   return row;
@@ -62,6 +64,7 @@ std::vector<std::string> process_row(const Report& report, Extras extras) {
                                cards.process_bytes ? format_bytes(*cards.process_bytes)
                                                    : "~" + format_bytes(cards.parts_now.total())};
   if (extras.limit) row.push_back(cards.limit_bytes != 0 ? format_bytes(cards.limit_bytes) : "-");
+  if (extras.spill) row.push_back(format_bytes(cards.spill.bytes));
   if (extras.tensors)
     row.push_back(report.frameworks.empty() ? "-"
                                             : format_bytes(sum_of_tensors(report).live_bytes));
@@ -81,6 +84,7 @@ std::string census_text(const Census& census, bool in_detail) {
     const GpuReport cards = sum_of_gpus(report);
     extras.limit = extras.limit || cards.limit_bytes != 0;
     extras.tensors = extras.tensors || !report.frameworks.empty();
+    extras.spill = extras.spill || cards.spill.peak_bytes != 0;
     lacks_nvml = lacks_nvml || !cards.process_bytes;
   }
   std::vector<std::vector<std::string>> rows{heading_row(extras)};

@@ -20,7 +20,7 @@ namespace {
 using Variables = std::map<std::string, std::string>;
 
 bool shapes_the_pool(const Option& option) {
-  return is_one_of(option.name, {"size", "limit", "cache", "decay", "pinned_cache", "alignment",
+  return is_one_of(option.name, {"size", "limit", "spill", "cache", "decay", "pinned_cache", "alignment",
                                  "pools", "backing", "free"});
 }
 

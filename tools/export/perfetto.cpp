@@ -63,6 +63,8 @@ class PerfettoExporter final : public Exporter {
       write_counter(process_of(device, Kind::device), std::string{"held: "} + part_names[part],
                     level.parts.bytes[part]);
     }
+    if (level.spilled != before.spilled)
+      write_counter(process_of(device, Kind::device), "spilled", level.spilled);
     if (level.cache != before.cache)
       write_counter(process_of(device, Kind::tensor), "reserved", level.cache);
     if (level.tensors != before.tensors)

@@ -19,8 +19,10 @@ inline void keep_higher(Level& level, Level other) {
 
 // The parts must add up, so all are of one moment.
 inline void keep_higher(CardLevel& level, const CardLevel& other) {
-  if (std::pair{other.parts.total(), other.tensors} > std::pair{level.parts.total(), level.tensors})
-    level = other;
+  const auto height = [](const CardLevel& one) {
+    return std::pair{one.parts.total() + one.spilled, one.tensors};
+  };
+  if (height(other) > height(level)) level = other;
 }
 
 template <typename Value>

@@ -34,6 +34,7 @@ class Player {
         observer_{observer},
         allocator_{setup.options, driver_.streams,
                    facts.host_bytes != 0 ? facts.host_bytes : unknown_host_bytes, leaks_} {
+    driver_.host_bytes = allocator_.host_budget().total();
     if (!setup.limit_is_card || facts.tensor_caches.empty()) return;
     sum_.modelled_cache = facts.tensor_caches.begin()->second.layout;
     tensors_.emplace(facts, setup.expandable_segments, [this](const Event& event) {
@@ -93,6 +94,7 @@ class Player {
   ArenaChoice choice_;
   std::vector<Placed> blocks_;
   std::optional<ReplayedTensors> tensors_;
+  bool cache_was_refused_ = false;  // since the last tensor
   bool cards_changed_ = false;
   std::int64_t time_us_ = 0;
   Replayed sum_;
@@ -106,7 +108,7 @@ ReplayedCard& Player::card_of(const Event& event) {
   const auto& limit = setup_.options.limit;
   const bool resized = setup_.limit_is_card && limit && limit->basis == Amount::Basis::bytes;
   if (resized) usage = {limit->bytes, limit->bytes};
-  return cards_.try_emplace(event.device, allocator_, event.device, usage, resized || !described)
+  return cards_.try_emplace(event.device, allocator_, driver_, event.device, usage, resized || !described)
       .first->second;
 }
 
@@ -136,6 +138,7 @@ void Player::tick_until(std::int64_t time_us) {
 Player::Placed Player::hold(const Event& event) {
   ReplayedPool& pool = pool_of(event);
   if (event.kind == Kind::tensor) {
+    cache_was_refused_ = false;
     // A damaged trace may give any address, and two GPUs' models give the same.
     const Address key = as_nested(Address{event.block});
     allocator_.nested().add(key, {&pool.source(), event.bytes, event.site});
@@ -165,7 +168,7 @@ void Player::add_up_cards() {
   for (auto& [ordinal, card] : cards_) {
     const Account& tensors = card.device().account(Kind::tensor);
     const CardLevel level{parts_of(card.device(), card.reading), tensors.live(),
-                          tensors.reserved()};
+                          tensors.reserved(), card.device().spilled_bytes()};
     if (card.use.note(level.parts)) leaks_.card_peak(card.device());
     if (std::exchange(card.level, level) != level) observer_.held(ordinal, level);
   }
@@ -191,11 +194,18 @@ Player::Placed Player::serve(const Event& event) {
   if (traits_of(event.kind).measured) return hold(event);
   ReplayedPool& pool = pool_of(event);
   const bool own_pool = event.has(Event::own_pool);
+  // Only a modelled cache's calls, and a recorded one's failures, have the flag.
+  const bool spills_later =
+      event.has(Event::for_cache) && (event.action == Action::fail || !cache_was_refused_);
   const Request request{event.bytes, order_of(event), own_pool,
-                        own_pool || event.has(Event::unpooled)};
+                        own_pool || event.has(Event::unpooled), spills_later};
   const auto direct = [&] { return pool.forward(event.bytes); };
-  const Address address =
-      allocator_.allocate(pool.source(), request, choice_, std::cref(direct)).address;
+  const Direct on_host = [&] { return pool.forward_to_host(event.bytes); };
+  const Address address = allocator_
+                              .allocate(pool.source(), request, choice_, std::cref(direct),
+                                        event.kind == Kind::mapped ? &on_host : nullptr)
+                              .address;
+  cache_was_refused_ = cache_was_refused_ || (spills_later && address == Address{});
   if (event.kind == Kind::async) streams().add_work(event, timeline());
   driver_.refusals.clear();
   tell_changes();
@@ -216,6 +226,9 @@ void Player::allocate(const Event& event) {
         std::max(sum_.peak_live_bytes, block.pool->card().live_bytes += event.bytes);
   }
   leaks_.allocated(event);
+  if (block.pool->source().spill != nullptr && allocator_.is_spilled(block.address)) {
+    leaks_.spilled(event, facts_.holds_tensors(event));
+  }
   traits_of(event.kind).measured ? observer_.counted(event)
                                  : observer_.placed(event, block.address);
 }
@@ -262,13 +275,14 @@ void Player::free(const Event& event, const Placed& block) {
 
   Claim claim =
       allocator_.claim(block.address, event.kind == Kind::pinned ? Side::host : Side::device);
+  claim.from_cache = event.has(Event::for_cache);
   const bool pooled = claim.found == Found::pooled;
   const bool fenced =
       pooled && event.kind == Kind::device && setup_.options.free == FreeMode::fence;
   if (!ordered && !fenced && event.kind != Kind::async && is_pool_kind(event.kind)) {
     streams().pass_context(event, timeline());
     if (pooled && !timeline().capturing()) {
-      timeline().finished(claim.source->context.load(), timeline().close_epoch());
+      timeline().finished(claim.source->asked().context.load(), timeline().close_epoch());
     }
   }
   if (!pooled && !traits_of(event.kind).measured) block.pool->release(block.address, true);
@@ -310,6 +324,7 @@ void Player::tell_changes() {
 void Player::play(const Event& event, const Event& following) {
   ++sum_.events;
   time_us_ = event.time_us;
+  driver_.now = std::chrono::microseconds{time_us_};
   observer_.reached(event);
   streams().reach(event);
   if (!facts_.has_ticks) tick_until(event.time_us);
@@ -327,6 +342,7 @@ void Player::play(const Event& event, const Event& following) {
   const bool is_new_tensor = event.kind == Kind::tensor && event.action == Action::allocate;
   if (tensors_ && is_new_tensor && sum_.new_failures != 0) failure_.make_final();
   if (event.action < Action::idle) streams().end_call();
+  if (event.action < Action::open_stream) driver_.gifts.clear();
   tell_changes();
   cards_changed_ =
       cards_changed_ || traits_of(event.kind).measured || event.action == Action::reading;
@@ -370,6 +386,9 @@ void Player::make_call(const Event& event) {
       break;
     case Action::room:
       card_of(event).set_room(event.bytes);
+      break;
+    case Action::gift:
+      driver_.gifts.push_back(event.bytes);
       break;
     case Action::refusal:
       expect_refusal(event);

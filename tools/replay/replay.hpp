@@ -22,6 +22,7 @@ struct CardLevel {
   Parts parts;
   Bytes tensors = 0;
   Bytes cache = 0;  // PyTorch's reserved bytes, which are in the parts, and have the tensors
+  Bytes spilled = 0;  // beside the parts
 
   bool operator==(const CardLevel&) const = default;
 };

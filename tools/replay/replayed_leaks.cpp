@@ -32,10 +32,19 @@ void ReplayedLeaks::allocated(const Event& event) {
       has_inherited_ || (event.has(Event::inherited) &&
                          (!traits_of(event.kind).measured || event.kind == Kind::tensor));
   if (!event.has(Event::inherited)) ++allocations_;
+  if (event.kind == Kind::tensor) {
+    for (const Event& block : std::exchange(spilled_for_cache_, {}))
+      spills_.add(event.site, {block.device, block.kind}, block.bytes);
+  }
   if (event.site == SiteId::none) return;
   ledger_.allocated(event.site, {event.device, event.kind}, event.bytes, [&] {
     return Moment{allocations_, event.time_us / 1000, work_};
   });
+}
+
+void ReplayedLeaks::spilled(const Event& event, bool for_cache) {
+  for_cache ? spilled_for_cache_.push_back(event)
+            : void(spills_.add(event.site, {event.device, event.kind}, event.bytes));
 }
 
 void ReplayedLeaks::removed(const Event& event) {
@@ -53,6 +62,7 @@ void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
       return library_of(describe(holding.site).frames);
     });
   }
+  spills_.add_to(report, describe);
   add_leaks(report, ledger_, end, describe);
   drop_unknown_rates(report.leaks, facts);
   if (jax_preallocates(facts)) mark_jax_preallocation(report);

@@ -3,6 +3,7 @@
 
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/leaks.hpp"
+#include "report/diagnosis/spill_sites.hpp"
 #include "report/trace/reader.hpp"
 
 namespace cudapool {
@@ -12,6 +13,8 @@ DescribeSite site_describer(const TraceFacts& facts);
 class ReplayedLeaks final : public Observer {
  public:
   void allocated(const Event& event);
+  // After `allocated`. What a cache takes goes to the site of its next tensor.
+  void spilled(const Event& event, bool for_cache);
   // After the allocator has seen the free, which may end a peak.
   void removed(const Event& event);
   void peak(Device& device, Kind kind) noexcept override {
@@ -32,6 +35,8 @@ class ReplayedLeaks final : public Observer {
 
  private:
   SiteLedger ledger_;
+  SpillSites spills_;
+  std::vector<Event> spilled_for_cache_;
   std::uint64_t allocations_ = 0;
   std::uint64_t work_ = 0;
   bool has_inherited_ = false;

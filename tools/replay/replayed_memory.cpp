@@ -2,8 +2,9 @@
 
 namespace cudapool {
 
-ReplayedCard::ReplayedCard(Allocator& allocator, int ordinal, Usage first, bool modelled)
-    : total_{first.total},
+ReplayedCard::ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first, bool modelled)
+    : driver_{driver},
+total_{first.total},
       room_{first.free},
       pages_{modelled ? std::optional{CardModel{first.total}} : std::nullopt},
       device_{allocator.add_device(*this, ordinal, first)} {}
@@ -24,6 +25,13 @@ void ReplayedCard::give_back(std::uint64_t pages) {
 }
 
 Usage ReplayedCard::usage() { return {minus_or_zero(room_, device_.budget().held()), total_}; }
+
+std::optional<Bytes> ReplayedCard::ask_neighbours() {
+  if (driver_.gifts.empty() || is_modelled()) return std::nullopt;
+  const Bytes given = driver_.gifts.front();
+  driver_.gifts.pop_front();
+  return given;
+}
 
 ReplayedPool::ReplayedPool(Allocator& allocator, ReplayedDriver& driver, ReplayedCard& card,
                            Kind kind)
@@ -75,6 +83,24 @@ Address ReplayedPool::reserve(Bytes bytes) {
   const Address range{driver_.addresses.allocate(bytes).value_or(0)};
   if (range != Address{}) ranges_.insert(range);
   return range;
+}
+
+void ReplayedPool::unreserve(Address address, Bytes /*bytes*/) {
+  ranges_.erase(address);
+  driver_.addresses.release(raw(address));
+}
+
+Grant ReplayedPool::forward_to_host(Bytes bytes) {
+  const Address address{driver_.addresses.allocate(bytes).value_or(0)};
+  if (address == Address{}) return {Status::out_of_memory, {}};
+  tell(address, (held_[address] = {footprint_of(bytes, source_.traits())}).footprint, {}, true);
+  return {Status::ok, address};
+}
+
+Status ReplayedPool::map_on_host(Address address, Bytes bytes) {
+  handles_[address] = {bytes};
+  tell(address, bytes, range_of(address), true);
+  return Status::ok;
 }
 
 Status ReplayedPool::map(Address address, Bytes bytes, Bytes handle_bytes) {

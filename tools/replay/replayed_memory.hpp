@@ -1,6 +1,7 @@
 // The driver's side of a replay: cards, and the memory that the pools take from them.
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "allocator/pool/allocator.hpp"
@@ -30,13 +31,16 @@ struct ReplayedDriver {
   // What the recorded driver would not let a budget hold, during the call being played; and whether
   // it was its async pool that refused.
   std::map<std::pair<const Budget*, bool>, Refusals> refusals;
+  std::deque<Bytes> gifts;  // from the neighbours, during that call
+  std::chrono::microseconds now{};
+  Bytes host_bytes = 0;
   Bytes most_held = 0;  // on any one card
 };
 
 // As the trace describes it, with what else lay on it; or, if `modelled`, empty and in pages.
 class ReplayedCard final : public Card {
  public:
-  ReplayedCard(Allocator& allocator, int ordinal, Usage first, bool modelled);
+  ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first, bool modelled);
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] bool is_modelled() const { return pages_.has_value(); }
@@ -49,7 +53,9 @@ class ReplayedCard final : public Card {
 
   Usage usage() override;
   void trim_driver_pool() override {}
-  std::chrono::nanoseconds now() override { return {}; }
+  std::optional<Bytes> ask_neighbours() override;
+  Bytes host_room(Bytes spilled) override { return minus_or_zero(driver_.host_bytes, spilled); }
+  std::chrono::nanoseconds now() override { return driver_.now; }
 
   Bytes live_bytes = 0;  // of all that is asked for by size
   Reading reading;
@@ -57,6 +63,7 @@ class ReplayedCard final : public Card {
   CardUse use;
 
  private:
+  ReplayedDriver& driver_;
   Bytes total_;
   Bytes room_;
   std::optional<CardModel> pages_;
@@ -71,6 +78,7 @@ class ReplayedPool final : public Backing, public PageBacking {
   [[nodiscard]] Source& source() const { return source_; }
   [[nodiscard]] ReplayedCard& card() const { return card_; }
   Grant forward(Bytes bytes) { return take(bytes, footprint_of(bytes, source_.traits())); }
+  Grant forward_to_host(Bytes bytes);
   // The context has ended, and its memory with it.
   void end(Allocator& allocator);
 
@@ -78,6 +86,8 @@ class ReplayedPool final : public Backing, public PageBacking {
   bool release(Address address, bool may_wait) override;
 
   Address reserve(Bytes bytes) override;
+  void unreserve(Address address, Bytes bytes) override;
+  Status map_on_host(Address address, Bytes bytes) override;
   Status map(Address address, Bytes bytes, Bytes handle_bytes) override;
   bool map_again(Address to, Address from, Bytes bytes) override;
   bool unmap(Address address, Bytes bytes) override;

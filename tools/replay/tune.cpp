@@ -16,6 +16,7 @@ Amount exactly(Bytes bytes) { return {Amount::Basis::bytes, bytes}; }
 
 Replayed on_card(ReplaySetup setup, Bytes bytes, const Replayer& run) {
   setup.options.limit = exactly(bytes);
+  setup.options.spill = {};
   setup.limit_is_card = setup.stop_at_failure = true;
   return run(setup);
 }

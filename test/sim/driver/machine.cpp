@@ -42,7 +42,10 @@ Device::Device(int number, Space& space)
     : ordinal(number), card(space), graph_addresses(4 * memory.capacity()), graph_memory(memory) {}
 
 Machine::Machine() {
-  for (int ordinal = 0; ordinal < settings.devices; ++ordinal) cards.emplace_back(settings.memory);
+  for (int ordinal = 0; ordinal < settings.devices; ++ordinal) {
+    Budget& card = cards.emplace_back(settings.memory).budget();
+    if (!settings.shared_path.empty()) card.share(settings.shared_path + std::to_string(ordinal));
+  }
 }
 
 Machine& machine() {

@@ -8,7 +8,13 @@ bool Budget::charge(std::uint64_t bytes) {
   if (bytes > free_bytes()) return false;
   used_ += bytes;
   peak_ = std::max(peak_, used_);
+  if (shared_) shared_->publish(used_);
   return true;
+}
+
+void Budget::refund(std::uint64_t bytes) {
+  used_ -= bytes;
+  if (shared_) shared_->publish(used_);
 }
 
 bool Ballast::resize(std::uint64_t bytes) {
@@ -43,9 +49,9 @@ void Gaps::give(std::uint64_t start, std::uint64_t bytes) {
 }
 
 std::optional<std::uint64_t> PageAllocator::take_pages(std::uint64_t bytes) {
-  if (bytes > budget_.free_bytes()) return std::nullopt;
+  if (!budget_.charge(bytes)) return std::nullopt;
   const auto address = addresses_.take(bytes);
-  if (address) budget_.charge(bytes);
+  if (!address) budget_.refund(bytes);
   return address;
 }
 

@@ -7,6 +7,8 @@
 #include <optional>
 #include <set>
 
+#include "test/sim/driver/shared_card.hpp"
+
 namespace cudapool::sim {
 
 constexpr std::uint64_t page_bytes = std::uint64_t{2} << 20;
@@ -28,21 +30,29 @@ class Budget {
 
   // False, with no change, if there is no room.
   bool charge(std::uint64_t bytes);
-  void refund(std::uint64_t bytes) { used_ -= bytes; }
+  void refund(std::uint64_t bytes);
+  void share(const std::string& path) { shared_.emplace(path); }
   // Another process gets no more than this one leaves.
   void set_neighbour(std::uint64_t bytes) { neighbour_ = std::min(bytes, capacity_ - used_); }
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t used_bytes() const { return used_; }
   std::uint64_t peak_bytes() const { return peak_; }
-  std::uint64_t free_bytes() const { return capacity_ - used_ - neighbour_; }
-  std::uint64_t neighbour_bytes() const { return neighbour_; }
+  std::uint64_t free_bytes() const {
+    return capacity_ - std::min(capacity_, used_ + neighbour_bytes());
+  }
+  std::uint64_t neighbour_bytes() const {
+    return neighbour_ + (shared_ ? shared_->others().bytes : 0);
+  }
+  // 0 unless it is a real process.
+  int neighbour_pid() const { return shared_ ? shared_->others().pid : 0; }
 
  private:
   std::uint64_t capacity_;
   std::uint64_t used_ = 0;
   std::uint64_t peak_ = 0;
   std::uint64_t neighbour_ = 0;
+  std::optional<SharedCard> shared_;
 };
 
 // Memory that is taken but has no address of its own: a pool's pages, an array, a stack.

@@ -51,6 +51,7 @@ Settings read_settings() {
   settings.overheads = read("CUDASIM_OVERHEADS", 0, 0, 1, "0 or 1") != 0;
   settings.can_map = read("CUDASIM_MAPPING", 1, 0, 1, "0 or 1") != 0;
   if (const char* path = std::getenv("CUDASIM_COUNTS")) settings.counts_path = path;
+  if (const char* path = std::getenv("CUDASIM_SHARED")) settings.shared_path = path;
   return settings;
 }
 

@@ -12,6 +12,7 @@ struct Settings {
   int devices = 0;
   int driver_version = 0;
   std::string counts_path;
+  std::string shared_path;
   bool overheads = false;
   bool can_map = true;
   bool valid = true;

@@ -1,7 +1,7 @@
-// The post-mortem of a run that ran out of memory.
+// A run that ran out of memory: its post-mortem, and what it spilled.
 import { element } from "./elements.js";
 import { siteLine } from "./leaks.js";
-import { counted, formatBytes, stackLine } from "./text.js";
+import { counted, formatBytes, formatSeconds, stackLine } from "./text.js";
 
 const mostFailureSites = 5;
 
@@ -19,6 +19,16 @@ function memoryLines(failure) {
     lines.push(
       `On the card: ${users}, of ` +
         `${formatBytes(failure.total_bytes)}; ${formatBytes(failure.free_bytes)} free${limit}.`,
+    );
+  }
+  const others = failure.neighbours.map(
+    ({ pid, name, bytes }) => `${formatBytes(bytes)} pid ${pid}${name ? ` (${name})` : ""}`,
+  );
+  if (others.length > 0) lines.push(`The others: ${others.join(", ")}.`);
+  if (failure.spill_bytes > 0) {
+    const setting = `CUDAPOOL_SPILL=${failure.spill_bytes / 2 ** 20}M`;
+    lines.push(
+      `It lacked ${formatBytes(failure.missing_bytes)}; ${setting} would have let it through.`,
     );
   }
   return lines.map((line) => element("div", "", line));
@@ -53,4 +63,22 @@ export function failureBoxes(failure, failures) {
     ...memoryLines(failure),
     ...failure.sites.slice(0, mostFailureSites).map(siteLine),
   );
+}
+
+// A box for each GPU that spilled.
+export function spillBoxes({ gpus }) {
+  const box = (gpu) =>
+    element(
+      "div",
+      "verdict growing spill",
+      element(
+        "b",
+        "",
+        `Spilled to the host from GPU ${gpu.device}: ${formatBytes(gpu.peak_spilled_bytes)} ` +
+          `at most, for ${formatSeconds(gpu.spilled_seconds)}.`,
+      ),
+      element("div", "", `So far the job needs ${formatBytes(gpu.needed_card_bytes)} of a card.`),
+      ...gpu.spill_sites.slice(0, mostFailureSites).map(siteLine),
+    );
+  return gpus.filter((gpu) => gpu.peak_spilled_bytes > 0).map(box);
 }

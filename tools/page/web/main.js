@@ -1,7 +1,7 @@
 // Puts the page together from the data that the command wrote into it.
 import { addressSpacePlot } from "./address_space.js";
 import { element, legend, section } from "./elements.js";
-import { failureBoxes } from "./failure.js";
+import { failureBoxes, spillBoxes } from "./failure.js";
 import { flameGraph } from "./flame.js";
 import { leakTable, totalOf, verdict } from "./leaks.js";
 import { drawMemoryChart } from "./memory_chart.js";
@@ -130,6 +130,7 @@ function showPage({ title, leaked_bytes: leaked, failures, cards, report, histor
   main.append(
     ...header(report, title, leaked),
     ...failureBoxes(report.last_failure, failures),
+    ...spillBoxes(report),
     verdict(report, leaked),
   );
   if (report.notes.length > 0) {

@@ -16,6 +16,7 @@ const partColours = new Map([
   ["tensors", "live"],
   ["idle in PyTorch", "stranded"],
   ["unexplained", "unexplained"],
+  ["spilled to the host", "growing"],
 ]);
 
 // Adds a section to `parent`, which must be in the document. Returns a function that sets the span
