@@ -71,8 +71,19 @@ Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Stat
   return Status::out_of_memory;
 }
 
+// Memory on its way to the driver is neither idle nor free.
+void Reclaimer::wait_for_decay(const Budget& budget) const noexcept {
+  const auto is_over = [&] {
+    const std::thread::id thread = decaying_.load();
+    return thread == std::thread::id{} || thread == std::this_thread::get_id() ||
+           budget.returning.load() == 0;
+  };
+  wait_until(is_over, longest_wait_for_returns);
+}
+
 Usage Reclaimer::usage(Device& device) noexcept {
   Budget& budget = device.budget();
+  wait_for_decay(budget);
   Bytes idle = 0;
   Bytes largest_in_reserve = 0;
   for (Pool& pool : pools_) {
@@ -112,8 +123,13 @@ void Reclaimer::trim_others(Pool& pool) noexcept {
 
 [[gnu::noinline]] void Reclaimer::trim(Pool& pool) noexcept {
   trim_others(pool);
-  if (pool.has_pages()) return void(return_pages(pool, {.bytes = pool.excess()}));
-  while (trim_one_chunk(pool, true)) continue;
+  if (pool.has_pages()) {
+    return_pages(pool, {.bytes = pool.excess()});
+  } else {
+    while (trim_one_chunk(pool, true)) continue;
+  }
+  // The program may now tell another process that the memory is there.
+  if (pool.cache().is_releasing()) wait_for_decay(pool.source().budget);
 }
 
 void Reclaimer::poll_streams_and_contexts(Pool& pool) noexcept {
@@ -141,7 +157,9 @@ void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
   pool.notice_large_release();
   // Another process may have taken the headroom since the pool last grew.
   if (source.traits().on_card() && pool.cached_bytes() != 0) source.device.observe_in_tick();
+  decaying_.store(std::this_thread::get_id());
   pool.has_pages() ? decay_pages(pool, stale_before_ms) : decay_chunks(pool, stale_before_ms);
+  decaying_.store({});
 }
 
 void Reclaimer::decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <thread>
 
 #include "allocator/policy/retries.hpp"
 #include "allocator/pool/survey.hpp"
@@ -39,6 +40,7 @@ class Reclaimer {
  private:
   void wait_for_streams(PoolArena& arena) noexcept;
   void poll_streams_and_contexts(Pool& pool) noexcept;
+  void wait_for_decay(const Budget& budget) const noexcept;
   void trim_others(Pool& pool) noexcept;
   void decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept;
   void decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept;
@@ -46,6 +48,7 @@ class Reclaimer {
   const Pools& pools_;
   Services& services_;
   Survey& survey_;
+  std::atomic<std::thread::id> decaying_;  // the thread that is at it, if any
 };
 
 }  // namespace cudapool

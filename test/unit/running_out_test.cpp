@@ -1,4 +1,6 @@
 // The ladder: what goes straight back, the neighbours, and the host.
+#include <future>
+
 #include "test/catch.hpp"
 #include "test/unit/fake_machine.hpp"
 
@@ -28,6 +30,18 @@ TEST_CASE("a large release goes back whole, until the program has taken as much 
   };
   CHECK(take_and_free() == 0);
   CHECK(take_and_free() >= 7_GiB);
+}
+
+TEST_CASE("memory that decay is giving back counts as free") {
+  FakeMachine machine{16_GiB};
+  machine.free(machine.malloc(1_GiB));
+  std::future<Bytes> free;
+  machine.on_release = [&] {
+    free = std::async(std::launch::async, [&] { return machine.free_bytes(); });
+    free.wait_for(std::chrono::milliseconds{50});
+  };
+  machine.allocator->tick(std::chrono::seconds{60});
+  CHECK(free.get() == 16_GiB);
 }
 
 TEST_CASE("what a framework's cache frees goes back, however often it has been taken again") {
