@@ -5,7 +5,14 @@ custom_target('cudapool.1',
   install: true,
   install_dir: install_dirs['man'] / 'man1')
 
-if not get_option('wheel')
+if get_option('wheel')
+  custom_target('notices',
+    output: 'THIRD-PARTY-NOTICES.txt',
+    command: [find_program('python3'), '-X', 'utf8', files('notices.py'), chart_library, cpp.cmd_array()],
+    capture: true,
+    install: true,
+    install_dir: get_option('datadir') / 'share/doc/cudapool')
+else
   import('pkgconfig').generate(
     name: 'cudapool',
     description: 'A memory pool and memory report for CUDA programs',

@@ -35,7 +35,7 @@ void show_fragmentation(const Report& report, Screen& screen) {
   // The pool's holes say nothing of those in a framework's cache.
   if (!report.frameworks.empty() && share_from_cache(sum_of_pools(report)) < 0.5) return;
   if (report.watching_only || report.pools.empty()) return;
-  // Managed memory is never pooled, so it has no holes to show.
+  // Managed blocks stay whole, so they have no holes to show.
   const auto weight = [](const PoolReport& pool) {
     return std::pair{pool.figures.kind != Kind::managed, pool.figures.peak_live_bytes};
   };

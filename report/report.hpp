@@ -107,15 +107,15 @@ struct PostMortem {
   Bytes outside_bytes = 0;  // in use on the card, and not through this process's allocation calls
   Bytes own_bytes = 0;      // all that this process holds of the card
   Bytes others_bytes = 0;   // what other processes do
-  bool others_are_known = false;  // otherwise that may be this process's, taken unseen
-  Bytes free_bytes = 0;           // within the limit
-  Bytes limit_bytes = 0;          // 0: none
-  bool at_limit = false;          // the limit leaves less than the card does
+  bool others_are_known = false;      // otherwise that may be this process's, taken unseen
+  Bytes free_bytes = 0;               // within the limit
+  Bytes limit_bytes = 0;              // 0: none
+  bool at_limit = false;              // the limit leaves less than the card does
   std::vector<Neighbour> neighbours;  // largest first
   Bytes missing_bytes = 0;            // how much more would have let the request through
   Bytes spill_bytes = 0;              // the CUDAPOOL_SPILL that would have; 0 if none
-  std::string cure;               // a setting that ends a framework's fragmentation
-  std::string verdict;            // "leak", "fragmentation", "another process" or "too large"
+  std::string cure;                   // a setting that ends a framework's fragmentation
+  std::string verdict;                // "leak", "fragmentation", "another process" or "too large"
   std::string explanation;
   std::vector<Leak> sites;  // largest first
 };

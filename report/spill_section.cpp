@@ -13,7 +13,8 @@ void show_spills(const Report& report, Screen& screen) {
     if (spill.peak_bytes == 0) continue;
     std::string line = "  Spilled to the host";
     if (report.gpus.size() > 1) line += " from GPU " + std::to_string(gpu.device);
-    line += ": " + format_bytes(spill.peak_bytes) + " at most, for " + format_seconds(spill.seconds);
+    line +=
+        ": " + format_bytes(spill.peak_bytes) + " at most, for " + format_seconds(spill.seconds);
     if (spill.bytes != 0) line += "; " + format_bytes(spill.bytes) + " is still there";
     screen.line(line, Screen::Tone::alert);
     show_leak_sites(gpu.spill_sites, screen, most_sites);

@@ -53,8 +53,8 @@ void Screen::table(const std::vector<std::vector<std::string>>& rows, std::strin
 std::string to_text(const Report& report, TextStyle style) {
   Screen screen(style);
   for (const auto show :
-       {show_heading, show_cards, show_spills, show_pools, show_time, show_fragmentation, show_peak_sites,
-        show_leaks, show_bad_frees, show_last_failure, show_advice}) {
+       {show_heading, show_cards, show_spills, show_pools, show_time, show_fragmentation,
+        show_peak_sites, show_leaks, show_bad_frees, show_last_failure, show_advice}) {
     show(report, screen);
   }
   return screen.text();

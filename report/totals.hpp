@@ -25,7 +25,6 @@ bool holds_anything(const Report& report);
 std::uint64_t failures_in(const Report& report);
 // The share of allocations that never reached the driver.
 double share_from_cache(const Figures& figures);
-// The calls that the pool answered, each priced at its pool's mean time for a driver call.
 double estimate_avoided_seconds(const Report& report);
 // What `cudapool report --fail-on-leak` holds against its limit.
 Bytes leaked_bytes(const Report& report);

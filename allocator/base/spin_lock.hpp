@@ -26,6 +26,12 @@ class CUDAPOOL_ANALYSIS(capability("mutex")) SpinLock {
     if (!try_lock()) lock_contended();
   }
 
+  static void relax() noexcept {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+
  private:
   static constexpr int spins = 6;
   static constexpr int first_pauses = 8;
@@ -43,12 +49,6 @@ class CUDAPOOL_ANALYSIS(capability("mutex")) SpinLock {
         std::this_thread::sleep_for(std::chrono::microseconds{50});
       }
     }
-  }
-
-  static void relax() noexcept {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
   }
 
   std::atomic<bool> held_{false};

@@ -63,7 +63,7 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
   hints_.remember(*block);
   block->state = State::live;
   block->exported = false;
-  block->sync_memops = false;
+  block->marks = {};
   count_idle(chunk, -shape.size);
   if (chunk.blocks_in_use++ == 0) {
     remove_idle(chunk);

@@ -95,7 +95,7 @@ class Arena {
   [[nodiscard]] Block* recent() const HOLDING(lock) { return recent_; }
   Block& revive_recent() noexcept HOLDING(lock) {
     recent_->state = State::live;
-    recent_->sync_memops = false;
+    recent_->marks = {};
     return *std::exchange(recent_, nullptr);
   }
   void release_recent() noexcept HOLDING(lock) {

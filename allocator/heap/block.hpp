@@ -51,6 +51,15 @@ enum class State : std::uint8_t {
 enum class Band : std::uint8_t { small, large, reserve };
 inline constexpr std::size_t band_count = 3;
 
+// What a block's present owner has had the driver do with it.
+struct Marks {
+  bool sync_memops : 1 = false;
+  // Only managed memory:
+  bool advised : 1 = false;
+  bool attached : 1 = false;
+  bool prefetched : 1 = false;
+};
+
 struct alignas(64) Block {
   TreeHook by_address;
   Bytes offset = 0;
@@ -63,8 +72,8 @@ struct alignas(64) Block {
   Epoch epoch = 0;
   StreamId stream = StreamId::none;
   State state = State::hole;
-  bool exported : 1 = false;
-  bool sync_memops : 1 = false;
+  bool exported = false;
+  Marks marks;
   // Where `Holes` has filed a free block.
   std::uint8_t shelf = 0;
   std::uint8_t bin = 0;
@@ -91,8 +100,8 @@ using AddressTree =
                           boost::intrusive::key_of_value<OffsetOf>,
                           boost::intrusive::constant_time_size<false>>;
 
-// Memory from the driver in one piece; or a range, which is addresses with pages under some of them.
-// The atomic members are read without a lock to find the owner; its lock guards the rest.
+// Memory from the driver in one piece; or a range, which is addresses with pages under some of
+// them. The atomic members are read without a lock to find the owner; its lock guards the rest.
 struct alignas(64) Chunk {
   std::atomic<Arena*> arena{nullptr};
   std::atomic<Address> begin{};
@@ -106,10 +115,11 @@ struct alignas(64) Chunk {
 
   AddressTree blocks;
   ListHook in_arena;
+  TreeHook among_small;              // in the ChunkMap
   std::unique_ptr<PageTable> pages;  // of a range
   // Live, claimed and recent blocks. A range counts one more, since it never goes back whole.
   std::uint32_t blocks_in_use = 0;
-  Bytes strandable = 0;             // the most that it could strand
+  Bytes strandable = 0;  // the most that it could strand
   std::int64_t idle_since_ms = 0;
 
   [[nodiscard]] bool is_range() const { return pages != nullptr; }

@@ -18,7 +18,21 @@ void ChunkMap::for_each_slot(const Chunk& chunk, const Visit& visit) noexcept {
   }
 }
 
+[[gnu::noinline]] Chunk* ChunkMap::find_small(Address address) noexcept {
+  const Guard guard{mutex_};
+  const auto after = small_.upper_bound(address);
+  if (after == small_.begin()) return nullptr;
+  Chunk& chunk = *std::prev(after);
+  return chunk.contains(address) ? &chunk : nullptr;
+}
+
 Chunk* ChunkMap::add(Address begin, Bytes size) noexcept {
+  Chunk* chunk = make(begin, size);
+  if (chunk != nullptr) show(*chunk);
+  return chunk;
+}
+
+Chunk* ChunkMap::make(Address begin, Bytes size) noexcept {
   const Bytes last = raw(begin + (size - 1)) >> page_bits;
   if (last >= page_count) return nullptr;
   const Guard guard{mutex_};
@@ -34,15 +48,24 @@ Chunk* ChunkMap::add(Address begin, Bytes size) noexcept {
   chunk.begin.store(begin, std::memory_order_relaxed);
   chunk.end.store(begin + size, std::memory_order_relaxed);
   chunk.number = next_number_++;
-  show(chunk);
   return &chunk;
 }
 
 void ChunkMap::show(Chunk& chunk) noexcept {
+  if (is_small(chunk)) {
+    const Guard guard{mutex_};
+    small_.insert(chunk);
+    return has_small_.store(true, std::memory_order_release);
+  }
   for_each_slot(chunk, [&](auto& slot) { slot.store(&chunk, std::memory_order_release); });
 }
 
 void ChunkMap::hide(Chunk& chunk) noexcept {
+  if (is_small(chunk)) {
+    const Guard guard{mutex_};
+    small_.erase(small_.iterator_to(chunk));
+    return;
+  }
   for_each_slot(chunk, [&](auto& slot) {
     if (slot.load(std::memory_order_relaxed) == &chunk) {
       slot.store(nullptr, std::memory_order_release);

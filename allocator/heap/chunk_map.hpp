@@ -11,7 +11,8 @@ namespace cudapool {
 
 class ChunkMap {
  public:
-  // A chunk is larger than a page, so at most two touch any one page.
+  // At most two chunks larger than a page touch any one page. Smaller ones, which only managed
+  // memory has, are kept in a tree under a lock.
   static constexpr unsigned page_bits = 20;
 
   ChunkMap() = default;
@@ -20,16 +21,17 @@ class ChunkMap {
   ~ChunkMap();
 
   // The chunk may be recycled at any moment: check it again under its arena's lock.
-  [[nodiscard]] Chunk* find(Address address) const noexcept {
+  [[nodiscard]] Chunk* find(Address address) noexcept {
     const Bytes page = raw(address) >> page_bits;
     if (page >= page_count) return nullptr;
     const Leaf* leaf = leaves_[page >> leaf_bits].load(std::memory_order_acquire);
-    if (leaf == nullptr) return nullptr;
-    for (const auto& slot : (*leaf)[page % leaf_pages]) {
-      Chunk* chunk = slot.load(std::memory_order_acquire);
-      if (chunk != nullptr && chunk->contains(address)) return chunk;
+    if (leaf != nullptr) {
+      for (const auto& slot : (*leaf)[page % leaf_pages]) {
+        Chunk* chunk = slot.load(std::memory_order_acquire);
+        if (chunk != nullptr && chunk->contains(address)) return chunk;
+      }
     }
-    return nullptr;
+    return has_small_.load(std::memory_order_acquire) ? find_small(address) : nullptr;
   }
 
   // A chunk for the range, in no arena yet. Null if the host is out of memory.
@@ -48,12 +50,25 @@ class ChunkMap {
   using Page = std::array<std::atomic<Chunk*>, 2>;
   using Leaf = std::array<Page, leaf_pages>;
 
+  struct BaseOf {
+    using type = Address;
+    Address operator()(const Chunk& chunk) const { return chunk.base(); }
+  };
+  using SmallChunks = boost::intrusive::multiset<
+      Chunk, boost::intrusive::member_hook<Chunk, TreeHook, &Chunk::among_small>,
+      boost::intrusive::key_of_value<BaseOf>>;
+
+  static bool is_small(const Chunk& chunk) { return chunk.size() <= Bytes{1} << page_bits; }
+  Chunk* make(Address begin, Bytes size) noexcept;
+  Chunk* find_small(Address address) noexcept;
   template <typename Visit>
   void for_each_slot(const Chunk& chunk, const Visit& visit) noexcept;
 
   std::array<std::atomic<Leaf*>, page_count / leaf_pages> leaves_{};
+  std::atomic<bool> has_small_{false};
   Mutex mutex_;
   Slab<Chunk, 64> chunks_ GUARDED_BY(mutex_);
+  SmallChunks small_ GUARDED_BY(mutex_);
   std::uint64_t next_number_ GUARDED_BY(mutex_) = 1;
 };
 

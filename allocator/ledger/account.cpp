@@ -7,6 +7,7 @@ namespace cudapool {
 
 void Account::note_peak(std::int64_t live, bool batched) noexcept {
   raise_to(high_water_, live);
+  default_pool_.hold(std::max<std::int64_t>(live, 0));
   if (live <= peak_.load(relaxed)) return;
   raise_to(peak_, live);
   // Reading the shape stops every arena for a moment, so busy threads do it less often.
@@ -58,13 +59,8 @@ void Account::set_aside(std::int64_t change) noexcept {
 
 void Account::acquired(Bytes bytes) noexcept {
   driver_allocations_.fetch_add(1, relaxed);
+  acquired_bytes_.fetch_add(bytes, relaxed);
   raise_to(peak_reserved_, reserved_.fetch_add(bytes, relaxed) + bytes);
-}
-
-void Account::priced_chunk(std::int64_t nanoseconds) noexcept {
-  const std::int64_t cheapest = cheapest_chunk_nanoseconds_.load(relaxed);
-  if (cheapest == 0 || nanoseconds < cheapest)
-    cheapest_chunk_nanoseconds_.store(nanoseconds, relaxed);
 }
 
 void Account::returned(Bytes bytes, bool by_call) noexcept {
@@ -78,8 +74,19 @@ void Account::dropped(Bytes bytes) noexcept {
   dropped_blocks_.fetch_add(1, relaxed);
 }
 
-Figures Account::figures(const Tally& sum) const {
+Spared Account::spared(Kind kind, const Tally& sum) const {
+  if (sum.allocations == 0) return {};
+  const bool is_async = traits_of(kind).stream_ordered;
+  const std::uint64_t mappings = is_async ? default_pool_.growths() : sum.page_hits;
+  const Bytes bytes = is_async ? default_pool_.grown_bytes() : sum.page_hit_bytes;
+  return {minus_or_zero(mappings, driver_allocations_.load(relaxed)),
+          minus_or_zero(bytes, acquired_bytes_.load(relaxed)),
+          minus_or_zero(sum.allocations, mappings)};
+}
+
+Figures Account::figures(Kind kind, const Tally& sum) const {
   Figures result;
+  result.kind = kind;
   result.allocations = sum.allocations + forwarded_.load(relaxed);
   result.frees = sum.frees + forwarded_frees_.load(relaxed);
   result.failures = failures_.load(relaxed);
@@ -93,9 +100,9 @@ Figures Account::figures(const Tally& sum) const {
   result.reserved_bytes = reserved();
   result.peak_reserved_bytes = peak_reserved_.load(relaxed);
   result.driver_seconds = static_cast<double>(driver_nanoseconds_.load(relaxed)) * 1e-9;
-  result.avoided_seconds =
-      static_cast<double>(minus_or_zero(sum.page_hits, result.driver_allocations)) *
-      static_cast<double>(cheapest_chunk_nanoseconds_.load(relaxed)) * 1e-9;
+  result.acquiring_seconds = static_cast<double>(acquiring_nanoseconds_.load(relaxed)) * 1e-9;
+  result.spared = spared(kind, sum);
+  result.acquired_bytes = acquired_bytes_.load(relaxed);
   const Guard guard{mutex_};
   result.at_peak = at_peak_;
   return result;

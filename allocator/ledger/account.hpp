@@ -5,6 +5,7 @@
 
 #include "allocator/base/atomic_max.hpp"
 #include "allocator/base/locking.hpp"
+#include "allocator/ledger/default_pool_model.hpp"
 #include "allocator/ledger/figures.hpp"
 
 namespace cudapool {
@@ -14,7 +15,8 @@ struct Tally {
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
   std::uint64_t page_hits = 0;  // allocations for which the driver would have needed new pages
-  std::int64_t unposted = 0;    // live bytes that the account doesn't know of yet
+  Bytes page_hit_bytes = 0;
+  std::int64_t unposted = 0;  // live bytes that the account doesn't know of yet
 };
 
 class Account {
@@ -30,7 +32,8 @@ class Account {
     if (tally.unposted <= slack && tally.unposted >= -slack) return;
     const std::int64_t live = live_.fetch_add(tally.unposted, relaxed) + tally.unposted;
     tally.unposted = 0;
-    if (change > 0 && (live > peak_.load(relaxed) || live > high_water_.load(relaxed))) {
+    if (change > 0 && (live > peak_.load(relaxed) || live > high_water_.load(relaxed) ||
+                       live > static_cast<std::int64_t>(default_pool_.held()))) {
       note_peak(live, batched);
     }
   }
@@ -70,27 +73,33 @@ class Account {
   }
 
   void acquired(Bytes bytes) noexcept;
-  void priced_chunk(std::int64_t nanoseconds) noexcept;
+  void program_waited(Bytes threshold) noexcept { default_pool_.program_waited(live(), threshold); }
   void returned(Bytes bytes, bool by_call) noexcept;
   void failed() noexcept { failures_.fetch_add(1, relaxed); }
   void dropped(Bytes bytes) noexcept;
   void add_driver_time(std::int64_t nanoseconds) noexcept {
     driver_nanoseconds_.fetch_add(nanoseconds, relaxed);
   }
+  void add_acquiring_time(std::int64_t nanoseconds) noexcept {
+    acquiring_nanoseconds_.fetch_add(nanoseconds, relaxed);
+    add_driver_time(nanoseconds);
+  }
 
   // `sum` is that of all tallies.
-  [[nodiscard]] Figures figures(const Tally& sum) const;
+  [[nodiscard]] Figures figures(Kind kind, const Tally& sum) const;
 
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
   void note_peak(std::int64_t live, bool batched) noexcept;
+  [[nodiscard]] Spared spared(Kind kind, const Tally& sum) const;
 
   alignas(64) std::atomic<std::int64_t> live_{0};
   alignas(64) std::atomic<std::int64_t> peak_{0};
   std::atomic<std::int64_t> high_water_{0};  // includes aside_
   std::atomic<bool> unrecorded_{false};
   std::atomic<Bytes> reserved_{0};
+  DefaultPoolModel default_pool_;
 
   alignas(64) std::atomic<std::int64_t> aside_{0};
   std::atomic<std::int64_t> recorded_{0};
@@ -105,7 +114,8 @@ class Account {
   std::atomic<std::uint64_t> driver_allocations_{0};
   std::atomic<std::uint64_t> driver_frees_{0};
   std::atomic<std::int64_t> driver_nanoseconds_{0};
-  std::atomic<std::int64_t> cheapest_chunk_nanoseconds_{0};
+  std::atomic<std::int64_t> acquiring_nanoseconds_{0};
+  std::atomic<Bytes> acquired_bytes_{0};
   mutable Mutex mutex_;
   Fragmentation at_peak_ GUARDED_BY(mutex_);
 };

@@ -24,6 +24,13 @@ struct Fragmentation {
   }
 };
 
+// The work that the driver would have had with no pool, less what the pool gave it.
+struct Spared {
+  std::uint64_t mappings = 0;  // times that it would have taken new pages, and given them back
+  Bytes mapped_bytes = 0;
+  std::uint64_t other_blocks = 0;  // for which it would have had pages
+};
+
 struct Figures {
   Kind kind = Kind::device;
   std::uint64_t allocations = 0;  // those that succeeded
@@ -42,7 +49,11 @@ struct Figures {
   Fragmentation at_peak;
   Fragmentation at_exit;       // or now, while the program runs
   double driver_seconds = 0;   // spent in the driver's allocations and frees
-  double avoided_seconds = 0;  // a cautious estimate of the driver's time that the pool saved
+  double avoided_seconds = 0;  // an estimate of the time that the pool saved
+  // Only in the process itself:
+  Spared spared{};
+  Bytes acquired_bytes = 0;      // from the driver, in all
+  double acquiring_seconds = 0;  // the part of `driver_seconds` that is not in frees
 };
 
 }  // namespace cudapool

@@ -1,4 +1,5 @@
-// Draws chunks, and the mapped parts of ranges, end to end as the line of cells in Fragmentation::map.
+// Draws chunks, and the mapped parts of ranges, end to end as the line of cells in
+// Fragmentation::map.
 #pragma once
 
 #include <array>

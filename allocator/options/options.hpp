@@ -30,6 +30,9 @@ struct PooledKinds {
   bool device = true;
   bool async = true;
   bool pinned = true;
+  bool managed = false;  // programs count on a fresh block being zero
+
+  [[nodiscard]] bool any() const { return device || async || pinned || managed; }
 };
 
 enum class BackingChoice { chunks, pages };

@@ -50,8 +50,9 @@ constexpr std::array all_options{
         "ALIGNMENT", "Alignment of every block. The driver gives 512, and textures need it."),
     option<&Options::pools, values::Kinds>(
         "POOLS",
-        "Which kinds of memory are pooled. none only watches: the report then shows what the "
-        "driver's allocator costs this program."),
+        "Which kinds of memory are pooled. all adds managed memory, which is then not zero when "
+        "new. none only watches: the report then shows what the driver's allocator costs this "
+        "program."),
     option<&Options::backing, values::Choice<backings>>(
         "BACKING",
         "What cudaMalloc blocks are cut from. pages ends fragmentation, and gives up IPC handles "

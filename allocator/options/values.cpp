@@ -143,14 +143,14 @@ std::string Alignment::show(Bytes field) { return spell_size(field); }
 
 bool Kinds::parse(std::string_view text, PooledKinds& field) {
   const bool all = is_one_of(text, {"all"});
-  PooledKinds kinds{all, all, all};
+  PooledKinds kinds{all, all, all, all};
   if (!all && !means_off(text)) {
     const auto words = split(text, ", ");
     if (words.empty()) return false;
     for (const std::string_view word : words) {
-      const auto position = position_in("device, async or pinned", word);
+      const auto position = position_in("device, async, pinned or managed", word);
       if (!position) return false;
-      (*position == 0 ? kinds.device : *position == 1 ? kinds.async : kinds.pinned) = true;
+      *std::array{&kinds.device, &kinds.async, &kinds.pinned, &kinds.managed}.at(*position) = true;
     }
   }
   field = kinds;
@@ -162,6 +162,7 @@ std::string Kinds::show(const PooledKinds& field) {
   if (field.device) words.emplace_back("device");
   if (field.async) words.emplace_back("async");
   if (field.pinned) words.emplace_back("pinned");
+  if (field.managed) words.emplace_back("managed");
   return words.empty() ? "none" : join(words, ",");
 }
 

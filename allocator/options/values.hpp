@@ -45,7 +45,7 @@ struct Alignment {
 };
 
 struct Kinds {
-  static constexpr std::string_view accepted = "none, or any of device,async,pinned";
+  static constexpr std::string_view accepted = "none, all, or any of device,async,pinned,managed";
   static bool parse(std::string_view text, PooledKinds& field);
   static std::string show(const PooledKinds& field);
 };

@@ -38,8 +38,8 @@ class CacheSize {
   // `allocations` is the pool's count so far.
   void learn_from_regrowth(Bytes chunk, std::uint64_t allocations, Bytes capacity) noexcept;
 
-  // A program outside cudapool can't ask for memory back. So when this much is idle, all of it goes,
-  // and what is freed goes on doing so until the pool next grows.
+  // A program outside cudapool can't ask for memory back. So when this much is idle, all of it
+  // goes, and what is freed goes on doing so until the pool next grows.
   [[nodiscard]] Bytes large_release(Bytes card_total) const noexcept;
   [[nodiscard]] bool is_releasing() const noexcept { return is_releasing_.load(relaxed); }
   void begin_release() noexcept { is_releasing_.store(true, relaxed); }

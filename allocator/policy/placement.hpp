@@ -46,6 +46,9 @@ constexpr bool may_place(Bytes block, const ChunkUse& chunk, const StrandingBudg
   return chunk.strandable_added_by(block) <= left / 2;
 }
 
+// A block that has a chunk to itself wastes all the rest of it.
+constexpr bool may_fill_alone(Bytes block, Bytes chunk) { return chunk - block <= block / 4; }
+
 // A remainder too small for any large block stays with this one, which saves a split and a merge.
 constexpr bool takes_whole_hole(Bytes block, Bytes hole) {
   constexpr Bytes largest_share = 16;

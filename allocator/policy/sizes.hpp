@@ -19,6 +19,11 @@ constexpr Shape shape_of(Bytes bytes, Bytes alignment, Bytes granule) {
   return {round_up(bytes, granule), granule, Band::large};
 }
 
+// For a block that has a chunk to itself, however small it is.
+constexpr Shape whole_shape_of(Bytes bytes, Bytes alignment) {
+  return {shape_of(bytes, alignment, page_bytes).size, alignment, Band::large};
+}
+
 // A large block that misses gets a chunk of just its size, which can strand nothing.
 constexpr Bytes chunk_size_for(const Shape& shape) {
   return shape.band == Band::small ? small_chunk : shape.size;

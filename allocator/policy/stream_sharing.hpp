@@ -13,7 +13,8 @@ class PollBudget {
     return paid_at_ > allocations + burst * allocations_per_poll;
   }
 
-  // While there is room to grow. So polls for each allocation are few, however many streams are busy.
+  // While there is room to grow. So polls for each allocation are few, however many streams are
+  // busy.
   [[nodiscard]] std::uint64_t most_for_a_miss(std::uint64_t allocations) const {
     constexpr std::uint64_t least = 3;
     return least + (allocations - spent_at_);

@@ -16,9 +16,8 @@ bool is_for_pool(const Source& source, const Request& request) {
          request.bytes <= source.budget.total();
 }
 
-bool can_free(const Block& block, const Source& source, Address address, Side side) {
-  return block.state == State::live && block.address() == address &&
-         source.traits().on_host() == (side == Side::host);
+bool is_live_at(const Block& block, Address address) {
+  return block.state == State::live && block.address() == address;
 }
 
 // False if the block's context ended while its free was waiting.
@@ -38,6 +37,13 @@ Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
   return device;
 }
 
+Budget& Allocator::budget_for(Device& device, Kind kind) {
+  const KindTraits& traits = traits_of(kind);
+  if (traits.on_host()) return host_budget_;
+  const bool roams = traits.residence == Residence::either && traits.is_pooled(options().pools);
+  return roams ? device.managed_budget() : device.budget();
+}
+
 Source& Allocator::add_source(Device& device, Kind kind, Backings backings, StreamId context) {
   const KindTraits& traits = traits_of(kind);
   PageBacking* const pages = backings.pages;
@@ -46,7 +52,7 @@ Source& Allocator::add_source(Device& device, Kind kind, Backings backings, Stre
   } else if (!traits.either_backing || options().backing != BackingChoice::pages) {
     backings.pages = nullptr;
   }
-  Budget& budget = traits.on_host() ? host_budget_ : device.budget();
+  Budget& budget = budget_for(device, kind);
   Source& source =
       sources_.add(device, kind, source_count_++, device.account(kind), budget, context, backings);
   if ((backings.chunks != nullptr || backings.pages != nullptr) &&
@@ -145,7 +151,8 @@ template <typename Attempt>
 Status Allocator::with_room(Source& source, Bytes bytes, const Attempt& attempt) noexcept {
   const Status status = attempt();
   if (status != Status::out_of_memory) return status;
-  return reclaimer_.retry(source.device, source.budget, std::cref(attempt), bytes);
+  Budget& budget = source.traits().on_host() ? source.budget : source.device.budget();
+  return reclaimer_.retry(source.device, budget, std::cref(attempt), bytes);
 }
 
 bool Allocator::admit(Source& source, Bytes bytes) noexcept {
@@ -160,7 +167,8 @@ bool Allocator::admit(Source& source, Bytes bytes) noexcept {
 }
 
 // With no address and no error, the request is better left to the driver.
-Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice, bool spares_code) noexcept {
+Grant Allocator::after_miss(Pool& pool, const Request& request, ArenaChoice& choice,
+                            bool spares_code) noexcept {
   IdleSearch search{pool, timeline(), request};
   Grant grant;
   const Bytes bytes = chunk_size_for(pool.shape_of(request.bytes));
@@ -229,11 +237,14 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
   claim.address = address;
   claim.found = with_block(address, true, [&](PoolArena& arena, Block& block) {
     Source& source = arena.pool->source();
-    if (!can_free(block, source, address, side)) return Found::invalid;
+    if (!is_live_at(block, address) || source.traits().on_host() != (side == Side::host)) {
+      return Found::invalid;
+    }
     block.state = State::claimed;
     claim.source = &source;
     claim.record = block.record;
     claim.exported = block.exported;
+    claim.marks = block.marks;
     claim.arena = &arena;
     claim.block = &block;
     return Found::pooled;
@@ -281,12 +292,17 @@ void Allocator::cancel(Claim& claim) noexcept {
   if (is_still_there(claim)) claim.block->state = State::live;
 }
 
+void Allocator::discard(const Claim& claim) noexcept {
+  const Guard guard{claim.arena->lock};
+  if (is_still_there(claim)) claim.block->chunk->unwanted = true;
+}
+
 [[gnu::flatten]] Freed Allocator::free_on(Address address, StreamId stream) noexcept {
   Freed freed;
   bool needs_event = false;
   freed.found = with_block(address, true, [&](PoolArena& arena, Block& block) HOLDING(arena.lock) {
     Pool& pool = *arena.pool;
-    if (!can_free(block, pool.source(), address, Side::device)) return Found::invalid;
+    if (!is_live_at(block, address) || !pool.source().traits().on_card()) return Found::invalid;
     if (!arena.prepare_stream(stream)) return Found::pooled;
     if (services_.observer.hears_of_frees) [[unlikely]] {
       services_.observer.freeing(address, stream);
@@ -310,7 +326,9 @@ void Allocator::cancel(Claim& claim) noexcept {
 void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
   timeline().finished(stream, closed);
   for (Pool& pool : pools_) {
-    if (!pool.source().traits().stream_ordered || !pool.may_be_over_allowance()) continue;
+    if (!pool.source().traits().stream_ordered) continue;
+    pool.source().account.program_waited(pool.threshold.load(std::memory_order_relaxed));
+    if (!pool.may_be_over_allowance()) continue;
     survey_.before_peak_ends(pool.source());
     ArenaSet& arenas = pool.arenas();
     for (std::size_t index = 0; index < arenas.size(); ++index) arenas.settle_all(arenas[index]);

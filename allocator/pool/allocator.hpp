@@ -25,7 +25,8 @@ struct Claim {
   Source* source = nullptr;
   Record record;
   bool exported = false;
-  bool from_cache = false;  // a framework is emptying its own cache
+  Marks marks;
+  bool from_cache = false;           // a framework is emptying its own cache
   StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
@@ -48,6 +49,7 @@ class Allocator {
   [[nodiscard]] std::int64_t now_ms() const { return services_.now_ms(); }
   [[nodiscard]] Timeline& timeline() { return services_.timeline; }
   [[nodiscard]] Budget& host_budget() { return host_budget_; }
+  [[nodiscard]] Budget& budget_for(Device& device, Kind kind);
   [[nodiscard]] const GrowingList<Device>& devices() const { return devices_; }
   [[nodiscard]] const Pools& pools() const { return pools_; }
   [[nodiscard]] Survey& survey() { return survey_; }
@@ -77,6 +79,8 @@ class Allocator {
   Claim claim(Address address, Side side) noexcept;
   void finish(Claim& claim) noexcept;
   void cancel(Claim& claim) noexcept;
+  // Between the two steps: the block's chunk is to go back to the driver, and serve no other.
+  static void discard(const Claim& claim) noexcept;
   // Frees a pooled block in the order of `stream`; a forwarded one reads as foreign.
   // Pooled with no source means that the host is out of memory, and the block is still live.
   Freed free_on(Address address, StreamId stream) noexcept;

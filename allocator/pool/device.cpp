@@ -19,7 +19,8 @@ Device::Device(Services& services, Card& card, int ordinal, Usage usage)
     : services_{services},
       card_{card},
       ordinal_{ordinal},
-      budget_{usage.total, limit_of(services.options, usage), cache_of(services.options, usage)} {
+      budget_{usage.total, limit_of(services.options, usage), cache_of(services.options, usage)},
+      managed_budget_{usage.total, Budget::unlimited, cache_of(services.options, usage)} {
   budget_.observe(usage.free);
 }
 

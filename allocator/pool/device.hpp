@@ -18,6 +18,8 @@ class Device {
   [[nodiscard]] Card& card() const { return card_; }
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] Budget& budget() { return budget_; }
+  // Of the managed pool, whose pages no limit binds and the driver evicts as it sees fit.
+  [[nodiscard]] Budget& managed_budget() { return managed_budget_; }
   [[nodiscard]] Account& account(Kind kind) { return accounts_[static_cast<std::size_t>(kind)]; }
   [[nodiscard]] SpillFigures spill_figures() const { return spilled_.figures(card_.now()); }
   [[nodiscard]] Bytes spilled_bytes() const { return spilled_.bytes(); }
@@ -49,6 +51,7 @@ class Device {
   Card& card_;
   const int ordinal_;
   Budget budget_;
+  Budget managed_budget_;
   std::array<Account, kind_count> accounts_;
   SpillAccount spilled_;
   std::recursive_mutex reserve_mutex_;  // the driver may call back

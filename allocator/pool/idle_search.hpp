@@ -13,7 +13,8 @@ class IdleSearch {
 
   // Among blocks that their streams have passed since, and in the other arenas.
   Address in_pool(ArenaChoice& choice) noexcept;
-  // A reserve chunk in use can't go back to the driver, so on a full card it serves async blocks too.
+  // A reserve chunk in use can't go back to the driver, so on a full card it serves async blocks
+  // too.
   Address in_reserve_of(Pool& other) noexcept;
   // In any hole at all, whatever it may strand.
   Address anywhere() noexcept;

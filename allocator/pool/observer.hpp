@@ -22,8 +22,8 @@ class Observer : public StreamObserver {
   virtual void observed(Device& /*device*/, Bytes /*free*/) noexcept {}
   // The driver has let the card's budget hold what it now does.
   virtual void granted(const Source& /*source*/) noexcept {}
-  // The driver ran out of memory, and the budget still counts the request. Its own async pool may have
-  // room where the card has none for pages, or the other way round.
+  // The driver ran out of memory, and the budget still counts the request. Its own async pool may
+  // have room where the card has none for pages, or the other way round.
   virtual void refused(const Source& /*source*/, bool /*by_its_pool*/) noexcept {}
 
   // These come with no lock held.

@@ -116,8 +116,7 @@ Grant PageGrowth::gather() noexcept {
     Block* target = claim_whole_gap(size + handle_size(Budget::unlimited), shape_.band);
     Bytes moved = 0;
     for (std::size_t index = 0; target != nullptr && index < pool_.arenas().size();) {
-      const Bytes bytes =
-          moved < size ? move_handle(pool_.arenas()[index], *target, moved) : 0;
+      const Bytes bytes = moved < size ? move_handle(pool_.arenas()[index], *target, moved) : 0;
       bytes != 0 ? moved += bytes : ++index;
     }
     {

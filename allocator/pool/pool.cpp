@@ -11,6 +11,7 @@ Pool::Pool(Source& source, Services& services, const Pools& all)
       services_{services},
       all_{all},
       has_pages_{source.backings.pages != nullptr},
+      stays_whole_{source.traits().stays_whole},
       alignment_{services.options.alignment},
       granule_{std::max(alignment_, granule_of(has_pages_))},
       stock_{source},
@@ -62,6 +63,11 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
   if (shape.band == Band::small || has_pages_) {
     return arena.best_fit(shape, shape.band, stream, any);
   }
+  if (stays_whole_) {
+    return arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
+      return !free.chunk->unwanted && may_fill_alone(shape.size, free.size);
+    });
+  }
   const StrandingBudget budget{budget_.capacity(), room_beside_live(), budget_.strandable_bytes()};
   return arena.best_fit(shape, shape.band, stream, [&](const Block& free) {
     const Chunk& chunk = *free.chunk;
@@ -76,7 +82,9 @@ Bytes Pool::room_beside_live() const noexcept {
 Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placement) {
   Chunk& chunk = *free.chunk;
   Shape shape = shape_of(bytes);
-  if (chunk.band == Band::large && !has_pages_) {
+  if (stays_whole_) {
+    shape.size = free.size;
+  } else if (chunk.band == Band::large && !has_pages_) {
     const Bytes added = ChunkUse{chunk.size(), chunk.strandable}.strandable_added_by(shape.size);
     const Bytes most =
         placement == Placement::careful ? most_strandable(room_beside_live()) : Budget::unlimited;
@@ -90,7 +98,13 @@ Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placem
 
 Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
   Tally& tally = arena.tally;
-  tally.page_hits += bytes > largest_small_block || block.chunk->blocks_in_use == 1 ? 1 : 0;
+  // Small blocks share the driver's pages, as they do a chunk or a range, which counts one more.
+  const std::uint32_t alone = has_pages_ ? 2 : 1;
+  if (bytes > largest_small_block ||
+      (stays_whole_ ? account_.live() == 0 : block.chunk->blocks_in_use == alone)) {
+    ++tally.page_hits;
+    tally.page_hit_bytes += round_up(bytes, page_bytes);
+  }
   account_.post(tally, static_cast<std::int64_t>(bytes), arenas_.size() > 1);
   block.record = {.requested = bytes,
                   .serial = arena.serial_base + ++tally.allocations,
@@ -146,8 +160,8 @@ Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& re
 
 void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
   const Bytes held = stock_.outside_reserve();
-  const bool regrown =
-      cache_.note_growth(bytes, minus_or_zero(held, cached_bytes()) + yet_to_come, held + yet_to_come);
+  const bool regrown = cache_.note_growth(bytes, minus_or_zero(held, cached_bytes()) + yet_to_come,
+                                          held + yet_to_come);
   if (!budget_.cache_is_automatic() || !regrown || !cache_.count_regrowth()) return;
   std::uint64_t allocations = 0;
   arenas_.for_each([&](PoolArena& arena)

@@ -30,7 +30,8 @@ class Pool {
   [[nodiscard]] Bytes cached_bytes() const { return arenas_.cached_bytes(); }
   [[nodiscard]] Bytes reserve_bytes() const { return stock_.in_reserve(); }
   [[nodiscard]] Shape shape_of(Bytes bytes) const {
-    return cudapool::shape_of(bytes, alignment_, granule_);
+    return stays_whole_ ? whole_shape_of(bytes, alignment_)
+                        : cudapool::shape_of(bytes, alignment_, granule_);
   }
   template <typename Visit>
   decltype(auto) with_home(ArenaChoice& choice, const Visit& visit) {
@@ -98,6 +99,7 @@ class Pool {
   Services& services_;
   const Pools& all_;
   const bool has_pages_;
+  const bool stays_whole_;
   const Bytes alignment_;
   const Bytes granule_;
   Stock stock_;

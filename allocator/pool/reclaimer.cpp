@@ -46,6 +46,18 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
   }
 }
 
+// Its pages may be on any card or on the host. Gives whether there was any.
+bool Reclaimer::reclaim_managed() noexcept {
+  bool any = false;
+  for (Pool& pool : pools_) {
+    if (pool.source().traits().residence != Residence::either) continue;
+    const Bytes before = pool.stock().bytes();
+    reclaim(pool, {.may_wait = MayWait::for_driver});
+    any = any || pool.stock().bytes() < before;
+  }
+  return any;
+}
+
 Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Status()>& call,
                         Bytes bytes) noexcept {
   const bool is_card = &budget == &device.budget();
@@ -57,9 +69,13 @@ Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Stat
     if (!is_worth_another_try(round, returns != before)) break;
     if (const Status status = call(); status != Status::out_of_memory) return status;
   }
+  if (reclaim_managed()) {
+    if (const Status status = call(); status != Status::out_of_memory) return status;
+  }
 
   // No neighbour can raise the limit.
-  if (!is_card || bytes > minus_or_zero(budget.limit(), budget.held())) return Status::out_of_memory;
+  if (!is_card || bytes > minus_or_zero(budget.limit(), budget.held()))
+    return Status::out_of_memory;
   for (int round = 0; round < most_requests_to_neighbours; ++round) {
     const std::optional<Bytes> given = device.card().ask_neighbours();
     if (!given) break;

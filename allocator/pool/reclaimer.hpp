@@ -38,6 +38,7 @@ class Reclaimer {
   void decay(Pool& pool, std::int64_t stale_before_ms, std::int64_t last_tick_ms) noexcept;
 
  private:
+  bool reclaim_managed() noexcept;
   void wait_for_streams(PoolArena& arena) noexcept;
   void poll_streams_and_contexts(Pool& pool) noexcept;
   void wait_for_decay(const Budget& budget) const noexcept;

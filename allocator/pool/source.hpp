@@ -28,14 +28,12 @@ struct Source {
   Grant ask_driver(Observer& observer, bool for_pool, const Call& call) {
     const auto start = device.card().now();
     const Grant grant = call();
-    const std::int64_t nanoseconds = (device.card().now() - start).count();
-    account.add_driver_time(nanoseconds);
+    account.add_acquiring_time((device.card().now() - start).count());
     if (is_spill()) return grant;
-    if (grant.status == Status::out_of_memory) observer.refused(*this, !for_pool && traits().stream_ordered);
+    if (grant.status == Status::out_of_memory)
+      observer.refused(*this, !for_pool && traits().stream_ordered);
     if (grant.status != Status::ok) return grant;
     if (!traits().on_host()) observer.granted(*this);
-    // The driver's async pool caches too, so its growth says nothing of what a hit saves.
-    if (for_pool && !traits().stream_ordered) account.priced_chunk(nanoseconds);
     return grant;
   }
 
@@ -53,11 +51,11 @@ struct Source {
   const std::uint32_t number;
   Account& account;
   Budget& budget;
-  std::atomic<StreamId> context;   // none for async memory, and between contexts
+  std::atomic<StreamId> context;  // none for async memory, and between contexts
   const Backings backings;
   Pool* pool = nullptr;            // null if its blocks are only counted
   std::atomic<Bytes> measured{0};  // what it holds of the card, if its kind is measured
-  Spill* spill = nullptr;  // null unless its blocks may spill
+  Spill* spill = nullptr;          // null unless its blocks may spill
   const Source* stands_in_for = nullptr;
 };
 

@@ -87,7 +87,8 @@ void Spill::release_all() noexcept {
     const Guard guard{mutex_};
     return chunks_.empty() ? Address{} : chunks_.begin()->first;
   };
-  for (Address address = first(); address != Address{} && release(address, true);) address = first();
+  for (Address address = first(); address != Address{} && release(address, true);)
+    address = first();
 }
 
 }  // namespace cudapool

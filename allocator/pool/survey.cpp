@@ -51,6 +51,7 @@ Tally Survey::tally(const Account& account) noexcept {
       sum.allocations += arena.tally.allocations;
       sum.frees += arena.tally.frees;
       sum.page_hits += arena.tally.page_hits;
+      sum.page_hit_bytes += arena.tally.page_hit_bytes;
       sum.unposted += arena.tally.unposted;
     });
   });
@@ -84,8 +85,7 @@ Bytes Survey::idle_bytes(const Budget& budget) noexcept {
 Figures Survey::figures(Device& device, Kind kind) {
   record_peak(device, kind);
   const Account& account = device.account(kind);
-  Figures figures = account.figures(tally(account));
-  figures.kind = kind;
+  Figures figures = account.figures(kind, tally(account));
   figures.at_exit = shape(account, true);
   return figures;
 }

@@ -66,6 +66,8 @@ struct KindTraits {
   bool stream_ordered = false;
   // The driver can't take it back without holding up launches until the GPU is idle.
   bool release_stalls = false;
+  // Some calls refuse a part of the driver's allocation, so each block has a chunk to itself.
+  bool stays_whole = false;
   // CUDAPOOL_BACKING chooses between chunks and pages for it.
   bool either_backing = false;
   // Host memory can stand in for it.
@@ -91,7 +93,12 @@ inline constexpr std::array<KindTraits, kind_count> kind_traits{{
      .residence = Residence::host,
      .release_stalls = true,
      .setting = &PooledKinds::pinned},
-    {.name = "managed", .residence = Residence::either, .limited = false},
+    {.name = "managed",
+     .residence = Residence::either,
+     .limited = false,
+     .release_stalls = true,
+     .stays_whole = true,
+     .setting = &PooledKinds::managed},
     {.name = "mapped", .noun = "mapping", .spills = true},
     {.name = "array", .noun = "array"},
     measured_kind("stream", Leaks::if_growing),

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "allocator/options/options.hpp"
+#include "report/diagnosis/saving.hpp"
 #include "report/report.hpp"
 
 namespace cudapool {
@@ -13,6 +14,7 @@ struct Circumstances {
   std::map<int, Bytes> room;  // the most that the process can hold on each GPU that it pools on
   Bytes host_bytes = 0;
   Bytes pinned_cache_bytes = 0;  // the most idle pinned memory that is kept
+  Waits waits;
   bool captures_graphs = false;
   bool can_fence = true;
   bool can_pool = true;

@@ -10,7 +10,9 @@ report_sources += files(
   'libraries.cpp',
   'post_mortem.cpp',
   'python_code.cpp',
+  'saving.cpp',
   'site_ledger.cpp',
+  'speed_advice.cpp',
   'trend.cpp',
   'verdict.cpp',
 )

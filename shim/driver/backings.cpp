@@ -14,7 +14,9 @@ Grant ContextBacking::acquire(Bytes bytes) {
     return {to_status(result), to_address(pointer)};
   }
   CUdeviceptr pointer = 0;
-  const CUresult result = driver().cuMemAlloc_v2(&pointer, bytes);
+  const CUresult result = kind_ == Kind::managed
+                              ? driver().cuMemAllocManaged(&pointer, bytes, CU_MEM_ATTACH_GLOBAL)
+                              : driver().cuMemAlloc_v2(&pointer, bytes);
   return {to_status(result), Address{pointer}};
 }
 

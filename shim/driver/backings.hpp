@@ -5,7 +5,7 @@
 
 namespace cudapool {
 
-// Plain or pinned memory of one context.
+// Plain, pinned or managed memory of one context.
 class ContextBacking final : public Backing {
  public:
   ContextBacking(ContextHandle& context, Kind kind, unsigned flags)

@@ -71,6 +71,10 @@
   HOOK(cuMemAlloc_v2, mem_alloc)                                                                   \
   HOOK(cuMemAllocPitch_v2, mem_alloc_pitch)                                                        \
   HOOK(cuMemAllocManaged, mem_alloc_managed)                                                       \
+  HOOK(cuMemAdvise, mem_advise<&Driver::cuMemAdvise>)                                              \
+  HOOK(cuMemAdvise_v2, mem_advise<&Driver::cuMemAdvise_v2>)                                        \
+  HOOK(cuMemRangeGetAttribute, mem_range_get_attribute)                                            \
+  HOOK(cuMemRangeGetAttributes, mem_range_get_attributes)                                          \
   HOOK(cuMemFree_v2, mem_free)                                                                     \
   HOOK(cuMemAllocHost_v2, mem_alloc_host)                                                          \
   HOOK(cuMemHostAlloc, mem_host_alloc)                                                             \
@@ -183,7 +187,7 @@
   CALL(cuMemAddressReserve) CALL(cuMemGetAllocationGranularity) CALL(cuDeviceGetAttribute)         \
   CALL(cuMemAddressFree) CALL(cuDriverGetVersion) CALL(cuDeviceGetGraphMemAttribute)               \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxPushCurrent_v2) CALL(cuCtxPopCurrent_v2)    \
-  CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx)                                                     \
+  CALL(cuCtxWaitEvent) CALL(cuCtxFromGreenCtx) CALL(cuDeviceGetCount)                              \
   CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
   CALL(cuDeviceGetUuid_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)                                    \
   CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) CALL(cuStreamGetFlags) CALL(cuStreamIsCapturing)    \

@@ -8,6 +8,7 @@
 #include "shim/hooks/device.hpp"
 #include "shim/hooks/free.hpp"
 #include "shim/hooks/ipc.hpp"
+#include "shim/hooks/managed.hpp"
 #include "shim/hooks/mapped.hpp"
 #include "shim/hooks/memory_pools.hpp"
 #include "shim/hooks/newer_captures.hpp"

@@ -99,6 +99,7 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
       break;
   }
   process->allocator().cancel(claim);
+  if (claim.source->kind == Kind::managed) return CUDA_ERROR_NOT_SUPPORTED;
   return free_pooled(*process, Address{pointer}, stream);
 }
 

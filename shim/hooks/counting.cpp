@@ -142,8 +142,8 @@ CUresult take_counted(Process& process, Source& source, Bytes bytes, const Drive
                               .routine(source.kind)
                               .includes_next(source.account.forwarded_blocks()) &&
                           source.kind != Kind::mapped;
-  const Grant grant =
-      process.allocator().allocate(source, request, own_arena_choice(), std::cref(direct), on_host ? &spill : nullptr);
+  const Grant grant = process.allocator().allocate(source, request, own_arena_choice(),
+                                                   std::cref(direct), on_host ? &spill : nullptr);
   process.observer().allocation_ended();
   block = grant.address;
   if (grant.status == Status::ok && on_host && process.allocator().is_spilled(block)) {

@@ -44,10 +44,4 @@ CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width
   return result;
 }
 
-CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept {
-  return serve_into(
-      out, [&] { return driver().cuMemAllocManaged(out, bytes, flags); },
-      [&](const Direct& direct) { return serve(Slot::managed, bytes, direct); });
-}
-
 }  // namespace cudapool

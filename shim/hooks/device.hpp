@@ -1,4 +1,4 @@
-// Plain, pitched and managed device memory.
+// Plain and pitched device memory.
 #pragma once
 
 #include "shim/hooks/serve.hpp"
@@ -15,6 +15,5 @@ Pitched pitched(Bytes width, Bytes rows) noexcept;
 CUresult mem_alloc(CUdeviceptr* out, std::size_t bytes) noexcept;
 CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width, std::size_t rows,
                          unsigned element) noexcept;
-CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept;
 
 }  // namespace cudapool

@@ -37,8 +37,8 @@ CUresult wait_for_event(CUstream stream, CUevent event, const DriverCall& call) 
   const Point point = process != nullptr ? process->event_points().find(event) : Point{};
   const CUresult result = call();
   // Another thread may have recorded it again meanwhile.
-  if (result != CUDA_SUCCESS || point.stream == StreamId::none ||
-      process->timeline().capturing() || process->event_points().find(event) != point) {
+  if (result != CUDA_SUCCESS || point.stream == StreamId::none || process->timeline().capturing() ||
+      process->event_points().find(event) != point) {
     return result;
   }
   const KnownStream* known = process->streams().find_fast(stream);

@@ -1,5 +1,7 @@
 #include "shim/hooks/free.hpp"
 
+#include "shim/hooks/managed.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -37,16 +39,21 @@ CUresult wait_in_capture(Context& context) {
 }
 
 CUresult wait_for(Process& process, Context& context, bool may_fence) {
+  const bool fences = may_fence && process.options().free == FreeMode::fence;
   CUresult result = CUDA_SUCCESS;
   Timeline& timeline = process.timeline();
   const bool done = timeline.outside_capture([&] {
-    if (may_fence && fence(context)) return;
+    if (fences && fence(context)) return;
     const Stopwatch stopwatch{process.waiting()};
     const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
     const std::uint64_t work = issued_work.count();
-    result = synchronize(context.get());
+    const auto wait = [&] {
+      return context.shared_wait.join([&] { return synchronize(context.get()); });
+    };
+    const bool has_work = context.sound_at.load(std::memory_order_relaxed) != work;
+    result = has_work ? free_waits.time(may_fence, wait) : wait();
     if (result != CUDA_SUCCESS) return;
-    context.sound_at.store(work, std::memory_order_relaxed);
+    if (has_work) context.sound_at.store(work, std::memory_order_relaxed);
     if (closed != 0) timeline.finished(context.timeline_id(), closed);
   });
   return done ? result : wait_in_capture(context);
@@ -56,19 +63,18 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
 CUresult wait_for_users(Process& process, const Claim& claim) {
   Context& context = Context::of(*claim.source);
   const bool on_device = claim.source->kind == Kind::device;
-  const bool any_may_use = process.contexts().peers_unknown();
-  const bool shared = on_device && (any_may_use || context.has_peers());
-  const bool may_fence =
-      process.options().free == FreeMode::fence && on_device && !shared && !claim.exported;
-  const CUresult result = wait_for(process, context, may_fence);
-
+  // Every GPU can reach managed memory.
+  const bool is_managed = claim.source->kind == Kind::managed;
+  const bool any_may_use = is_managed || process.contexts().peers_unknown();
+  const bool shared = is_managed || (on_device && (any_may_use || context.has_peers()));
+  const CUresult result = wait_for(process, context, on_device && !shared && !claim.exported);
   if (result != CUDA_SUCCESS || !shared) return result;
 
   const Lifetimes::Hold hold{process.lifetimes()};
   CUresult peers = CUDA_SUCCESS;
   process.contexts().find_if([&](Context& peer) {
     // A peer that has failed runs nothing more.
-    if ((any_may_use || context.has_peer(peer)) &&
+    if (&peer != &context && (any_may_use || context.has_peer(peer)) &&
         wait_for(process, peer, false) == CUDA_ERROR_OUT_OF_MEMORY) {
       peers = CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -103,6 +109,13 @@ void read_before_pages_go(Process& process, const Claim& claim) {
   process.read_card(Gpu::of(claim.source->device), true);
 }
 
+// The driver's free would wait as well, and its time would then say nothing of what a pool saves.
+void wait_apart(Process& process, const Claim& claim) {
+  if (claim.forwarded.mapped().own_pool) return;
+  const Stopwatch stopwatch{process.waiting()};
+  process.timeline().outside_capture([&] { synchronize(Context::of(*claim.source).get()); });
+}
+
 CUresult free_block(CUdeviceptr pointer, Side side) {
   Process* process = Process::running();
   if (process == nullptr && Process::was_abandoned()) return CUDA_SUCCESS;
@@ -114,7 +127,10 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
     case Found::invalid:
       return note_refusal(*process, pointer, driver_free(bad_pointer, side));
     case Found::forwarded: {
-      if (claim.source->kind == Kind::managed) read_before_pages_go(*process, claim);
+      if (claim.source->kind == Kind::managed) {
+        wait_apart(*process, claim);
+        read_before_pages_go(*process, claim);
+      }
       const Stopwatch stopwatch{process->allocating()};
       const auto start = std::chrono::steady_clock::now();
       const CUresult result = driver_free(pointer, side);
@@ -131,8 +147,7 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
   // failing that, the block stays pending until its context has been waited for.
   const auto again = [&] { return to_status(await(*process, claim)); };
   const CUresult retried = process->with_room(std::cref(again));
-  if (retried != CUDA_ERROR_OUT_OF_MEMORY || side == Side::host ||
-      claim.source->kind == Kind::async) {
+  if (retried != CUDA_ERROR_OUT_OF_MEMORY || claim.source->kind != Kind::device) {
     return conclude(*process, claim, retried);
   }
   process->allocator().cancel(claim);
@@ -162,6 +177,10 @@ CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   if (result == CUDA_SUCCESS) {
     if (claim.found == Found::pooled && claim.source->is_spill()) {
       process.spilled_ranges().remove(claim.address, 1);
+    }
+    if (claim.found == Found::pooled && claim.source->kind == Kind::managed &&
+        !clear_marks(claim)) {
+      Allocator::discard(claim);
     }
     claim.from_cache = pytorch::is_cache_call();
     process.allocator().finish(claim);

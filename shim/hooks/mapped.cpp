@@ -62,8 +62,9 @@ CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
   };
   // A tile pool is for arrays, which can't lie on the host.
   const bool may_spill = properties->allocFlags.usage == 0;
-  const CUresult result = take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block,
-                                       may_spill ? DriverCall{std::cref(on_host)} : DriverCall{});
+  const CUresult result =
+      take_counted(*process, gpu->mapped_source(), bytes, std::cref(call), block,
+                   may_spill ? DriverCall{std::cref(on_host)} : DriverCall{});
   if (result == CUDA_SUCCESS) keep_books([&] { process->mappings().created(*out, block); });
   return result;
 }

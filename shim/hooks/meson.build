@@ -9,6 +9,7 @@ shim_sources += files(
   'free.cpp',
   'graphs.cpp',
   'ipc.cpp',
+  'managed.cpp',
   'mapped.cpp',
   'memory_pools.cpp',
   'newer_captures.cpp',

@@ -1,6 +1,7 @@
 // Idle memory is only borrowed: other calls get it when they need it, and queries count it as free.
 #pragma once
 
+#include "shim/driver/free_waits.hpp"
 #include "shim/process/process.hpp"
 
 namespace cudapool {
@@ -26,6 +27,7 @@ CUresult retrying(Arguments... arguments) noexcept {
 // The hook for any other call that waits for the GPU, and so may be the first to see a fault.
 template <auto entry, typename... Arguments>
 CUresult watching(Arguments... arguments) noexcept {
+  free_waits.end_gap();
   const CUresult result = (driver().*entry)(arguments...);
   Process* process =
       result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY ? Process::running() : nullptr;

@@ -30,10 +30,12 @@ Description describe_pointer(CUdeviceptr pointer) {
   const Found found =
       process->allocator().inspect(Address{pointer}, [&](const Block& block, const Source& source) {
         const bool in_pages = block.chunk->is_range() || source.is_spill();
-        const bool own =
-            !source.traits().stream_ordered && (in_pages || block.chunk->band != Band::small);
-        description = {true,     pointer, raw(block.address()), block.record, block.sync_memops,
-                       &source, in_pages, own};
+        const bool is_small =
+            block.chunk->band == Band::small || block.chunk->size() <= largest_small_block;
+        const bool own = !source.traits().stream_ordered && (in_pages || !is_small);
+        description = {
+            true,     pointer, raw(block.address()), block.record, block.marks.sync_memops, &source,
+            in_pages, own};
       });
   if (found == Found::invalid) description.to_ask = bad_pointer;
   if (found == Found::foreign) {
@@ -66,8 +68,8 @@ void correct_mapping(void* value, CUpointer_attribute attribute, const Descripti
 }
 
 void note_sync_memops(CUdeviceptr pointer, bool wanted) {
-  Process::running()->allocator().inspect(Address{pointer},
-                                          [&](Block& own, Source&) { own.sync_memops = wanted; });
+  Process::running()->allocator().inspect(
+      Address{pointer}, [&](Block& own, Source&) { own.marks.sync_memops = wanted; });
 }
 
 void* host_pointer_to_ask(const void* pointer) {
@@ -94,7 +96,9 @@ void correct(void* value, CUpointer_attribute attribute, const Description& bloc
     store(value, static_cast<void*>(Context::of(*block.source).get()));
   }
   // The flag may be a bool or an int, and the driver has just written 0 or 1 to its low byte.
-  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) store(value, block.sync_memops);
+  if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && !block.source->traits().stays_whole) {
+    store(value, block.sync_memops);
+  }
 }
 
 }  // namespace
@@ -143,6 +147,11 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   const Description block = describe_pointer(pointer);
   if (!block.pooled || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || value == nullptr) {
     return driver().cuPointerSetAttribute(value, attribute, block.to_ask);
+  }
+  // Its chunk has the flag for it, and will serve no other block.
+  if (block.source->traits().stays_whole) {
+    note_sync_memops(pointer, true);
+    return driver().cuPointerSetAttribute(value, attribute, pointer);
   }
   // The driver keeps the flag for the whole chunk, where a neighbour may need it: never clear it.
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;

@@ -10,7 +10,8 @@ void fill(Process& process, const Source& source, const Request& request,
           Address address) noexcept {
   // All ones read as NaN in every floating-point type, and as -1 or a huge index in an integer.
   const unsigned char byte = process.options().fill == Fill::poison ? 0xff : 0;
-  if (source.kind == Kind::managed) return;
+  // Filling would move every page to the card.
+  if (source.kind == Kind::managed && source.pool == nullptr) return;
   // A block from a memory pool of host memory exists only once its stream gets there.
   if (source.traits().on_host() && request.stream == StreamId::none) {
     std::memset(to_pointer(address), byte, request.bytes);
@@ -75,14 +76,14 @@ Grant serve(Process& process, Source& source, Request request, const Direct& dir
   return grant;
 }
 
-Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept {
+Grant serve(Slot slot, Bytes bytes, const Direct& direct, bool unpooled) noexcept {
   Process* process = bytes != 0 ? Process::start() : nullptr;
   if (process == nullptr) return direct();
   const Lifetimes::Hold hold{process->lifetimes()};
   Context* context = process->current_context();
   if (Source* source = context != nullptr ? context->owner().source(slot) : nullptr;
       source != nullptr) {
-    return serve(*process, *source, {bytes}, direct);
+    return serve(*process, *source, {.bytes = bytes, .unpooled = unpooled}, direct);
   }
   Grant grant = direct();
   const auto again = [&] { return (grant = direct()).status; };

@@ -40,10 +40,9 @@ inline Address try_serve(Process& process, Source* source, const Request& reques
 Address try_serve(Slot slot, Bytes bytes) noexcept;
 
 // The whole slow path. The caller holds Lifetimes.
-Grant serve(Process& process, Source& source, Request request,
-            const Direct& direct) noexcept;
+Grant serve(Process& process, Source& source, Request request, const Direct& direct) noexcept;
 // The same, from the current context.
-Grant serve(Slot slot, Bytes bytes, const Direct& direct) noexcept;
+Grant serve(Slot slot, Bytes bytes, const Direct& direct, bool unpooled = false) noexcept;
 
 // Adapts a driver call that writes a new pointer through `out` to `serve`.
 template <typename Pointer, typename Call, typename Serve>

@@ -32,8 +32,9 @@ bool lets_cache_empty_first(Process& process) noexcept {
 }
 
 CUresult refuse_on_spill(std::string_view what) noexcept {
-  return refuse_loudly(what, "the block has spilled to the host. It needs a larger card or limit, "
-                             "and CUDAPOOL_SPILL can't help it.");
+  return refuse_loudly(what,
+                       "the block has spilled to the host. It needs a larger card or limit, "
+                       "and CUDAPOOL_SPILL can't help it.");
 }
 
 }  // namespace cudapool

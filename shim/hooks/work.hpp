@@ -4,9 +4,11 @@
 #include <tuple>
 #include <type_traits>
 
+#include "shim/driver/free_waits.hpp"
 #include "shim/hooks/code.hpp"
 #include "shim/hooks/events.hpp"
 #include "shim/hooks/graphs.hpp"
+#include "shim/hooks/managed.hpp"
 
 namespace cudapool {
 
@@ -39,6 +41,12 @@ template <auto entry, typename First, typename... Rest>
     return wait_for_event(stream, std::get<CUevent>(std::tuple{rest...}), std::cref(call));
   } else if constexpr (is_among<CUfunction, First, Rest...>) {
     return use_code<entry>(0, first, rest...);
+  } else if constexpr (attaches<entry>) {
+    return attach<entry>(first, rest...);
+  } else if constexpr (prefetches<entry>) {
+    return prefetch<entry>(first, rest...);
+  } else if constexpr (prefetches_batch<entry>) {
+    return prefetch_batch<entry>(first, rest...);
   } else {
     return call();
   }
@@ -47,8 +55,14 @@ template <auto entry, typename First, typename... Rest>
 template <auto entry, DefaultStream meaning, typename... Arguments>
 CUresult issuing(Arguments... arguments) noexcept {
   CUstream stream = explicit_handle(stream_among(arguments...), meaning);
+  // Other work may wait for the GPU.
+  constexpr bool launches =
+      is_among<CUfunction, Arguments...> || is_among<CUgraphExec, Arguments...>;
+  if constexpr (!launches) free_waits.end_gap();
+  free_waits.note_stream(stream);
   issued_work.begin();
   const CUresult result = put_in_stream<entry>(stream, arguments...);
+  if constexpr (launches) free_waits.end_gap();
   issued_work.end(stream);
   return result;
 }

@@ -125,7 +125,8 @@ void Observers::observed(Device& device, Bytes free) noexcept {
 void Observers::granted(const Source& source) noexcept { record(&Recorder::granted, source); }
 
 void Observers::refused(const Source& source, bool by_its_pool) noexcept {
- record(&Recorder::refused, source, by_its_pool); }
+  record(&Recorder::refused, source, by_its_pool);
+}
 
 void Observers::added(Device& device, Usage usage) noexcept {
   const Gpu& gpu = Gpu::of(device);

@@ -53,7 +53,8 @@ class AllocatorCall {
 // Whether the call under way takes memory for PyTorch's cache, or gives some back.
 inline bool is_cache_call() noexcept { return AllocatorCall::under_way() && has_cache(); }
 
-// Set from a failed call of the cache until this thread's next tensor. By then it has emptied itself.
+// Set from a failed call of the cache until this thread's next tensor. By then it has emptied
+// itself.
 inline bool& cache_was_refused() noexcept {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local bool was = false;
   return was;

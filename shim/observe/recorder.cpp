@@ -81,7 +81,8 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   wait_until([&] { return pause_.load() != Pause::taken; }, longest_pause);
 }
 
-[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream, bool from_cache) noexcept {
+[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream,
+                                        bool from_cache) noexcept {
   const Event::Flag plain = from_cache ? Event::for_cache : Event::Flag{};
   const Event event{.action = Action::free,
                     .flags = stream != StreamId::none ? Event::ordered : plain,

@@ -59,7 +59,7 @@ Report identify_process(const Options& options) {
   report.ranks = place.ranks;
   report.command = own_command_line();
   report.settings = describe(options);
-  report.watching_only = !options.pools.device && !options.pools.async && !options.pools.pinned;
+  report.watching_only = !options.pools.any();
   return report;
 }
 

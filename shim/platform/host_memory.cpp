@@ -21,8 +21,9 @@ std::string start_of_file(const std::string& path) {
 Bytes size_in(const std::string& path, const std::string& label, Bytes if_missing) {
   const std::string text = start_of_file(path);
   const std::size_t found = text.find(label);
-  return found != std::string::npos ? std::strtoull(&text[found + label.size()], nullptr, 10) * 1_KiB
-                                    : if_missing;
+  return found != std::string::npos
+             ? std::strtoull(&text[found + label.size()], nullptr, 10) * 1_KiB
+             : if_missing;
 }
 
 // A limit on any group above the process's own binds it too. `marker` precedes the group's path.

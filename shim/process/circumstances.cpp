@@ -1,5 +1,6 @@
 #include "shim/process/circumstances.hpp"
 
+#include "shim/driver/free_waits.hpp"
 #include "shim/process/process.hpp"
 
 namespace cudapool {
@@ -17,11 +18,11 @@ Circumstances circumstances_of(Process& process) {
   const auto is_shared = [](const Context& context) { return context.has_peers(); };
   known.can_fence = driver().cuCtxRecordEvent && !process.contexts().peers_unknown() &&
                     process.contexts().find_if(is_shared) == nullptr;
+  known.waits = free_waits.sum();
   known.can_pool = !process.under_sanitizer();
   known.can_use_pages = !process.has_exported();
-  process.contexts().for_each_gpu([&](Gpu& gpu) {
-    known.can_use_pages = known.can_use_pages && gpu.can_map_pages();
-  });
+  process.contexts().for_each_gpu(
+      [&](Gpu& gpu) { known.can_use_pages = known.can_use_pages && gpu.can_map_pages(); });
   return known;
 }
 

@@ -28,8 +28,8 @@ bool is_under_sanitizer() {
 Settings settings_in_force() {
   Settings settings = read_settings(environ);
   PooledKinds& pools = settings.options.pools;
-  if (is_under_sanitizer() && (pools.device || pools.async || pools.pinned)) {
-    pools = {false, false, false};
+  if (is_under_sanitizer() && pools.any()) {
+    pools = {false, false, false, false};
     settings.warnings.emplace_back(
         "running under compute-sanitizer, so the pool steps aside: it would hide overruns");
   }
@@ -257,6 +257,7 @@ std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept 
     const Budget& card = gpu.device().budget();
     const Bytes before = card.held();
     for (Pool& pool : allocator_.pools()) {
+      // The driver evicts managed pages for a neighbour by itself.
       if (&pool.source().asked().budget != &card || timeline().capturing()) continue;
       allocator_.reclaimer().reclaim(pool, goal);
       observers_.trimmed(pool.source(), goal);
@@ -308,8 +309,12 @@ Report Process::gather(bool complete) {
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
+  const Circumstances circumstances = circumstances_of(*this);
+  for (PoolReport& pool : report.pools) {
+    pool.figures.avoided_seconds = seconds_saved_by_pool(pool.figures, circumstances.waits);
+  }
   observers_.add_to(report);
-  report.advice = advise(report, options(), circumstances_of(*this));
+  report.advice = advise(report, options(), circumstances);
   return report;
 }
 

@@ -43,12 +43,9 @@ Source* Context::source(Slot slot) noexcept try {
 
   const Kind kind = kind_of(slot);
   Backings backings;
-  if (slot == Slot::device) {
-    backings.chunks = &backings_[index].emplace(*this, kind, 0);
-    if (allocator_.options().maps_plain_blocks() &&
-        gpu_.can_map_pages()) {
-      backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
-    }
+  if (slot <= Slot::managed) backings.chunks = &backings_[index].emplace(*this, kind, 0);
+  if (slot == Slot::device && allocator_.options().maps_plain_blocks() && gpu_.can_map_pages()) {
+    backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
   }
   if (slot >= Slot::pinned) {
     backings.chunks =

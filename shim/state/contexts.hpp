@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/neighbours.hpp"
+#include "shim/driver/shared_wait.hpp"
 #include "shim/state/gpu.hpp"
 
 namespace cudapool {
@@ -31,9 +32,10 @@ class Context : public ContextHandle {
  public:
   Context(Allocator& allocator, Gpu& gpu) : allocator_{allocator}, gpu_{gpu} {}
 
-  // The context that `source`, a pooled plain or pinned one, belongs to.
+  // The context that `source`, a plain, managed or pooled pinned one, belongs to.
   static Context& of(const Source& source) {
-    return static_cast<Context&>(static_cast<ContextBacking*>(source.asked().backings.chunks)->context());
+    return static_cast<Context&>(
+        static_cast<ContextBacking*>(source.asked().backings.chunks)->context());
   }
 
   [[nodiscard]] Gpu& gpu() const { return gpu_; }
@@ -51,7 +53,8 @@ class Context : public ContextHandle {
   // Null if the host is out of memory.
   Source* source(Slot slot) noexcept;
 
-  // Null unless cudaMalloc blocks come from pages or may spill, and `source` has been called for them.
+  // Null unless cudaMalloc blocks come from pages or may spill, and `source` has been called for
+  // them.
   [[nodiscard]] MappedPages* pages() { return pages_ ? &*pages_ : nullptr; }
 
   // The contexts that have peer access to this one's memory.
@@ -65,6 +68,7 @@ class Context : public ContextHandle {
   std::atomic<bool> suspect{false};
   // The count of issued work before the last wait that succeeded, or 0.
   std::atomic<std::uint64_t> sound_at{0};
+  SharedWait shared_wait;
   // A kernel's stack as it was last seen, or 0, and a heap that was asked for and not yet taken.
   std::atomic<Bytes> stack_limit{0};
   std::atomic<Bytes> heap_to_come{0};

@@ -112,7 +112,8 @@ Bytes Gpu::host_room(Bytes spilled) {
   driver().cuDriverGetVersion(&version);
   if (!can_map_pages_ || version < first_version) return 0;
   const Bytes usable = allocator_.host_budget().total();
-  return minus_or_zero(host_bytes_to_be_had(minus_or_zero(usable, spilled)), ram_left_alone(usable));
+  return minus_or_zero(host_bytes_to_be_had(minus_or_zero(usable, spilled)),
+                       ram_left_alone(usable));
 }
 
 Usage Gpu::usage() {

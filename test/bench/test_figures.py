@@ -65,7 +65,7 @@ class ExitStatus(unittest.TestCase):
     def test_a_wrong_result_fails_the_run_unless_it_is_a_peers(self):
         self.assertEqual(
             [a.name for a in catalogue.ALLOCATORS if not self.status((a.name, "wrong result; 0"))],
-            ["rmm-pool", "rmm-arena", "cub"],
+            ["rmm-pool", "rmm-arena", "cub", "managed-rmm"],
         )
 
     def test_any_other_failure_fails_it(self):
@@ -98,7 +98,7 @@ class Page(unittest.TestCase):
         page.render(winning(), {"bare": Figure(1, 0)}, self.page)
         self.assertEqual(
             re.findall(r"^### (\S+ \S+ \S+)", self.page.read_text(encoding="utf-8"), re.M),
-            ["ms for ten", *["ms for a"] * 2, *["µs to allocate"] * 3, "Hardware and commands"],
+            ["ms for ten", *["ms for a"] * 3, *["µs to allocate"] * 3, "Hardware and commands"],
         )
 
     def test_names_and_errors_stay_text(self):

@@ -8,7 +8,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from rig import CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, total
+from rig import BUILD, CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, total
 
 
 class Usage(Case):
@@ -135,6 +135,43 @@ class Compare(Case):
         done = self.call(CUDAPOOL, "compare", "--limit=8M", "sh", "-c", script, STEPS, status=1)
         self.assertIn("too little", done.stderr)
         self.assertIn("exited with status 5 under the pool", done.stderr)
+
+
+class CompareSettings(Case):
+    # A script stands in for a program on which each setting has a known effect.
+    def compare(self, script, *flags, steps="churn=50"):
+        arguments = ("compare", "--try", *flags, "sh", "-c", f'"$0" {steps}; {script}', STEPS)
+        return self.call(CUDAPOOL, *arguments).stdout
+
+    def test_the_best_setting_comes_with_its_risk(self):
+        script = 'echo result; echo $$; [ "$CUDAPOOL_FREE" = fence ] || sleep 0.3'
+        text = self.compare(script, "--runs=3")
+        self.assertRegex(text, r"fence +3 .* same where steady")
+        self.assertRegex(text, r"Best: CUDAPOOL_FREE=fence, .*\n +The risk: cudaFree no longer")
+
+    def test_a_setting_that_changes_the_output_or_fails_is_never_the_best(self):
+        script = (
+            'echo "$CUDAPOOL_FREE"; [ -z "$CUDAPOOL_BACKING" ] || exit 4; '
+            '[ -n "$CUDAPOOL_FREE" ] || sleep 0.3'
+        )
+        result = json.loads(self.compare(script, "--runs=3", "--json"))
+        outcomes = {one["name"]: (one["output"], one["failure"]) for one in result["tried"]}
+        expected = {
+            "pooled": ("same", ""),
+            "fence": ("different", ""),
+            "pages": ("unknown", "exited with status 4"),
+        }
+        self.assertEqual((outcomes, result["best"]), (expected, ""))
+
+    def test_a_program_that_prints_nothing_is_not_said_to_print_the_same(self):
+        self.assertRegex(self.compare("", "--runs=1"), r"pooled .* unknown")
+
+    def test_only_settings_that_apply_are_tried(self):
+        self.assertIn("No other setting applies", self.compare("", "--runs=1", steps="keep=1"))
+        scenes = BUILD / "test/sites/scenes"
+        arguments = ("compare", "--try", "--runs=1", "--json", scenes, "cycling", "managed")
+        _, managed = json.loads(self.call(CUDAPOOL, *arguments).stdout)["tried"]
+        self.assertEqual(managed["setting"], "CUDAPOOL_POOLS=device,async,pinned,managed")
 
 
 class Doctor(Case):

@@ -10,7 +10,7 @@ conformance_rig = static_library('conformance_rig',
 conformance_cases = static_library('conformance_cases',
   'allocation_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
   'errors_test.cpp', 'giving_back_test.cpp', 'graphs_test.cpp', 'implicit_order_test.cpp',
-  'memory_pools_test.cpp', 'pointers_test.cpp', 'pressure_test.cpp', 'process_test.cpp',
+  'managed_test.cpp', 'memory_pools_test.cpp', 'pointers_test.cpp', 'pressure_test.cpp', 'process_test.cpp',
   'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp',
   kwargs: conformance_build)
 
@@ -51,6 +51,12 @@ endforeach
 test('conformance, preloaded with pages, two simulated GPUs', conformance_on_sim['shared'],
   env: conformance_ways['preloaded']['env'] +
     {'LD_LIBRARY_PATH': sim_folder, 'CUDASIM_DEVICES': '2', 'CUDAPOOL_BACKING': 'pages'},
+  depends: [sim_runtime, libcudapool],
+  suite: ['conformance', 'one-thread'],
+  timeout: 180)
+
+test('conformance, with managed memory pooled', conformance_on_sim['static'],
+  env: conformance_ways['preloaded']['env'] + {'LD_LIBRARY_PATH': sim_folder, 'CUDAPOOL_POOLS': 'all'},
   depends: [sim_runtime, libcudapool],
   suite: ['conformance', 'one-thread'],
   timeout: 180)

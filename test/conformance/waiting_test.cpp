@@ -1,4 +1,7 @@
 // Which calls wait for the GPU, and which must not.
+#include <atomic>
+#include <thread>
+
 #include "test/conformance/rig/streams.hpp"
 
 namespace conformance {
@@ -23,6 +26,28 @@ GPU_CASE("a free waits for another thread's per-thread stream", "[waiting]") {
   MUST(cudaMemsetAsync(block, 1, KiB, cudaStreamPerThread));
   on_another_thread([&] { SUCCEEDS(cudaFree(block)); });
   CHECK(hold.over());
+}
+
+GPU_CASE("frees on many threads at once each wait for their own thread's work", "[waiting]") {
+  std::atomic<int> early{0};
+  const auto churn = [&early](cudaStream_t stream) {
+    std::atomic<int> finished{0};
+    const auto finish = [](void* count) { ++*static_cast<std::atomic<int>*>(count); };
+    for (int round = 1; round <= 100; ++round) {
+      void* block = nullptr;
+      const bool is_done = cudaMalloc(&block, KiB) == cudaSuccess &&
+                           cudaLaunchHostFunc(stream, finish, &finished) == cudaSuccess &&
+                           cudaFree(block) == cudaSuccess && finished == round;
+      early += is_done ? 0 : 1;
+    }
+    cudaStreamSynchronize(stream);
+  };
+  const std::vector<Stream> streams(4);
+  std::vector<std::thread> threads;
+  threads.reserve(streams.size());
+  for (cudaStream_t stream : streams) threads.emplace_back(churn, stream);
+  for (std::thread& thread : threads) thread.join();
+  CHECK(early == 0);
 }
 
 GPU_CASE("work queued before a free never reaches the block's next owner", "[waiting]") {

@@ -28,8 +28,9 @@ inline CUdeviceptr address_of(const void* pointer) {
 constexpr std::size_t page = 2 << 20;
 
 // The bare run has the same variables, and so takes the same steps.
-inline bool may_export() { return 
- std::getenv("CUDAPOOL_BACKING") == nullptr && std::getenv("CUDAPOOL_SPILL") == nullptr; }
+inline bool may_export() {
+  return std::getenv("CUDAPOOL_BACKING") == nullptr && std::getenv("CUDAPOOL_SPILL") == nullptr;
+}
 
 inline std::size_t whole_pages(std::size_t bytes) { return (bytes + page - 1) / page * page; }
 

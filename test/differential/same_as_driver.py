@@ -16,11 +16,11 @@ SETTINGS = [
     # A live block pins the whole reserve, so that must fit in the 5% that the program leaves.
     {"CUDAPOOL_SIZE": "2%"},
     {"CUDAPOOL_CACHE": "16M", "CUDAPOOL_PINNED_CACHE": "0"},
-    {"CUDAPOOL_DECAY": "10ms"},
+    {"CUDAPOOL_DECAY": "10ms", "CUDAPOOL_POOLS": "all"},
     {"CUDAPOOL_BACKING": "pages"},
     {"CUDAPOOL_BACKING": "pages", "CUDAPOOL_FREE": "fence", "CUDAPOOL_DECAY": "10ms"},
     {"CUDAPOOL_POOLS": "none"},
-    {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all"},
+    {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all", "CUDAPOOL_POOLS": "all"},
     {"CUDAPOOL_FILL": "zero"},
     {"CUDAPOOL_TRACE": "calls.trace", "CUDAPOOL_TRACE_LIMIT": "1M"},
 ]

@@ -12,6 +12,7 @@ import card
 import compressor
 import pages
 import running_out
+import saving
 import tensors
 import training
 from process import Failure, Process, require
@@ -206,6 +207,7 @@ PARTS = {
     "spill": lambda: {
         "a long batch": partial(running_out.spikes, workload("spike"), PACK / "partner", LIBRARY)
     },
+    "saving": lambda: {"the report on speed": partial(saving.check, PACK, LIBRARY)},
     "stress": lambda: {"32 threads": stress},
     "decay": lambda: {"a second process": decay},
 }

@@ -35,12 +35,14 @@ compile frames_shared frames.cu -cudart shared
 compile frames_per_thread frames.cu --default-stream per-thread
 compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
 compile traced_job ../../trace/job.cpp
+compile demo ../../../tools/demo/edges.cpp -I"$root" "$root/tools/demo/stages_gpu.cu"
 for name in fill overrun partner stress tenant; do compile "$name" "$name.cu"; done
 
 if [[ -f $build/shim/libcudapool.so ]]; then
   ninja -C "$build" shim/libcudapool.so tools/cudapool
   strip -o "$pack/cudapool" "$build/tools/cudapool"
   strip -o "$pack/libcudapool.so" "$build/shim/libcudapool.so"
+  "$root/scripts/bench" --build-only "$pack/bench" --arch "${ARCH:-sm_90}" --library "$pack/libcudapool.so"
   # Built as a user who hunts a leak would, and not stripped.
   compressor=$root/test/gpu/programs/compressor.cu
   if [[ ! $pack/compressor_linked -nt $compressor ]]; then

@@ -4,6 +4,7 @@
 # LOGS names the folder for logs (default: DIR/logs). With no part named, all run:
 #   bare, pooled  the conformance suite, on the runtimes in DOORS (default: "shared static")
 #   pages         the same with CUDAPOOL_BACKING=pages
+#   all           the same with CUDAPOOL_POOLS=all
 #   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
 #   programs      nvcc's three ways to build, and the driver API
 #   frameworks    PyTorch, CuPy, Numba and JAX, on their own caches and on others
@@ -21,6 +22,7 @@
 #   partner       another process gets what this one has freed
 #   spill         a long batch spills, and training goes on as before
 #   spilled       the conformance suite, with every block on the host
+#   saving        the time that a report says was saved, and that its advice promises
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
 #   trace         replay and tune say what a live run does
@@ -32,8 +34,8 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled pages older programs frameworks sharing sanitizer leaks advice card managed tensors cost
-  resnet async fill partner spill spilled stress decay trace)
+parts=(bare pooled pages all older programs frameworks sharing sanitizer leaks advice card managed tensors cost
+  resnet async fill partner spill spilled saving stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -67,7 +69,7 @@ conformance() {
   rm -f "$scratch"/*.out
   for door in $doors; do
     for filter in '[allocation],[driver],[errors],[pointers],[waiting],[streams],[pools],[graphs]' \
-      '[contexts],[devices],[sharing]' '[faults],[exit]' '[reset]' '[process]' '[decay]'; do
+      '[contexts],[devices],[sharing],[managed]' '[faults],[exit]' '[reset]' '[process]' '[decay]'; do
       conformance_group "$door" "$filter" "$@" &
     done
   done
@@ -83,6 +85,7 @@ run_part() {
     bare) conformance "${DOORS:-shared static}" ;;
     pooled) conformance "${DOORS:-shared static}" "${preloaded[@]}" ;;
     pages) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_BACKING=pages ;;
+    all) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_POOLS=all ;;
     spilled)
       conformance_group static '[allocation],[pointers],[streams],[waiting]' "${preloaded[@]}" \
         CUDAPOOL_LIMIT=1M CUDAPOOL_SPILL=16G

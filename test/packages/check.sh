@@ -78,6 +78,12 @@ read -ra compiler <<<"${CC:-cc}"
 LD_LIBRARY_PATH=${library%/*} "$root/scripts/sim" ./linked
 
 if [[ $1 == wheel ]]; then
+  notices=$prefix/share/doc/cudapool/THIRD-PARTY-NOTICES.txt
+  for words in 'Boost Software License' 'Victor Zverovich' 'Niels Lohmann' 'University of Cincinnati' \
+    'Free Software Foundation' 'Redistributions in binary form' 'RUNTIME LIBRARY EXCEPTION' 'Dan Vanderkam'; do
+    grep -qi "$words" "$notices" || fail "the wheel's notices lack '$words'"
+  done
+  ! grep 'has no notice' "$notices" || fail "a library in the wheel has no notice"
   newest=$(readelf --version-info "$library" "$cudapool" | grep -Eo 'GLIBC_[0-9.]+' | sort -V | tail -n 1)
   printf '%s\n' "$newest" GLIBC_2.28 | sort --version-sort --check || fail "the wheel needs $newest"
   if readelf --dynamic "$library" "$cudapool" | grep -E 'RPATH|RUNPATH|libstdc\+\+'; then

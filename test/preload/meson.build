@@ -1,5 +1,5 @@
 preload_cases = static_library('preload_cases',
-  'fence_test.cpp', 'neighbours_test.cpp', 'pooled_run.cpp', 'serving_test.cpp', 'settings_test.cpp',
+  'fence_test.cpp', 'managed_test.cpp', 'neighbours_test.cpp', 'pooled_run.cpp', 'serving_test.cpp', 'settings_test.cpp',
   'surprises_test.cpp',
   dependencies: conformance_build['dependencies'] + [json],
   override_options: conformance_build['override_options'])

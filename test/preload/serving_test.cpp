@@ -11,9 +11,9 @@ namespace {
 
 std::uint64_t driver_allocations() {
   std::uint64_t sum = 0;
-  for (const char* name : {"cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync",
-                           "cuMemAllocFromPoolAsync", "cuMemAllocHost", "cuMemHostAlloc",
- "cuMemCreate"}) {
+  for (const char* name :
+       {"cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemAllocFromPoolAsync",
+        "cuMemAllocHost", "cuMemHostAlloc", "cuMemCreate"}) {
     sum += cudasim_calls(name);
   }
   return sum;

@@ -8,7 +8,8 @@
 
 namespace cudapool::sim {
 
-// Each login session has cards of its own, so tests that run at once are not each other's neighbours.
+// Each login session has cards of its own, so tests that run at once are not each other's
+// neighbours.
 inline std::array<char, 16> device_uuid(int ordinal) {
   std::array<char, 16> uuid{"cudasim-"};
   const pid_t session = getsid(0);

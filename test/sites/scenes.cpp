@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdio>
@@ -115,6 +116,9 @@ void cycling() {
       cudaMallocAsync(&block, 100 * mib, nullptr);
       cudaFreeAsync(block, nullptr);
       cudaDeviceSynchronize();
+    } else if (kind == "managed") {
+      cudaMallocManaged(&block, 8 * mib);
+      cudaFree(block);
     } else {
       cudaHostAlloc(&block, 8 * mib, kind == "pinned" ? 0 : cudaHostAllocWriteCombined);
       cudaFreeHost(block);
@@ -123,11 +127,17 @@ void cycling() {
 }
 
 void waiting() {
-  const auto kernel = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds{1}); };
+  const auto says = [](const char* word) { return std::ranges::count(words, word) != 0; };
+  const auto work = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds{1}); };
+  std::array<cudaStream_t, 2> streams{};
+  for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   for (int round = 0; round < 120; ++round) {
-    char* block = take(mib);
-    cudaLaunchHostFunc(nullptr, kernel, nullptr);
+    char* block = round == 0 || !says("no frees") ? take(mib) : nullptr;
+    cudaStream_t stream = streams.at(says("two streams") ? round % 2 : 0);
+    cudaLaunchHostFunc(stream, work, nullptr);
     cudaFree(block);
+    if (says("waits anyway")) cudaStreamSynchronize(stream);
+    if (says("host works")) work(nullptr);
   }
 }
 

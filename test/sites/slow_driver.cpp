@@ -16,6 +16,10 @@ CUresult slowly(const char* name, Arguments... arguments) {
 
 CUresult cuMemAlloc_v2(CUdeviceptr* out, size_t bytes) { return slowly(__func__, out, bytes); }
 
+CUresult cuMemAllocManaged(CUdeviceptr* out, size_t bytes, unsigned flags) {
+  return slowly(__func__, out, bytes, flags);
+}
+
 CUresult cuMemHostAlloc(void** out, size_t bytes, unsigned flags) {
   return slowly(__func__, out, bytes, flags);
 }

@@ -99,13 +99,30 @@ class Settings(Advised):
         return sum(map(int, re.findall(r"cuCtxSynchronize\w* (\d+)", counts)))
 
     def test_fences_end_the_waits(self):
-        self.scene("waiting")
+        self.scene("waiting", "host works")
         self.assertGreaterEqual(self.waits(), ROUNDS)
-        self.scene("waiting", **settings_in(self.advice))
+        self.scene("waiting", "host works", **settings_in(self.advice))
         self.assertEqual((self.waits(), self.advice), (0, ""))
 
+    def test_no_fence_is_advised_where_the_host_could_not_use_the_time(self):
+        for words in ((), ("host works", "waits anyway"), ("host works", "two streams")):
+            with self.subTest(words):
+                self.assertGreater(self.scene("waiting", *words)["waiting_seconds"], 0.1)
+                self.assertEqual(self.advice, "")
+
+    def test_the_managed_pool_spares_the_driver(self):
+        before = self.scene("cycling", "managed")
+        self.assertRegex(self.advice, "^Add managed to CUDAPOOL_POOLS.*would not be zero")
+        after = self.scene("cycling", "managed", CUDAPOOL_POOLS="device,async,pinned,managed")
+        self.assert_driver_is_spared(before, after)
+        self.assertIn("The pool saved about", self.done.stderr)
+
+    def test_a_program_that_seldom_allocates_is_told_so(self):
+        self.scene("waiting", "host works", "no frees")
+        self.assertIn("spends too little time allocating", self.done.stderr)
+
     def test_no_fence_is_advised_to_a_driver_that_has_none(self):
-        self.scene("waiting", CUDASIM_DRIVER_VERSION="12020")
+        self.scene("waiting", "host works", CUDASIM_DRIVER_VERSION="12020")
         self.assertEqual((self.advice, self.waits() >= ROUNDS), ("", True))
 
     def test_all_stacks_give_every_leak_a_site(self):

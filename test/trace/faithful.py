@@ -81,6 +81,10 @@ class Faithful(unittest.TestCase):
         self.assert_replays(job, CUDAPOOL_BACKING="pages")
         self.assert_replays(job, CUDAPOOL_BACKING="pages", CUDAPOOL_LIMIT="160M")
 
+    def test_pooled_managed_memory_replays_exactly(self):
+        live = self.assert_replays("3 4000 plain async corners", CUDAPOOL_POOLS="all")
+        self.assertLess(live["managed"]["driver_allocations"], live["managed"]["allocations"])
+
     def test_a_run_that_only_watched_foretells_the_pooled_one(self):
         job = "7 1500 plain pinned"
         _, trace = self.live(job, CUDAPOOL_POOLS="none", **TIMELESS)

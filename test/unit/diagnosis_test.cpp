@@ -300,23 +300,32 @@ TEST_CASE("advice is given only where it would help") {
   figures.frees = 1000;
   figures.peak_live_bytes = 900_MiB;
   figures.driver_seconds = 2;
+  figures.acquiring_seconds = 1;
+  figures.peak_reserved_bytes = 1_GiB;
   Options options;
   Circumstances circumstances;
   circumstances.room[0] = 1_GiB;
   const auto advice = [&] { return advise(report, options, circumstances); };
-  using Lines = std::vector<std::string>;
   CHECK(advice().empty());
 
-  report.waiting_seconds = 0.6;
-  CHECK(advice() == Lines{"Try CUDAPOOL_FREE=fence: 6% of the run was spent waiting in cudaFree."});
+  report.waiting_seconds = 9;
+  CHECK(advice().empty());
+  circumstances.waits = {.count = 1000, .crowded = 500, .usable_seconds = 0.6};
+  CHECK(advice().empty());
+  circumstances.waits.crowded = 10;
+  CHECK(advice().at(0).starts_with("Try CUDAPOOL_FREE=fence: it would save about 6% of the run"));
   circumstances.can_fence = false;
   CHECK(advice().empty());
   circumstances.can_fence = true;
   options.free = FreeMode::fence;
   CHECK(advice().empty());
 
-  figures.driver_frees = 500;
-  CHECK(advice().at(0).starts_with("Try CUDAPOOL_SIZE=1G: 20% of the run"));
+  figures.driver_frees = 5000;
+  figures.acquired_bytes = 2000_GiB;
+  options.free = FreeMode::wait;
+  REQUIRE(advice().size() == 1);
+  CHECK(advice().at(0).starts_with("Try CUDAPOOL_SIZE=1G: it would save about 20% of the run"));
+  options.free = FreeMode::fence;
   circumstances.room[1] = 1000_MiB;
   CHECK(advice().empty());
   options.pools.device = false;

@@ -224,8 +224,7 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
   std::atomic<int> usage_readings{0};
 
   Address serve(Source& source, const Request& request, ArenaChoice& own) {
-    return allocator
-        ->allocate(source, request, own, [&] { return acquire(request.bytes); })
+    return allocator->allocate(source, request, own, [&] { return acquire(request.bytes); })
         .address;
   }
   void reclaim(const Source& source, const Reclaimer::Goal& goal = {.spares_reserve = true}) {

@@ -365,17 +365,28 @@ TEST_CASE("a context's end drops its blocks, which count as never freed") {
   CHECK(machine.allocator->claim(block, Side::device).found == Found::foreign);
 }
 
-TEST_CASE("time avoided counts only the allocations that would have needed new pages") {
+TEST_CASE("the driver is spared new pages only where it would have needed them") {
   FakeMachine machine{16_GiB};
-  auto& stream = machine.add_stream();
   machine.malloc(512);
   for (int round = 0; round < 11; ++round) {
     machine.free(machine.malloc(8_MiB));
     machine.free(machine.malloc(4_KiB));
-    machine.free_on(machine.malloc_on(8_MiB, stream), stream);
   }
-  CHECK(machine.figures().avoided_seconds == Approx(0.010));
-  CHECK(machine.figures(Kind::async).avoided_seconds == 0);
+  const Spared spared = machine.figures().spared;
+  CHECK(spared.mappings == 10);
+  CHECK(spared.mapped_bytes == 80_MiB);
+  CHECK(spared.other_blocks == 11);
+}
+
+TEST_CASE("the driver's async pool would grow again only after the program has waited") {
+  const bool waits = GENERATE(false, true);
+  FakeMachine machine{16_GiB};
+  auto& stream = machine.add_stream();
+  for (int round = 0; round < 11; ++round) {
+    machine.free_on(machine.malloc_on(64_MiB, stream), stream);
+    if (waits) machine.synchronize(stream);
+  }
+  CHECK(machine.figures(Kind::async).spared.mapped_bytes == (waits ? 640_MiB : 0));
 }
 
 TEST_CASE("the shape at the peak is that of the peak, not of the exit") {

@@ -39,7 +39,7 @@ TEST_CASE("the text report answers its questions in order") {
         R"(cudapool: ./stitch (pid 4121), 12.4 s, GPU 0 Example GPU
           allocations  from cache  peak live  peak reserved  live at exit
   device       48,210       99.9%   1.92 GiB       2.00 GiB      1.33 GiB
-  Time: 100 ms allocating, 800 ms waiting for the GPU in cudaFree; an estimated 3.75 s of driver calls avoided
+  The pool saved about 3.75 s in the driver's allocator.
   At the peak: 80.0 MiB idle in 7 holes, the largest 40.0 MiB (fragmentation 50%)
     ###+.|##.
   At exit: 4.00 MiB idle in 1 hole (fragmentation 0%), 4.00 MiB stranded
@@ -57,7 +57,7 @@ TEST_CASE("a report that only watched says what the driver's allocator cost") {
   report.pools[0].figures.driver_seconds = 3.1;
   const std::string text = to_text(report);
   CHECK(contains(text, "the driver's allocator took 3.10 s in 65 calls (25.0% of the run)"));
-  CHECK_FALSE(contains(text, "avoided"));
+  CHECK_FALSE(contains(text, "saved"));
 }
 
 TEST_CASE("blocks that a reset took away count as never freed") {

@@ -146,14 +146,16 @@ TEST_CASE("much pending memory gets one event, not one for each free") {
   CHECK(machine.events == 1);
 }
 
-TEST_CASE("a full card maps the pages that a busy stream has freed again, and never blocks the host") {
+TEST_CASE(
+    "a full card maps the pages that a busy stream has freed again, and never blocks the host") {
   FakeMachine machine{1_GiB};
   auto& stream = machine.add_stream();
   auto& taker = GENERATE(true, false) ? stream : machine.add_stream();
   std::vector<Address> blocks(10);
   for (Address& block : blocks) block = machine.malloc_on(100_MiB, stream);
   ++stream.queued;
-  for (std::size_t index = 0; index < blocks.size(); index += 2) machine.free_on(blocks[index], stream);
+  for (std::size_t index = 0; index < blocks.size(); index += 2)
+    machine.free_on(blocks[index], stream);
   const Address large = machine.malloc_on(480_MiB, taker);
   CHECK(machine.has_memory(large, 480_MiB));
   CHECK(machine.has_memory(blocks[0], 1000_MiB));

@@ -23,7 +23,8 @@ Workload find_workload(const std::string& kind) {
       {"pinned_pair", pinned_pair}, {"churn", churn},
       {"handoff", handoff},         {"replay", replay},
       {"pipeline", pipeline},       {"interleaved", interleaved},
-      {"staging", staging},         {"video", video}};
+      {"staging", staging},         {"video", video},
+      {"managed", managed}};
   const auto found = workloads.find(kind);
   if (found == workloads.end()) throw std::runtime_error("unknown workload " + kind);
   return found->second;
@@ -44,11 +45,13 @@ void run_cell(Allocator& allocator, Streams& streams, const std::string& descrip
   cell.budget = std::stod(cell.text("budget"));
   alarm(static_cast<unsigned>(cell.number("timeout")));  // the signal ends a hung process
   const Stopwatch watch;
+  const std::size_t jobs_before = jobs_run;
   const Measurement measured = find_workload(kind)(cell);
   synchronize();
   std::printf("{");
   print_samples("times", measured.times);
   print_samples("tails", measured.tails);
+  std::printf("\"jobs\": %zu, ", jobs_run - jobs_before);
   std::printf("\"partial\": %s, \"seconds\": %.3f}\n", measured.partial ? "true" : "false",
               watch.seconds());
   std::fflush(stdout);

@@ -1,33 +1,63 @@
 // cudapool compare
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
-#include <algorithm>
-#include <memory>
-
-#include "allocator/options/spelling.hpp"
 #include "report/json_writer.hpp"
+#include "report/totals.hpp"
 #include "report/units.hpp"
+#include "tools/command/contest.hpp"
 #include "tools/command/job.hpp"
-#include "tools/command/launch.hpp"
-#include "tools/command/open_file.hpp"
 #include "tools/command/option_flags.hpp"
 #include "tools/command/output_guard.hpp"
 #include "tools/command/terminal.hpp"
-#include "tools/command/verdict.hpp"
 
 namespace cudapool {
 namespace {
 
 constexpr int default_runs = 5;
 
+// A pooled contestant beside the bare one.
+struct Outcome {
+  Contestant contestant;
+  Sameness output = Sameness::unknown;
+};
+
 struct Comparison {
   Timings bare;
   Timings pooled;
   Report figures;  // of the last pooled run
   Verdict verdict = Verdict::unclear;
+  // With --try: the user's own settings, and then each other.
+  std::vector<Outcome> outcomes{};
 };
+
+std::string output_word(const Outcome& outcome) {
+  constexpr std::array words{"same", "same where steady", "different", "unknown"};
+  return words.at(static_cast<std::size_t>(outcome.output));
+}
+
+// Null unless another setting is clearly faster than both the user's and the driver, and is sound.
+const Contestant* best_of(const Comparison& comparison) {
+  const Contestant* best = nullptr;
+  for (const auto& [contestant, output] : comparison.outcomes) {
+    const bool gains = contestant.failure.empty() && output != Sameness::different &&
+                       judge(comparison.pooled, contestant.timings) == Verdict::faster &&
+                       judge(comparison.bare, contestant.timings) == Verdict::faster;
+    if (gains && (best == nullptr || contestant.timings.median() < best->timings.median()))
+      best = &contestant;
+  }
+  return best;
+}
+
+void json_fields(auto& field, Outcome& outcome) {
+  Contestant& contestant = outcome.contestant;
+  field("name", contestant.name);
+  field("setting", contestant.setting);
+  field("seconds", contestant.timings.seconds);
+  field.derived("peak_reserved_bytes", sum_of_pools(contestant.figures).peak_reserved_bytes);
+  field.derived("output", output_word(outcome));
+  field("failure", contestant.failure);
+  field("risk", contestant.risk);
+}
 
 void json_fields(auto& field, Comparison& comparison) {
   constexpr std::array names{"faster", "slower", "unclear"};
@@ -38,73 +68,31 @@ void json_fields(auto& field, Comparison& comparison) {
   field.derived("speedup", comparison.bare.median() / comparison.pooled.median());
   field("bare_seconds", comparison.bare.seconds);
   field("pooled_seconds", comparison.pooled.seconds);
+  const Contestant* best = best_of(comparison);
+  field("tried", comparison.outcomes);
+  field.derived("best", best != nullptr ? best->setting : "");
   field("report", comparison.figures);
 }
 
-void show_end_of(int log) {
-  constexpr off_t most_bytes = 2000;
-  std::string text(most_bytes, '\0');
-  const off_t start = std::max<off_t>(lseek(log, 0, SEEK_END) - most_bytes, 0);
-  text.resize(std::max<ssize_t>(pread(log, text.data(), text.size(), start), 0));
-  Screen screen({});
-  for (const std::string_view line : split(text, "\n")) screen.line("  | " + std::string(line));
-  print(stderr, screen.text());
-}
-
-// Every run must get the same input: a file again from where it stood, or else nothing.
-class RepeatedInput {
- public:
-  [[nodiscard]] int rewound() const {
-    const bool is_file = isatty(STDIN_FILENO) == 0 && lseek(STDIN_FILENO, start_, SEEK_SET) >= 0;
-    return is_file ? -1 : nothing_.get();
-  }
-
- private:
-  off_t start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
-  OpenFile nothing_{open("/dev/null", O_RDONLY | O_CLOEXEC)};
-};
-
-Ending run_quietly(Launch plan, const RepeatedInput& input, const std::string& how) {
-  const OpenFile discard(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> log(std::tmpfile(), std::fclose);
-  plan.input = input.rewound();
-  plan.output = discard.get();
-  plan.errors = log ? fileno(log.get()) : discard.get();
-  Ending ending = launch(plan);
-  if (ending.stop_request != 0) die_of(ending.stop_request);
-  if (ending.succeeded()) return ending;
-  show_end_of(plan.errors);
-  throw std::runtime_error(plan.command.front() + " " + ending.describe() + " " + how +
-                           ", so there is nothing to compare");
-}
-
 Comparison measure(const Arguments& arguments) {
-  const int runs = arguments.positive("--runs").value_or(default_runs);
-  check_destinations(options_from_flags(arguments), arguments.operands);
-  Environment settings = variables_from_flags(arguments);
-  settings.emplace("CUDAPOOL_REPORT", "off");
-  const Launch bare{arguments.operands, bare_environment()};
-  const Launch pooled{arguments.operands, pooled_environment(settings)};
-  const RepeatedInput input;
-
-  Comparison comparison;
-  const auto run_bare = [&] { return run_quietly(bare, input, "without the pool").seconds; };
-  const auto run_pooled = [&] {
-    Ending ending = run_quietly(pooled, input, "under the pool");
-    comparison.figures = merge_reports(std::move(ending.reports)).sum;
-    return ending.seconds;
-  };
-  // The first run fills the file cache and the driver's, and would count against its side.
-  if (is_terminal(stderr)) tell("warming up");
-  run_bare();
-  for (int run = 1; run <= runs; ++run) {
-    if (is_terminal(stderr)) tell(fmt::format("pair {} of {}", run, runs));
-    // Taking turns to go first cancels a machine that warms up or cools down.
-    if (run % 2 == 0) comparison.bare.seconds.push_back(run_bare());
-    comparison.pooled.seconds.push_back(run_pooled());
-    if (run % 2 != 0) comparison.bare.seconds.push_back(run_bare());
+  ContestPlan plan{.command = arguments.operands,
+                   .settings = variables_from_flags(arguments),
+                   .options = options_from_flags(arguments),
+                   .runs = arguments.positive("--runs").value_or(default_runs),
+                   .tries_others = arguments.has("--try")};
+  check_destinations(plan.options, plan.command);
+  plan.settings.emplace("CUDAPOOL_REPORT", "off");
+  Contest contest = run_contest(plan);
+  Comparison comparison{contest.bare.timings, contest.pooled.timings, contest.pooled.figures,
+                        judge(contest.bare.timings, contest.pooled.timings)};
+  if (!plan.tries_others) return comparison;
+  contest.others.insert(contest.others.begin(), contest.pooled);
+  for (const Contestant& contestant : contest.others) {
+    const Sameness output = contestant.failure.empty()
+                                ? compare_output(contest.bare.outputs, contestant.outputs)
+                                : Sameness::unknown;
+    comparison.outcomes.push_back({contestant, output});
   }
-  comparison.verdict = judge(comparison.bare, comparison.pooled);
   return comparison;
 }
 
@@ -143,19 +131,56 @@ void show_pooled_run(const Report& report, Screen& screen) {
   }
 }
 
+void show_times(const Comparison& comparison, Screen& screen) {
+  using Row = std::vector<std::string>;
+  const auto row = [](const std::string& name, const Timings& timings) {
+    return Row{name, format_count(timings.seconds.size()), format_seconds(timings.median()),
+               format_seconds(timings.fastest()), format_seconds(timings.slowest())};
+  };
+  std::vector<Row> rows{{"", "runs", "median", "fastest", "slowest"}, row("bare", comparison.bare)};
+  if (comparison.outcomes.empty()) {
+    rows.push_back(row("pooled", comparison.pooled));
+  } else {
+    rows.front().insert(rows.front().end(), {"peak reserved", "output"});
+  }
+  for (const Outcome& outcome : comparison.outcomes) {
+    const Contestant& contestant = outcome.contestant;
+    if (!contestant.failure.empty()) continue;
+    Row& added = rows.emplace_back(row(contestant.name, contestant.timings));
+    added.push_back(format_bytes(sum_of_pools(contestant.figures).peak_reserved_bytes));
+    added.push_back(output_word(outcome));
+  }
+  screen.table(rows, "lrrrrrl");
+}
+
+void show_choice(const Comparison& comparison, Screen& screen) {
+  for (const auto& [contestant, output] : comparison.outcomes) {
+    const std::string with =
+        "With " + (contestant.setting.empty() ? "the pool" : contestant.setting);
+    if (!contestant.failure.empty()) {
+      screen.line(with + " the program " + contestant.failure + ".", Screen::Tone::alert);
+    } else if (output == Sameness::different) {
+      screen.line(with + " the output changed.", Screen::Tone::alert);
+    }
+  }
+  const Contestant* best = best_of(comparison);
+  if (best == nullptr) {
+    return screen.line(comparison.outcomes.size() > 1
+                           ? "No other setting is a clear gain."
+                           : "No other setting applies to this program.");
+  }
+  screen.line(fmt::format("Best: {}, {:.2f}x as fast as bare.", best->setting,
+                          comparison.bare.median() / best->timings.median()),
+              Screen::Tone::heading);
+  screen.line("  The risk: " + best->risk + ".");
+}
+
 std::string comparison_text(const Comparison& comparison) {
   Screen screen(style_for(stdout));
-  const auto row = [](const char* name, const Timings& timings) {
-    return std::vector<std::string>{
-        name, format_count(timings.seconds.size()), format_seconds(timings.median()),
-        format_seconds(timings.fastest()), format_seconds(timings.slowest())};
-  };
-  screen.table({{"", "runs", "median", "fastest", "slowest"},
-                row("bare", comparison.bare),
-                row("pooled", comparison.pooled)},
-               "lrrrr");
+  show_times(comparison, screen);
   if (holds_anything(comparison.figures)) show_pooled_run(comparison.figures, screen);
   screen.line(conclusion_of(comparison), Screen::Tone::heading);
+  if (!comparison.outcomes.empty()) show_choice(comparison, screen);
   return screen.text();
 }
 
@@ -175,10 +200,13 @@ Subcommand compare_subcommand() {
       {Operands::Count::program_and_arguments, "PROGRAM",
        "The program and its arguments. It must be safe to run many times"},
       with_option_flags({{"--runs", "N", "Timed runs each way, after one to warm up. Default: 5."},
+                         {"--try", "",
+                          "Also try fence, pages and the managed pool where they apply, and "
+                          "compare the program's output."},
                          {"--json", "", "Print JSON."}}),
-      "The program's output is discarded. The other options apply to the pooled runs.\n\n"
+      "The program's output is not shown. The other options apply to the pooled runs.\n\n"
       "Example:\n"
-      "  cudapool compare --free fence -- python train.py --steps 100",
+      "  cudapool compare --try -- python train.py --steps 100",
       compare_runs};
 }
 

@@ -1,5 +1,6 @@
 command_sources = files(
   'compare.cpp',
+  'contest.cpp',
   'difference.cpp',
   'doctor.cpp',
   'export.cpp',
@@ -10,6 +11,7 @@ command_sources = files(
   'main.cpp',
   'option_flags.cpp',
   'output_guard.cpp',
+  'output_print.cpp',
   'output_stream.cpp',
   'preload.cpp',
   'probe.cpp',

@@ -20,8 +20,8 @@ std::vector<Flag> with_replay_flags(std::vector<Flag> own) {
   own.push_back({"--limit", "SIZE",
                  "Replay on an empty card of this size. Default: the recorded card, or 80G if the "
                  "trace names none."});
-  return with_option_flags(
-      std::move(own), {"SIZE", "SPILL", "CACHE", "DECAY", "PINNED_CACHE", "ALIGNMENT", "POOLS", "BACKING", "FREE"});
+  return with_option_flags(std::move(own), {"SIZE", "SPILL", "CACHE", "DECAY", "PINNED_CACHE",
+                                            "ALIGNMENT", "POOLS", "BACKING", "FREE"});
 }
 
 ReplaySetup replay_setup(const TraceFacts& facts, const Arguments& arguments) {

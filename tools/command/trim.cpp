@@ -26,7 +26,8 @@ int trim_processes(const Arguments& arguments) {
   for (const auto& [pid, given] : answers) {
     const std::string process = "process " + std::to_string(pid);
     if (given) {
-      print(stdout, process + " gave back " + (*given != 0 ? format_bytes(*given) : "nothing") + "\n");
+      print(stdout,
+            process + " gave back " + (*given != 0 ? format_bytes(*given) : "nothing") + "\n");
     } else {
       tell(process + " did not answer; it may be stopped, or in another container");
       status = 1;

@@ -20,8 +20,8 @@ namespace {
 using Variables = std::map<std::string, std::string>;
 
 bool shapes_the_pool(const Option& option) {
-  return is_one_of(option.name, {"size", "limit", "spill", "cache", "decay", "pinned_cache", "alignment",
-                                 "pools", "backing", "free"});
+  return is_one_of(option.name, {"size", "limit", "spill", "cache", "decay", "pinned_cache",
+                                 "alignment", "pools", "backing", "free"});
 }
 
 // What differs from the defaults and, to undo it, from `earlier`.

@@ -1,5 +1,6 @@
-// A replay as PyTorch's memory snapshot. A chunk is a segment there, and a range an expandable one. On a GPU with tensors the
-// snapshot is PyTorch's own: the segments are what its cache took, and the blocks are the tensors.
+// A replay as PyTorch's memory snapshot. A chunk is a segment there, and a range an expandable one.
+// On a GPU with tensors the snapshot is PyTorch's own: the segments are what its cache took, and
+// the blocks are the tensors.
 #include <boost/icl/interval_set.hpp>
 
 #include "report/units.hpp"

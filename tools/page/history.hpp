@@ -72,8 +72,8 @@ class History final : public ReplayObserver {
   // How far each range was ever mapped, by its start.
   using Extents = std::map<Address, Bytes>;
 
-  // A range is drawn in one piece, so the picture is right only if `extents` are those of an earlier
-  // replay of the same.
+  // A range is drawn in one piece, so the picture is right only if `extents` are those of an
+  // earlier replay of the same.
   explicit History(const TraceFacts& facts, Extents extents = {})
       : facts_{facts}, extents_{std::move(extents)} {}
 

@@ -112,7 +112,8 @@ std::set<Holder> growing_holders(const Report& report, const TraceFacts& facts) 
 std::vector<Bytes> bands_of(CardLevel level) {
   const Bytes cache = take_cache(level.parts, level.cache);
   std::vector<Bytes> bands(level.parts.bytes.begin(), level.parts.bytes.end());
-  bands.insert(bands.end(), {std::min(cache, level.tensors), minus_or_zero(cache, level.tensors), level.spilled});
+  bands.insert(bands.end(), {std::min(cache, level.tensors), minus_or_zero(cache, level.tensors),
+                             level.spilled});
   return bands;
 }
 

@@ -59,7 +59,8 @@ class Player {
   ReplayedCard& card_of(const Event& event);
   ReplayedPool& pool_of(const Event& event);
   Budget& budget_of(const Event& event) {
-    return event.kind == Kind::pinned ? allocator_.host_budget() : card_of(event).device().budget();
+    return event.kind == Kind::pinned ? allocator_.host_budget()
+                                      : allocator_.budget_for(card_of(event).device(), event.kind);
   }
   StreamId order_of(const Event& event) {
     return event.kind == Kind::async ? streams().stream_of(event, timeline()) : StreamId::none;
@@ -108,7 +109,8 @@ ReplayedCard& Player::card_of(const Event& event) {
   const auto& limit = setup_.options.limit;
   const bool resized = setup_.limit_is_card && limit && limit->basis == Amount::Basis::bytes;
   if (resized) usage = {limit->bytes, limit->bytes};
-  return cards_.try_emplace(event.device, allocator_, driver_, event.device, usage, resized || !described)
+  return cards_
+      .try_emplace(event.device, allocator_, driver_, event.device, usage, resized || !described)
       .first->second;
 }
 
@@ -167,8 +169,8 @@ void Player::add_up_cards() {
   if (!std::exchange(cards_changed_, false)) return;
   for (auto& [ordinal, card] : cards_) {
     const Account& tensors = card.device().account(Kind::tensor);
-    const CardLevel level{parts_of(card.device(), card.reading), tensors.live(),
-                          tensors.reserved(), card.device().spilled_bytes()};
+    const CardLevel level{parts_of(card.device(), card.reading), tensors.live(), tensors.reserved(),
+                          card.device().spilled_bytes()};
     if (card.use.note(level.parts)) leaks_.card_peak(card.device());
     if (std::exchange(card.level, level) != level) observer_.held(ordinal, level);
   }
@@ -307,7 +309,8 @@ void Player::squeeze(const Event& event) {
 
 void Player::expect_refusal(const Event& event) {
   if (traits_of(event.kind).on_card() && card_of(event).is_modelled()) return;
-  ReplayedDriver::Refusals& refusals = driver_.refusals[{&budget_of(event), event.has(Event::unpooled)}];
+  ReplayedDriver::Refusals& refusals =
+      driver_.refusals[{&budget_of(event), event.has(Event::unpooled)}];
   refusals.unused.insert(event.bytes);
   refusals.least = std::min(refusals.least, event.bytes);
 }
@@ -413,7 +416,6 @@ void Player::make_call(const Event& event) {
 Replayed Player::conclude() {
   add_up_cards();
   Report& report = sum_.report = facts_.process;
-  const PooledKinds& pooled = setup_.options.pools;
   report.replay_of = facts_.format;
   report.notes = facts_.notes;
   if (sum_.modelled_cache.value_or(TensorCache::Layout::none) != TensorCache::Layout::none) {
@@ -422,7 +424,7 @@ Replayed Player::conclude() {
         "one stream.");
   }
   report.settings = describe(setup_.options);
-  report.watching_only = !pooled.device && !pooled.async && !pooled.pinned;
+  report.watching_only = !setup_.options.pools.any();
   report.seconds = facts_.has_times ? static_cast<double>(time_us_) * 1e-6 : 0;
   for (auto& [ordinal, card] : cards_) {
     const auto known = facts_.gpus.find(ordinal);

@@ -8,7 +8,8 @@
 
 namespace cudapool {
 
-// Memory held from the driver: a chunk, a handle of pages, or a block that the driver served itself.
+// Memory held from the driver: a chunk, a handle of pages, or a block that the driver served
+// itself.
 struct Reservation {
   int device = 0;
   Kind kind = Kind::device;
@@ -21,7 +22,7 @@ struct Reservation {
 struct CardLevel {
   Parts parts;
   Bytes tensors = 0;
-  Bytes cache = 0;  // PyTorch's reserved bytes, which are in the parts, and have the tensors
+  Bytes cache = 0;    // PyTorch's reserved bytes, which are in the parts, and have the tensors
   Bytes spilled = 0;  // beside the parts
 
   bool operator==(const CardLevel&) const = default;

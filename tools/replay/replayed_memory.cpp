@@ -2,9 +2,10 @@
 
 namespace cudapool {
 
-ReplayedCard::ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first, bool modelled)
+ReplayedCard::ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first,
+                           bool modelled)
     : driver_{driver},
-total_{first.total},
+      total_{first.total},
       room_{first.free},
       pages_{modelled ? std::optional{CardModel{first.total}} : std::nullopt},
       device_{allocator.add_device(*this, ordinal, first)} {}
@@ -35,7 +36,9 @@ std::optional<Bytes> ReplayedCard::ask_neighbours() {
 
 ReplayedPool::ReplayedPool(Allocator& allocator, ReplayedDriver& driver, ReplayedCard& card,
                            Kind kind)
-    : driver_{driver}, card_{card}, source_{allocator.add_source(card.device(), kind, {this, this})} {}
+    : driver_{driver},
+      card_{card},
+      source_{allocator.add_source(card.device(), kind, {this, this})} {}
 
 // The budget counts the request already. The driver may grant what it has just refused, once its
 // own async pool has let go of something, so each refusal counts once.

@@ -40,7 +40,8 @@ struct ReplayedDriver {
 // As the trace describes it, with what else lay on it; or, if `modelled`, empty and in pages.
 class ReplayedCard final : public Card {
  public:
-  ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first, bool modelled);
+  ReplayedCard(Allocator& allocator, ReplayedDriver& driver, int ordinal, Usage first,
+               bool modelled);
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] bool is_modelled() const { return pages_.has_value(); }

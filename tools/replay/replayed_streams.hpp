@@ -78,7 +78,7 @@ class ReplayedStreams final : public Progress {
   std::unordered_map<int, Shared> default_contexts_;
   std::unordered_map<int, Shared> default_streams_;
   std::unordered_map<StreamId, Shared> in_timeline_;  // keeps alive what NativeStream points to
-  std::map<std::uint64_t, Point> points_;  // by the trace's number
+  std::map<std::uint64_t, Point> points_;             // by the trace's number
   std::vector<Shared> answered_;
   bool foreseen_ = false;  // the next answer has been given already
   Place place_ = 0;

@@ -29,7 +29,7 @@ struct Tuning {
   Bytes peak_live_bytes = 0;
   // Whole pages. The trace completes on such a card, and not on one that is a page smaller.
   Bytes smallest_limit_bytes = 0;
-  Bytes bare_smallest_limit_bytes = 0;  // with no pool
+  Bytes bare_smallest_limit_bytes = 0;   // with no pool
   Bytes pages_smallest_limit_bytes = 0;  // with CUDAPOOL_BACKING=pages
   // If the trace has tensors, they count in those figures in place of PyTorch's cache.
   std::optional<TensorCache::Layout> tensor_cache;

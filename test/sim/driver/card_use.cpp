@@ -18,8 +18,10 @@ int cudasim_card_use(int device, struct cudasim_use* use) {
   const std::lock_guard held(sim.lock);
   if (device < 0 || device >= sim.settings.devices) return 0;
   const Budget& card = sim.cards[device].budget();
-  *use = {.own_bytes = card.used_bytes(), .neighbour_bytes = card.neighbour_bytes(), .contexts = 0,
- .neighbour_pid = card.neighbour_pid()};
+  *use = {.own_bytes = card.used_bytes(),
+          .neighbour_bytes = card.neighbour_bytes(),
+          .contexts = 0,
+          .neighbour_pid = card.neighbour_pid()};
   for (const auto& [handle, context] : sim.contexts.all()) {
     if (context->active && context->device.ordinal == device) ++use->contexts;
   }

@@ -112,6 +112,14 @@ struct ResidentPage {
 };
 using Residence = std::map<std::uint64_t, ResidentPage>;
 
+// What the program has said of a managed block.
+struct Advice {
+  bool read_mostly = false;
+  CUdevice preferred = CU_DEVICE_INVALID;
+  std::set<CUdevice> accessed_by;
+  CUdevice prefetched_to = CU_DEVICE_INVALID;
+};
+
 enum class Kind { device, managed, pinned, registered, async, graph, imported, mapped };
 
 struct Allocation {
@@ -129,6 +137,7 @@ struct Allocation {
   std::shared_ptr<GraphBlock> graph_block = {};
   std::shared_ptr<PhysicalMemory> physical = {};
   std::shared_ptr<Residence> residence = {};
+  Advice advice = {};
   std::set<std::pair<int, int>> granted = {};  // Who may use a mapping: a location's type and id.
   unsigned flags = 0;
   unsigned sync_memops = 0;

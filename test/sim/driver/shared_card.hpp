@@ -1,5 +1,5 @@
-// What each of the processes that share a card holds of it, in a file. No process waits for another,
-// so one that is stopped holds up nobody.
+// What each of the processes that share a card holds of it, in a file. No process waits for
+// another, so one that is stopped holds up nobody.
 #pragma once
 
 #include <array>

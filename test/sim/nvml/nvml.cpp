@@ -65,7 +65,8 @@ Result list_processes(void* device, unsigned* count, Process* processes) {
                        mode == Mode::no_sizes ? value_not_available : bytes});
   };
   // The neighbour comes first, which catches a reader that takes the first entry for its own.
-  if (use.neighbour_bytes != 0) add(use.neighbour_pid != 0 ? use.neighbour_pid : beyond_every_pid, use.neighbour_bytes);
+  if (use.neighbour_bytes != 0)
+    add(use.neighbour_pid != 0 ? use.neighbour_pid : beyond_every_pid, use.neighbour_bytes);
   if (use.contexts != 0) add(getpid(), use.own_bytes);
   const unsigned room = *count;
   *count = running.size();

@@ -39,12 +39,61 @@ class AsyncCalls final : public Allocator {
   }
 };
 
-void raise_release_threshold() {
+class ManagedCalls final : public Allocator {
+ public:
+  Block allocate(std::size_t bytes, cudaStream_t /*stream*/) override {
+    Block block{nullptr, bytes};
+    check(cudaMallocManaged(&block.address, bytes), "cudaMallocManaged");
+    return block;
+  }
+
+  void free(Block block, cudaStream_t /*stream*/) override {
+    check(cudaFree(block.address), "cudaFree");
+  }
+};
+
+class PoolCalls final : public Allocator {
+ public:
+  explicit PoolCalls(cudaMemPool_t pool) : pool_{pool} {}
+
+  Block allocate(std::size_t bytes, cudaStream_t stream) override {
+    Block block{nullptr, bytes};
+    check(cudaMallocFromPoolAsync(&block.address, bytes, pool_, stream), "cudaMallocFromPoolAsync");
+    return block;
+  }
+
+  void free(Block block, cudaStream_t stream) override {
+    check(cudaFreeAsync(block.address, stream), "cudaFreeAsync");
+  }
+
+ private:
+  cudaMemPool_t pool_;
+};
+
+cudaMemPool_t default_pool() {
   cudaMemPool_t pool = nullptr;
   check(cudaDeviceGetDefaultMemPool(&pool, 0), "cudaDeviceGetDefaultMemPool");
+  return pool;
+}
+
+cudaMemPool_t managed_pool() {
+#if CUDART_VERSION >= 13000
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypeManaged;
+  properties.location.type = cudaMemLocationTypeNone;
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &properties), "cudaMemPoolCreate");
+  return pool;
+#else
+  throw std::runtime_error("pools of managed memory need CUDA 13");
+#endif
+}
+
+cudaMemPool_t keeping_all(cudaMemPool_t pool) {
   std::uint64_t threshold = UINT64_MAX;
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold),
         "cudaMemPoolSetAttribute");
+  return pool;
 }
 
 }  // namespace
@@ -52,8 +101,10 @@ void raise_release_threshold() {
 std::unique_ptr<Allocator> make_allocator(const std::string& variant) {
   if (variant == "plain") return std::make_unique<PlainCalls>();
   if (variant == "async") return std::make_unique<AsyncCalls>();
+  if (variant == "managed") return std::make_unique<ManagedCalls>();
+  if (variant == "managed-pool") return std::make_unique<PoolCalls>(keeping_all(managed_pool()));
   if (variant != "tuned") return nullptr;
-  raise_release_threshold();
+  keeping_all(default_pool());
   return std::make_unique<AsyncCalls>();
 }
 

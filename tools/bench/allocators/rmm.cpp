@@ -2,6 +2,7 @@
 #include <rmm/cuda_device.hpp>
 #include <rmm/mr/arena_memory_resource.hpp>
 #include <rmm/mr/cuda_memory_resource.hpp>
+#include <rmm/mr/managed_memory_resource.hpp>
 #include <rmm/mr/pinned_host_memory_resource.hpp>
 #include <rmm/mr/pool_memory_resource.hpp>
 
@@ -10,7 +11,7 @@
 namespace cudapool::bench {
 namespace {
 
-template <class Resource>
+template <class Resource, class Upstream = rmm::mr::cuda_memory_resource>
 class Rmm final : public Allocator {
  public:
   Block allocate(std::size_t bytes, cudaStream_t stream) override {
@@ -35,7 +36,7 @@ class Rmm final : public Allocator {
   static constexpr std::size_t pinned_pool_bytes = std::size_t{16} << 20;
 
   // Half of the free memory is what RMM's README gives the pool, and the arena's default.
-  Resource device_{rmm::mr::cuda_memory_resource{}, rmm::percent_of_free_device_memory(50)};
+  Resource device_{Upstream{}, rmm::percent_of_free_device_memory(50)};
   std::optional<rmm::mr::pool_memory_resource> pinned_;
 };
 
@@ -44,6 +45,9 @@ class Rmm final : public Allocator {
 std::unique_ptr<Allocator> make_allocator(const std::string& variant) {
   if (variant == "pool") return std::make_unique<Rmm<rmm::mr::pool_memory_resource>>();
   if (variant == "arena") return std::make_unique<Rmm<rmm::mr::arena_memory_resource>>();
+  if (variant == "managed") {
+    return std::make_unique<Rmm<rmm::mr::pool_memory_resource, rmm::mr::managed_memory_resource>>();
+  }
   return nullptr;
 }
 

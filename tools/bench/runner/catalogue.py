@@ -18,7 +18,7 @@ TRACE_PREFIX = "trace-"
 class Allocator:
     name: str
     title: str
-    group: str  # "plain" or "async" calls, or "extra": a setting whose cost is of interest
+    group: str  # "plain", "async" or "managed" calls, or "extra": a setting whose cost is of interest
     program: str  # a file in allocators/
     variant: str
     # Processes that its jobs are spread over: several for those whose times lie close together.
@@ -62,6 +62,17 @@ ALLOCATORS = (
     Allocator("rmm-arena", "RMM arena", "async", "rmm", "arena", 3),
     Allocator("cub", "CUB", "async", "cub", "cache", 3),
     Allocator("cudapool-async", "cudapool async", "async", "cuda", "async", 3, {}),
+    Allocator("managed-driver", "driver", "managed", "cuda", "managed"),
+    Allocator("managed-driver-pool", "driver's managed pool", "managed", "cuda", "managed-pool"),
+    Allocator("managed-rmm", "RMM pool", "managed", "rmm", "managed"),
+    Allocator(
+        "managed-cudapool",
+        "cudapool",
+        "managed",
+        "cuda",
+        "managed",
+        settings={"CUDAPOOL_POOLS": "all"},
+    ),
     Allocator(
         "cudapool-trace",
         "CUDAPOOL_TRACE on",
@@ -108,6 +119,16 @@ def _pipeline(name: str, title: str, smallest: int, largest: int, **shape: int) 
         **shape,
     }
     return Workload(name, title, JOBS, "pipeline", parameters)
+
+
+def _managed(name: str, title: str, touches: str, size: int = 16 * MIB, ratio: float = 1.1) -> Workload:
+    parameters: dict[str, int | str] = {
+        "touches": touches,
+        "blocks": 4,
+        "smallest": int(size / ratio),
+        "largest": int(size * ratio),
+    }
+    return Workload(f"managed-{name}", title, JOBS, "managed", parameters, ("managed",))
 
 
 def _eight_threads(fragmented: bool) -> list[Workload]:
@@ -199,6 +220,13 @@ _AFTER_TRACES = (
     ),
     Workload("video", "4 videos, pitched frames", JOBS, "video", {"frames": 50}),
     _pipeline("streams", "32 streams", MIB, 8 * MIB, streams=32, blocks=512, window=32),
+    _managed("scratch", "the GPU's scratch", "gg"),
+    _managed("small", "the GPU's scratch, 64 KiB", "gg", 64 * KIB),
+    _managed("wide", "the GPU's scratch, 2–128 MiB", "gg", ratio=8),
+    _managed("shared", "host writes, GPU works, host reads", "hgh"),
+    _managed("input", "host writes, GPU reads", "hg"),
+    _managed("output", "GPU writes, host reads", "gh"),
+    _managed("turns", "GPU and host in turn, each alone", "gg,hh"),
 )
 
 

@@ -23,6 +23,7 @@ class Cell:
     tails: list[float] = field(default_factory=list)
     partial: bool = False
     seconds: float = 0
+    jobs: int = 0  # with those that warmed up
     error: str = ""
 
     @property

@@ -15,6 +15,7 @@ _MEASURES = {MICRO: "µs to allocate and free", JOBS: "ms for a job with kernels
 _CALLS = {
     "plain": "plain calls",
     "async": "stream-ordered calls",
+    "managed": "managed memory",
     "extra": "cudapool async with other settings",
 }
 

@@ -54,6 +54,7 @@ Samples sample_jobs(double budget, const std::function<double()>& job) {
   std::size_t done = 0;
   const auto sample = [&] {
     ++done;
+    ++jobs_run;
     return job();
   };
   return gather(budget, sample, [&] { return done >= fewest_samples; });

@@ -26,4 +26,7 @@ Samples sample_batches(double budget, std::size_t warm_up,
 // The times that `job` returns, from runs after it has warmed up. There is at least one.
 Samples sample_jobs(double budget, const std::function<double()>& job);
 
+// In this process, with those that warmed up.
+inline std::size_t jobs_run = 0;
+
 }  // namespace cudapool::bench

@@ -80,5 +80,6 @@ Measurement pipeline(const Cell& cell);
 Measurement interleaved(const Cell& cell);
 Measurement staging(const Cell& cell);
 Measurement video(const Cell& cell);
+Measurement managed(const Cell& cell);
 
 }  // namespace cudapool::bench

@@ -1,0 +1,131 @@
+#include "shim/hooks/managed.hpp"
+
+#include <cstring>
+
+namespace cudapool {
+namespace {
+
+// Calls `visit(block)` if the range lies in a pooled managed block. Gives the start to pass on.
+template <typename Visit>
+CUdeviceptr in_block(CUdeviceptr start, std::size_t bytes, const Visit& visit) {
+  Process* process = Process::running();
+  if (process == nullptr || !process->options().pools.managed) return start;
+  bool overruns = false;
+  const auto look = [&](Block& block, const Source& source) {
+    if (source.kind != Kind::managed) return;
+    overruns = bytes > block.record.requested - (Address{start} - block.address());
+    if (!overruns) visit(block);
+  };
+  const Found found = process->allocator().inspect(Address{start}, look);
+  return found == Found::invalid || overruns ? bad_pointer : start;
+}
+
+bool clear_advice(ManagedRange range) {
+  const auto unset = [&](CUmem_advise advice, CUdevice device) {
+    return driver().cuMemAdvise(range.start, range.bytes, advice, device) == CUDA_SUCCESS;
+  };
+  int devices = 0;
+  bool is_clear = driver().cuDeviceGetCount(&devices) == CUDA_SUCCESS &&
+                  unset(CU_MEM_ADVISE_UNSET_READ_MOSTLY, CU_DEVICE_CPU) &&
+                  unset(CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, CU_DEVICE_CPU);
+  for (CUdevice device = CU_DEVICE_CPU; is_clear && device < devices; ++device) {
+    is_clear = unset(CU_MEM_ADVISE_UNSET_ACCESSED_BY, device);
+  }
+  return is_clear;
+}
+
+bool detach(Context& context, CUdeviceptr start) {
+  CUstream side = context.side_stream();
+  return side != nullptr &&
+         driver().cuStreamAttachMemAsync(side, start, 0, CU_MEM_ATTACH_GLOBAL) == CUDA_SUCCESS &&
+         driver().cuStreamSynchronize(side) == CUDA_SUCCESS;
+}
+
+// No call makes the driver forget where the last owner prefetched to.
+void hide_prefetch(void* value, CUmem_range_attribute attribute) {
+  const auto store = [&](int answer) { std::memcpy(value, &answer, sizeof answer); };
+  if (attribute == CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION) store(CU_DEVICE_INVALID);
+  if (attribute == CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE) {
+    store(CU_MEM_LOCATION_TYPE_INVALID);
+  }
+}
+
+}  // namespace
+
+CUdeviceptr to_advise(CUdeviceptr start, std::size_t bytes) noexcept {
+  return in_block(start, bytes, [](Block& block) { block.marks.advised = true; });
+}
+
+CUdeviceptr to_prefetch(CUdeviceptr start, std::size_t bytes) noexcept {
+  return in_block(start, bytes, [](Block& block) { block.marks.prefetched = true; });
+}
+
+// The driver takes only a whole allocation, whose length may be given as 0.
+ManagedRange to_attach(ManagedRange range) noexcept {
+  ManagedRange whole = range;
+  const CUdeviceptr start = in_block(range.start, range.bytes, [&](Block& block) {
+    const bool is_whole = Address{range.start} == block.address() &&
+                          (range.bytes == 0 || range.bytes == block.record.requested);
+    block.marks.attached = true;
+    whole = {is_whole ? raw(block.chunk->origin) : bad_pointer, 0};
+  });
+  return start == range.start ? whole : ManagedRange{start, range.bytes};
+}
+
+bool clear_marks(const Claim& claim) noexcept {
+  const Marks marks = claim.marks;
+  // Advice is kept by the page, and small blocks share theirs.
+  const bool shares_pages = claim.record.requested <= largest_small_block;
+  if (marks.sync_memops || (marks.advised && shares_pages)) return false;
+  if (!marks.advised && !marks.attached) return true;
+
+  Context& context = Context::of(*claim.source);
+  const InContext scope{context.get()};
+  const RelaxedCapture relaxed;
+  ManagedRange whole;
+  return scope &&
+         driver().cuMemGetAddressRange_v2(&whole.start, &whole.bytes, raw(claim.address)) ==
+             CUDA_SUCCESS &&
+         (!marks.advised || clear_advice(whole)) &&
+         (!marks.attached || detach(context, whole.start));
+}
+
+CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept {
+  // A block goes back to its first attachment when its stream ends, and that can't be changed.
+  const bool unpooled = flags != CU_MEM_ATTACH_GLOBAL;
+  if (const Address address =
+          out != nullptr && !unpooled ? try_serve(Slot::managed, bytes) : Address{};
+      address != Address{}) {
+    *out = raw(address);
+    return CUDA_SUCCESS;
+  }
+  return serve_into(
+      out, [&] { return driver().cuMemAllocManaged(out, bytes, flags); },
+      [&](const Direct& direct) { return serve(Slot::managed, bytes, direct, unpooled); });
+}
+
+CUresult mem_range_get_attribute(void* value, std::size_t value_bytes,
+                                 CUmem_range_attribute attribute, CUdeviceptr start,
+                                 std::size_t bytes) noexcept {
+  bool is_unmoved = false;
+  start = in_block(start, bytes, [&](Block& block) { is_unmoved = !block.marks.prefetched; });
+  const CUresult result =
+      driver().cuMemRangeGetAttribute(value, value_bytes, attribute, start, bytes);
+  if (result == CUDA_SUCCESS && is_unmoved) hide_prefetch(value, attribute);
+  return result;
+}
+
+CUresult mem_range_get_attributes(void** values, std::size_t* value_bytes,
+                                  CUmem_range_attribute* attributes, std::size_t count,
+                                  CUdeviceptr start, std::size_t bytes) noexcept {
+  bool is_unmoved = false;
+  start = in_block(start, bytes, [&](Block& block) { is_unmoved = !block.marks.prefetched; });
+  const CUresult result =
+      driver().cuMemRangeGetAttributes(values, value_bytes, attributes, count, start, bytes);
+  for (std::size_t index = 0; result == CUDA_SUCCESS && is_unmoved && index < count; ++index) {
+    hide_prefetch(values[index], attributes[index]);
+  }
+  return result;
+}
+
+}  // namespace cudapool

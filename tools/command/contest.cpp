@@ -1,0 +1,141 @@
+#include "tools/command/contest.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <memory>
+#include <system_error>
+
+#include "allocator/options/spelling.hpp"
+#include "allocator/options/values.hpp"
+#include "tools/command/job.hpp"
+#include "tools/command/open_file.hpp"
+#include "tools/command/terminal.hpp"
+
+namespace cudapool {
+namespace {
+
+using TemporaryFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+void show_end_of(int log) {
+  constexpr off_t most_bytes = 2000;
+  std::string text(most_bytes, '\0');
+  const off_t start = std::max<off_t>(lseek(log, 0, SEEK_END) - most_bytes, 0);
+  text.resize(std::max<ssize_t>(pread(log, text.data(), text.size(), start), 0));
+  Screen screen({});
+  for (const std::string_view line : split(text, "\n")) screen.line("  | " + std::string(line));
+  print(stderr, screen.text());
+}
+
+// Every run must get the same input: a file again from where it stood, or else nothing.
+class RepeatedInput {
+ public:
+  [[nodiscard]] int rewound() const {
+    const bool is_file = isatty(STDIN_FILENO) == 0 && lseek(STDIN_FILENO, start_, SEEK_SET) >= 0;
+    return is_file ? -1 : nothing_.get();
+  }
+
+ private:
+  off_t start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  OpenFile nothing_{open("/dev/null", O_RDONLY | O_CLOEXEC)};
+};
+
+// Going by what the program freed in a pooled run.
+std::vector<Contestant> settings_that_might_help(const Report& report, Options options) {
+  const auto frees = [&](Kind kind) {
+    return std::ranges::any_of(report.pools, [&](const PoolReport& pool) {
+      return pool.figures.kind == kind && pool.figures.frees != 0;
+    });
+  };
+  std::vector<Contestant> others;
+  const bool pools_plain_blocks = frees(Kind::device) && options.pools.device;
+  if (pools_plain_blocks && options.free != FreeMode::fence) {
+    others.push_back({"fence", "CUDAPOOL_FREE=fence",
+                      "cudaFree no longer waits, so a program that counts on that before it reads "
+                      "results on the host may read them too soon"});
+  }
+  if (pools_plain_blocks && options.backing != BackingChoice::pages) {
+    others.push_back({"pages", "CUDAPOOL_BACKING=pages",
+                      "IPC handles and GPUDirect RDMA fail on cudaMalloc blocks"});
+  }
+  if (frees(Kind::managed) && !std::exchange(options.pools.managed, true)) {
+    others.push_back({"managed", "CUDAPOOL_POOLS=" + values::Kinds::show(options.pools),
+                      "a new managed block is not zero, unless you add CUDAPOOL_FILL=zero"});
+  }
+  return others;
+}
+
+class Runner {
+ public:
+  explicit Runner(const ContestPlan& plan) : plan_{plan} {}
+
+  void run_bare(Contestant& contestant) { run(contestant, bare_environment(), "without the pool"); }
+
+  void run_pooled(Contestant& contestant) {
+    Environment settings = plan_.settings;
+    if (const std::size_t sign = contestant.setting.find('='); sign != std::string::npos) {
+      settings[contestant.setting.substr(0, sign)] = contestant.setting.substr(sign + 1);
+    }
+    if (contestant.failure.empty()) run(contestant, pooled_environment(settings), "under the pool");
+  }
+
+ private:
+  void run(Contestant& contestant, Environment environment, const std::string& how) {
+    const OpenFile discard(open("/dev/null", O_WRONLY | O_CLOEXEC));
+    const TemporaryFile log(std::tmpfile(), std::fclose);
+    const TemporaryFile output(plan_.tries_others ? std::tmpfile() : nullptr, std::fclose);
+    if (plan_.tries_others && !output) {
+      throw std::system_error(errno, std::generic_category(), "no file for the program's output");
+    }
+    const auto descriptor = [&](const TemporaryFile& file) {
+      return file ? fileno(file.get()) : discard.get();
+    };
+    Ending ending = launch({plan_.command, std::move(environment), input_.rewound(),
+                            descriptor(output), descriptor(log)});
+    if (ending.stop_request != 0) die_of(ending.stop_request);
+    if (ending.succeeded()) {
+      contestant.timings.seconds.push_back(ending.seconds);
+      contestant.figures = merge_reports(std::move(ending.reports)).sum;
+      if (output) contestant.outputs.push_back(print_of(output.get()));
+    } else if (!contestant.setting.empty()) {
+      contestant.failure = ending.describe();
+    } else {
+      show_end_of(descriptor(log));
+      throw std::runtime_error(plan_.command.front() + " " + ending.describe() + " " + how +
+                               ", so there is nothing to compare");
+    }
+  }
+
+  const ContestPlan& plan_;
+  RepeatedInput input_;
+};
+
+}  // namespace
+
+Contest run_contest(const ContestPlan& plan) {
+  Runner runner{plan};
+  Contest contest;
+  // The first run fills the file cache and the driver's, and would count against its side.
+  if (is_terminal(stderr)) tell("warming up");
+  runner.run_bare(contest.bare);
+  contest.bare.timings = {};
+  for (int run = 1; run <= plan.runs; ++run) {
+    if (is_terminal(stderr)) tell(fmt::format("round {} of {}", run, plan.runs));
+    // Taking turns to go first cancels a machine that warms up or cools down.
+    if (run % 2 == 0) {
+      runner.run_bare(contest.bare);
+      for (Contestant& other : contest.others) runner.run_pooled(other);
+    }
+    runner.run_pooled(contest.pooled);
+    if (run == 1 && plan.tries_others) {
+      contest.others = settings_that_might_help(contest.pooled.figures, plan.options);
+    }
+    if (run % 2 != 0) {
+      for (Contestant& other : contest.others) runner.run_pooled(other);
+      runner.run_bare(contest.bare);
+    }
+  }
+  return contest;
+}
+
+}  // namespace cudapool
