@@ -73,7 +73,9 @@ class Account {
   }
 
   void acquired(Bytes bytes) noexcept;
-  void program_waited(Bytes threshold) noexcept { default_pool_.program_waited(live(), threshold); }
+  void program_waited(StreamId waited_for, Bytes threshold) noexcept {
+    default_pool_.program_waited(waited_for, live(), threshold);
+  }
   void returned(Bytes bytes, bool by_call) noexcept;
   void failed() noexcept { failures_.fetch_add(1, relaxed); }
   void dropped(Bytes bytes) noexcept;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "allocator/base/bytes.hpp"
+#include "allocator/base/address.hpp"
 
 namespace cudapool {
 
@@ -24,8 +24,13 @@ class DefaultPoolModel {
     grown_bytes_.fetch_add(needed - before, relaxed);
   }
 
-  void program_waited(Bytes live, Bytes threshold) noexcept {
-    held_.store(std::min(held(), std::max(round_up(live, step), threshold)), relaxed);
+  // `waited_for` is a stream or a context.
+  void program_waited(StreamId waited_for, Bytes live, Bytes threshold) noexcept {
+    const Bytes idle = minus_or_zero(held(), std::max(round_up(live, step), threshold));
+    // Where streams take turns, the others have not yet passed their part of what was freed.
+    const StreamId last = last_waited_for_.exchange(waited_for, relaxed);
+    const bool is_alone = last == waited_for || last == StreamId::none;
+    held_.store(minus_or_zero(held(), is_alone ? idle : idle / 2), relaxed);
   }
 
  private:
@@ -33,6 +38,7 @@ class DefaultPoolModel {
   static constexpr Bytes step = 32_MiB;
 
   std::atomic<Bytes> held_{0};
+  std::atomic<StreamId> last_waited_for_{StreamId::none};
   std::atomic<std::uint64_t> growths_{0};
   std::atomic<Bytes> grown_bytes_{0};
 };

@@ -327,7 +327,7 @@ void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
   timeline().finished(stream, closed);
   for (Pool& pool : pools_) {
     if (!pool.source().traits().stream_ordered) continue;
-    pool.source().account.program_waited(pool.threshold.load(std::memory_order_relaxed));
+    pool.source().account.program_waited(stream, pool.threshold.load(std::memory_order_relaxed));
     if (!pool.may_be_over_allowance()) continue;
     survey_.before_peak_ends(pool.source());
     ArenaSet& arenas = pool.arenas();

@@ -103,7 +103,8 @@ Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
   if (bytes > largest_small_block ||
       (stays_whole_ ? account_.live() == 0 : block.chunk->blocks_in_use == alone)) {
     ++tally.page_hits;
-    tally.page_hit_bytes += round_up(bytes, page_bytes);
+    // Managed pages cost only as they are touched.
+    tally.page_hit_bytes += stays_whole_ ? bytes : round_up(bytes, page_bytes);
   }
   account_.post(tally, static_cast<std::int64_t>(bytes), arenas_.size() > 1);
   block.record = {.requested = bytes,

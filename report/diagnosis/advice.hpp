@@ -15,6 +15,8 @@ struct Circumstances {
   Bytes host_bytes = 0;
   Bytes pinned_cache_bytes = 0;  // the most idle pinned memory that is kept
   Waits waits;
+  std::size_t async_streams = 0;
+  std::uint64_t managed_frees_on_card = 0;
   bool captures_graphs = false;
   bool can_fence = true;
   bool can_pool = true;

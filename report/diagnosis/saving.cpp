@@ -1,5 +1,7 @@
 #include "report/diagnosis/saving.hpp"
 
+#include <algorithm>
+
 namespace cudapool {
 namespace {
 
@@ -11,17 +13,20 @@ struct Prices {
   double other_block;
 };
 
-constexpr Prices prices_of(Kind kind) {
+constexpr Prices prices_of(Kind kind, std::size_t async_streams) {
+  constexpr std::size_t most_streams_measured = 32;
   switch (kind) {
     case Kind::async:
-      return {20, 2.8, 1.5};
+      // The driver's pool looks at what each stream has freed.
+      return {20, 2.8,
+              0.7 + 0.14 * static_cast<double>(std::min(async_streams, most_streams_measured))};
     case Kind::pinned:
-      return {0, 600, 4};
+      return {0, 520, 4};
     case Kind::managed:
       // With the page faults of a block that the GPU fills.
-      return {100, 120, 4};
+      return {100, 110, 4};
     default:
-      return {88, 0.6, 4};
+      return {82, 0.5, 4};
   }
 }
 
@@ -31,8 +36,9 @@ double share_of(std::uint64_t part, const Waits& waits) {
 
 }  // namespace
 
-double seconds_saved_by_pool(const Figures& figures, const Waits& waits) {
-  const Prices prices = prices_of(figures.kind);
+double seconds_saved_by_pool(const Figures& figures, const Waits& waits,
+                             std::size_t async_streams) {
+  const Prices prices = prices_of(figures.kind, async_streams);
   const Spared& spared = figures.spared;
   const double microseconds =
       static_cast<double>(spared.mappings) * prices.mapping +

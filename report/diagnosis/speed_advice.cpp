@@ -37,12 +37,16 @@ double share_taken_again(const Figures& figures) {
          static_cast<double>(std::max<Bytes>(figures.acquired_bytes, 1));
 }
 
-Change pooling(const Figures& figures) {
+Change pooling(const Figures& figures, const Circumstances& circumstances) {
   const double share = share_taken_again(figures);
   const std::string what = "Add " + std::string{name_of(figures.kind)} + " to CUDAPOOL_POOLS";
   if (figures.kind == Kind::managed) {
-    return {what, "in making and freeing managed blocks, but new ones would not be zero",
-            share * figures.driver_seconds};
+    // Pages that end on the host may take as long to move back as new ones take to make.
+    const double on_card =
+        static_cast<double>(std::min(circumstances.managed_frees_on_card, figures.frees)) /
+        static_cast<double>(std::max<std::uint64_t>(figures.frees, 1));
+    return {what, "and page faults besides, but new managed blocks would not be zero",
+            on_card * share * figures.driver_seconds};
   }
   // The time of other frees includes their waits, which a pool has too.
   return {what, "in the driver's allocator", share * figures.acquiring_seconds};
@@ -82,7 +86,7 @@ std::optional<std::string> advise_on_speed(const Report& report, const Options& 
   for (const PoolReport& pool : report.pools) {
     Change change = traits_of(pool.figures.kind).is_pooled(options.pools)
                         ? keeping_more(pool, report, options, circumstances, may_reserve)
-                        : pooling(pool.figures);
+                        : pooling(pool.figures, circumstances);
     if (change.seconds > best.seconds) best = std::move(change);
   }
 

@@ -1,6 +1,7 @@
 #include "shim/hooks/free.hpp"
 
 #include "shim/hooks/managed.hpp"
+#include "shim/platform/host_memory.hpp"
 
 namespace cudapool {
 namespace {
@@ -63,9 +64,8 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
 CUresult wait_for_users(Process& process, const Claim& claim) {
   Context& context = Context::of(*claim.source);
   const bool on_device = claim.source->kind == Kind::device;
-  // Every GPU can reach managed memory.
   const bool is_managed = claim.source->kind == Kind::managed;
-  const bool any_may_use = is_managed || process.contexts().peers_unknown();
+  const bool any_may_use = process.contexts().peers_unknown();
   const bool shared = is_managed || (on_device && (any_may_use || context.has_peers()));
   const CUresult result = wait_for(process, context, on_device && !shared && !claim.exported);
   if (result != CUDA_SUCCESS || !shared) return result;
@@ -73,9 +73,11 @@ CUresult wait_for_users(Process& process, const Claim& claim) {
   const Lifetimes::Hold hold{process.lifetimes()};
   CUresult peers = CUDA_SUCCESS;
   process.contexts().find_if([&](Context& peer) {
+    // Other GPUs reach managed memory with no peer access.
+    const bool may_use =
+        any_may_use || context.has_peer(peer) || (is_managed && &peer.gpu() != &context.gpu());
     // A peer that has failed runs nothing more.
-    if (&peer != &context && (any_may_use || context.has_peer(peer)) &&
-        wait_for(process, peer, false) == CUDA_ERROR_OUT_OF_MEMORY) {
+    if (may_use && wait_for(process, peer, false) == CUDA_ERROR_OUT_OF_MEMORY) {
       peers = CUDA_ERROR_OUT_OF_MEMORY;
     }
     return false;
@@ -109,11 +111,13 @@ void read_before_pages_go(Process& process, const Claim& claim) {
   process.read_card(Gpu::of(claim.source->device), true);
 }
 
-// The driver's free would wait as well, and its time would then say nothing of what a pool saves.
-void wait_apart(Process& process, const Claim& claim) {
+// What the advice on pooling it needs to know of a managed block that the driver is about to free.
+void note_managed_free(Process& process, const Claim& claim) {
   if (claim.forwarded.mapped().own_pool) return;
+  // The driver's free would wait as well, and its time would then say nothing of what a pool saves.
   const Stopwatch stopwatch{process.waiting()};
   process.timeline().outside_capture([&] { synchronize(Context::of(*claim.source).get()); });
+  if (!is_in_ram(claim.address + claim.record.requested / 2)) process.note_managed_free_on_card();
 }
 
 CUresult free_block(CUdeviceptr pointer, Side side) {
@@ -128,7 +132,7 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
       return note_refusal(*process, pointer, driver_free(bad_pointer, side));
     case Found::forwarded: {
       if (claim.source->kind == Kind::managed) {
-        wait_apart(*process, claim);
+        note_managed_free(*process, claim);
         read_before_pages_go(*process, claim);
       }
       const Stopwatch stopwatch{process->allocating()};

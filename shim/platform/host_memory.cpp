@@ -1,5 +1,6 @@
 #include "shim/platform/host_memory.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,6 +58,12 @@ Bytes host_bytes_to_be_had(Bytes most) noexcept try {
                   minus_or_zero(most, size_in("/proc/self/status", "VmRSS:", 0)));
 } catch (const std::bad_alloc&) {
   return 0;
+}
+
+bool is_in_ram(Address address) noexcept {
+  void* page = reinterpret_cast<void*>(round_down(raw(address), getpagesize()));
+  unsigned char state = 0;
+  return mincore(page, 1, &state) == 0 && (state & 1U) != 0;
 }
 
 }  // namespace cudapool

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "allocator/base/bytes.hpp"
+#include "allocator/base/address.hpp"
 
 namespace cudapool {
 
@@ -8,5 +8,7 @@ namespace cudapool {
 Bytes usable_host_bytes();
 // What the machine has available, or `most` less what the process has resident if that is less.
 Bytes host_bytes_to_be_had(Bytes most) noexcept;
+// Whether the host has a page of its own at that address.
+bool is_in_ram(Address address) noexcept;
 
 }  // namespace cudapool

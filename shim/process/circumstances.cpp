@@ -19,6 +19,8 @@ Circumstances circumstances_of(Process& process) {
   known.can_fence = driver().cuCtxRecordEvent && !process.contexts().peers_unknown() &&
                     process.contexts().find_if(is_shared) == nullptr;
   known.waits = free_waits.sum();
+  known.async_streams = process.streams().most_at_once();
+  known.managed_frees_on_card = process.managed_frees_on_card();
   known.can_pool = !process.under_sanitizer();
   known.can_use_pages = !process.has_exported();
   process.contexts().for_each_gpu(

@@ -311,7 +311,8 @@ Report Process::gather(bool complete) {
   report.waiting_seconds = waiting_.seconds();
   const Circumstances circumstances = circumstances_of(*this);
   for (PoolReport& pool : report.pools) {
-    pool.figures.avoided_seconds = seconds_saved_by_pool(pool.figures, circumstances.waits);
+    pool.figures.avoided_seconds =
+        seconds_saved_by_pool(pool.figures, circumstances.waits, circumstances.async_streams);
   }
   observers_.add_to(report);
   report.advice = advise(report, options(), circumstances);

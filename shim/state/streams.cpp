@@ -3,7 +3,7 @@
 namespace cudapool {
 
 KnownStream* Streams::find(CUstream handle) noexcept {
-  if (!any_.load(std::memory_order_relaxed)) return nullptr;
+  if (!any()) return nullptr;
   if (KnownStream* stream = find_fast(handle); stream != nullptr) return stream;
   const StreamKey key = StreamKey::of(handle);
   const std::lock_guard guard{mutex_};
@@ -74,7 +74,7 @@ KnownStream* Streams::add(const StreamKey& key, Context& context, std::uint64_t 
   stream.key_thread.store(key.thread, std::memory_order_release);
   stream.handle.store(key.handle, std::memory_order_release);
   entry->second = &stream;
-  any_.store(true, std::memory_order_relaxed);
+  most_.store(std::max(most_at_once(), table_.size()));
   for (auto& way : index_[bucket(key)]) {
     if (way.load(std::memory_order_relaxed) != nullptr) continue;
     way.store(&stream, std::memory_order_release);

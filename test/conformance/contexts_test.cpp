@@ -117,6 +117,19 @@ GPU_CASE("cudaFreeHost doesn't wait for another context", "[contexts]") {
   CHECK_FALSE(hold.over());
 }
 
+GPU_CASE("a managed free doesn't wait for another context on its GPU", "[contexts]") {
+  const OwnContext own;
+  CUcontext primary = current_context();
+  void* block = nullptr;
+  MUST(cudaMallocManaged(&block, 4 * MiB, cudaMemAttachGlobal));
+  const Current busy(own);
+  const Stream stream;
+  const Hold hold(stream, Hold::lasting);
+  const Current idle(primary);
+  SUCCEEDS(cudaFree(block));
+  CHECK_FALSE(hold.over());
+}
+
 GPU_CASE("destroying a context takes its memory and spares the rest", "[contexts]") {
   const Blocks kept(Kind::plain, 2, KiB);
   kept.mark();

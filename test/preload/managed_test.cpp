@@ -46,13 +46,13 @@ TEST_CASE("a managed block that was attached is detached, and no other is", "[ma
   CHECK(PooledRun({"CUDAPOOL_POOLS=all"}).figure("managed", "driver_allocations") == 1);
 }
 
-TEST_CASE("a managed block with a flag that can't be cleared serves no other", "[managed]") {
+TEST_CASE("a managed block whose flag was changed serves no other", "[managed]") {
   if (in_scenario()) {
-    const unsigned on = 1;
+    const unsigned off = 0;
     char* block = new_managed(4 * MiB);
-    MUST(cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address(block)));
+    MUST(cuPointerSetAttribute(&off, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address(block)));
     MUST(cudaFree(block));
-    CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, new_managed(4 * MiB)) == 0);
+    CHECK(attribute<unsigned>(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, new_managed(4 * MiB)) == 1);
     return;
   }
   CHECK(PooledRun({"CUDAPOOL_POOLS=all"}).figure("managed", "driver_frees") == 1);

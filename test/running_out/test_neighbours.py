@@ -179,7 +179,9 @@ class Trim(Sharing):
         time.sleep(0.1)
         done = self.call(CUDAPOOL, "trim", str(first.pid), status=1)
         self.assertIn("did not answer", done.stderr)
-        self.assertIn("there is no process", self.call(CUDAPOOL, "trim", "4194303", status=1).stderr)
+        self.assertIn(
+            "there is no process", self.call(CUDAPOOL, "trim", "4194303", status=1).stderr
+        )
 
     @unittest.skipUnless(os.geteuid() == 0, "it takes root to be another user")
     def test_another_user_can_neither_ask_nor_read(self):

@@ -64,7 +64,9 @@ class Spill(Case):
         self.assertEqual(self.report["last_failure"]["verdict"], "too large")
 
     def test_a_driver_with_no_host_pages_fails_and_advises_no_spill(self):
-        self.job("spike", "plain", **FULL["limit"], **SPILL, CUDASIM_DRIVER_VERSION="12000", status=1)
+        self.job(
+            "spike", "plain", **FULL["limit"], **SPILL, CUDASIM_DRIVER_VERSION="12000", status=1
+        )
         self.assertNotIn("CUDAPOOL_SPILL", self.done.stderr)
 
     def test_sharing_what_has_spilled_fails_loudly(self):
@@ -101,7 +103,9 @@ class Spill(Case):
             for key in ("peak_spilled_bytes", "spilled_bytes", "needed_limit_bytes"):
                 self.assertEqual(replayed[key], live[key], key)
             self.assertIn(marked(site), lines_of(replayed["spill_sites"][0]))
-            page = json.loads(re.search('id="data">([^<]*)', (self.folder / "page.html").read_text())[1])
+            page = json.loads(
+                re.search('id="data">([^<]*)', (self.folder / "page.html").read_text())[1]
+            )
             rows = page["history"]["spaces"][0]["parts"]["rows"]
             self.assertEqual(max(row[-1] for row in rows), live["peak_spilled_bytes"])
             smallest = self.json_of("tune", "t")["smallest_limit_bytes"]

@@ -116,8 +116,9 @@ void cycling() {
       cudaMallocAsync(&block, 100 * mib, nullptr);
       cudaFreeAsync(block, nullptr);
       cudaDeviceSynchronize();
-    } else if (kind == "managed") {
+    } else if (kind == "managed" || kind == "managed, for the host") {
       cudaMallocManaged(&block, 8 * mib);
+      if (kind != "managed") static_cast<char*>(block)[4 * mib] = 1;
       cudaFree(block);
     } else {
       cudaHostAlloc(&block, 8 * mib, kind == "pinned" ? 0 : cudaHostAllocWriteCombined);

@@ -117,6 +117,10 @@ class Settings(Advised):
         self.assert_driver_is_spared(before, after)
         self.assertIn("The pool saved about", self.done.stderr)
 
+    def test_no_managed_pool_is_advised_for_blocks_that_end_on_the_host(self):
+        self.scene("cycling", "managed, for the host")
+        self.assertEqual(self.advice, "")
+
     def test_a_program_that_seldom_allocates_is_told_so(self):
         self.scene("waiting", "host works", "no frees")
         self.assertIn("spends too little time allocating", self.done.stderr)

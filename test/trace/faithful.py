@@ -110,9 +110,9 @@ class Faithful(unittest.TestCase):
     def test_an_async_run_with_the_tuned_settings_takes_about_what_tune_said(self):
         # How far the streams have come differs from run to run.
         job = "9 3000 async"
-        tuning = self.ask("tune", self.live(job)[1])
+        tuning = self.ask("tune", self.live(job, **TIMELESS)[1])
         said = figures(tuning["best"]["pools"])["async"]
-        tuned = self.live(job, **tuning["environment"])[0]["async"]
+        tuned = self.live(job, **TIMELESS | tuning["environment"])[0]["async"]
         self.assertLessEqual(tuned["peak_reserved_bytes"], said["peak_reserved_bytes"] * 1.1)
         self.assertLessEqual(tuned["driver_allocations"], said["driver_allocations"] * 1.25 + 4)
 

@@ -30,7 +30,8 @@ CUdeviceptr allocate_now(Kind kind, std::size_t bytes, unsigned flags = 0) {
                          .device = &context->device,
                          .region = region,
                          .context = context,
-                         .flags = flags})
+                         .flags = flags,
+                         .sync_memops = kind == Kind::managed ? 1U : 0U})
       .base;
 }
 

@@ -18,7 +18,7 @@ TRACE_PREFIX = "trace-"
 class Allocator:
     name: str
     title: str
-    group: str  # "plain", "async" or "managed" calls, or "extra": a setting whose cost is of interest
+    group: str  # "plain", "async" or "managed" calls, or "extra": the cost of a setting
     program: str  # a file in allocators/
     variant: str
     # Processes that its jobs are spread over: several for those whose times lie close together.
@@ -121,7 +121,9 @@ def _pipeline(name: str, title: str, smallest: int, largest: int, **shape: int) 
     return Workload(name, title, JOBS, "pipeline", parameters)
 
 
-def _managed(name: str, title: str, touches: str, size: int = 16 * MIB, ratio: float = 1.1) -> Workload:
+def _managed(
+    name: str, title: str, touches: str, size: int = 16 * MIB, ratio: float = 1.1
+) -> Workload:
     parameters: dict[str, int | str] = {
         "touches": touches,
         "blocks": 4,
