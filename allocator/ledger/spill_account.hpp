@@ -33,7 +33,8 @@ class SpillAccount {
   }
   void remove(Bytes less, Time now) noexcept {
     const Guard guard{mutex_};
-    if ((bytes_ -= less) == 0) past_.seconds += seconds_until(now);
+    bytes_ -= less;
+    if (bytes_ == 0) past_.seconds += seconds_until(now);
   }
 
   [[nodiscard]] SpillFigures figures(Time now) const noexcept {

@@ -156,7 +156,7 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   // The driver keeps the flag for the whole chunk, where a neighbour may need it: never clear it.
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
   // Mapped pages refuse the call. The driver's async memory accepts it, and is closed to RDMA.
-  const bool must_ask = wanted && !(block.source->kind == Kind::async && block.in_pages);
+  const bool must_ask = wanted && (block.source->kind != Kind::async || !block.in_pages);
   if (must_ask && block.spilled_from) return refuse_on_spill("SYNC_MEMOPS");
   if (must_ask && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
   if (must_ask) Process::running()->note_export();

@@ -131,16 +131,18 @@ PathFacts path_facts() {
 
 WallTime start_of_run(std::string_view variable) {
   const bool in_parallel_job = is_in_parallel_job(find_job_place(environ));
-  nanoseconds earliest = the_start().since_boot;
+  // All processes of a run must find the same time, so their own finer clocks are a last resort.
+  std::optional<nanoseconds> earliest;
   // The process's own birth counts too: it may have come here through exec.
   pid_t pid = getpid();
   while (const auto lineage = lineage_of(pid)) {
     const bool in_run = pid == getpid() || shares_run(pid, variable);
-    if (in_run || in_parallel_job) earliest = std::min(earliest, lineage->born);
+    if (in_run || in_parallel_job)
+      earliest = std::min(earliest.value_or(lineage->born), lineage->born);
     if (!in_run) break;
     pid = lineage->parent;
   }
-  return wall_time_at(earliest);
+  return wall_time_at(earliest.value_or(the_start().since_boot));
 }
 
 }  // namespace cudapool

@@ -49,7 +49,8 @@ void SpilledRanges::count_tensor(Address address, Bytes bytes, int change) noexc
   const std::lock_guard guard{mutex_};
   for (auto range = first_ending_after(address);
        range != ranges_.end() && range->first < address + bytes; ++range) {
-    if ((range->second.tensors += change) == 0) has_emptied_ = true;
+    range->second.tensors += change;
+    if (range->second.tensors == 0) has_emptied_ = true;
   }
 }
 

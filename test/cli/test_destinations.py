@@ -22,6 +22,11 @@ class Destinations(Case):
             self.assertEqual(len(set(sizes)), 3)
         self.assertEqual(total(self.saved(), "live_bytes"), 8 * MIB)
 
+    def test_a_process_that_writes_within_a_tick_of_the_runs_start_keeps_its_file(self):
+        for run in range(100):
+            self.call("sh", "-c", '"$0" keep=1; "$0" keep=2', STEPS, env=pooled(f"{run}-r.json"))
+        self.assertEqual(len(self.files()), 200)
+
     def test_a_rank_that_starts_after_another_has_ended_does_not_replace_its_file(self):
         rank = 'PMI_SIZE=2 PMI_RANK={} "$0" run --report r.json "$1" keep=1; sleep 0.05; '
         self.call("sh", "-c", rank.format(0) + rank.format(1), CUDAPOOL, STEPS)
