@@ -1,5 +1,5 @@
 project('cudapool', 'c', 'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity_size=64'])
 

@@ -79,7 +79,8 @@ void MappedPages::unreserve(Address address, Bytes bytes) {
 CUresult MappedPages::show(CUmemGenericAllocationHandle handle, Address address,
                            Bytes bytes) noexcept {
   CUresult result = driver().cuMemMap(raw(address), bytes, 0, handle, 0);
-  driver().cuMemRelease(handle);
+  // Nobody else knows of the handle, so a release that failed is tried once more.
+  if (driver().cuMemRelease(handle) != CUDA_SUCCESS) driver().cuMemRelease(handle);
   if (result != CUDA_SUCCESS) return result;
   try {
     const std::lock_guard guard{mutex_};
