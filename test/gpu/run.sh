@@ -119,7 +119,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks | advice | card | tensors) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done
