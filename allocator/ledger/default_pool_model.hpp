@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "allocator/base/address.hpp"
@@ -27,18 +28,22 @@ class DefaultPoolModel {
   // `waited_for` is a stream or a context.
   void program_waited(StreamId waited_for, Bytes live, Bytes threshold) noexcept {
     const Bytes idle = minus_or_zero(held(), std::max(round_up(live, step), threshold));
-    // Where streams take turns, the others have not yet passed their part of what was freed.
-    const StreamId last = last_waited_for_.exchange(waited_for, relaxed);
-    const bool is_alone = last == waited_for || last == StreamId::none;
-    held_.store(minus_or_zero(held(), is_alone ? idle : idle / 2), relaxed);
+    // Where streams take turns, the others have not yet passed their parts of what was freed.
+    const std::uint64_t now = waits_.fetch_add(1, relaxed) + 1;
+    const std::uint64_t last =
+        last_wait_[static_cast<std::size_t>(waited_for) % most_in_turn].exchange(now, relaxed);
+    const Bytes in_turn = last != 0 ? std::clamp<Bytes>(now - last, 1, most_in_turn) : 1;
+    held_.store(minus_or_zero(held(), idle / in_turn), relaxed);
   }
 
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
   static constexpr Bytes step = 32_MiB;
+  static constexpr std::size_t most_in_turn = 8;
 
   std::atomic<Bytes> held_{0};
-  std::atomic<StreamId> last_waited_for_{StreamId::none};
+  std::atomic<std::uint64_t> waits_{0};
+  std::array<std::atomic<std::uint64_t>, most_in_turn> last_wait_{};
   std::atomic<std::uint64_t> growths_{0};
   std::atomic<Bytes> grown_bytes_{0};
 };

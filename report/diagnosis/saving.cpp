@@ -6,7 +6,7 @@ namespace cudapool {
 namespace {
 
 // In microseconds, to allocate and to free. A pool that works makes too few driver calls to price
-// the others by, so these were measured once, on an H100 with driver 580.
+// the others by, so these are the means of two hosts with an H100 and driver 580.
 struct Prices {
   double mapping;
   double mebibyte;
@@ -19,14 +19,14 @@ constexpr Prices prices_of(Kind kind, std::size_t async_streams) {
     case Kind::async:
       // The driver's pool looks at what each stream has freed.
       return {20, 2.8,
-              0.7 + 0.14 * static_cast<double>(std::min(async_streams, most_streams_measured))};
+              0.4 + 0.14 * static_cast<double>(std::min(async_streams, most_streams_measured))};
     case Kind::pinned:
-      return {0, 520, 4};
+      return {0, 440, 4};
     case Kind::managed:
       // With the page faults of a block that the GPU fills.
       return {100, 110, 4};
     default:
-      return {82, 0.5, 4};
+      return {70, 0.5, 4};
   }
 }
 

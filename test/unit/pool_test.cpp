@@ -389,6 +389,20 @@ TEST_CASE("the driver's async pool would grow again only after the program has w
   CHECK(machine.figures(Kind::async).spared.mapped_bytes == (waits ? 640_MiB : 0));
 }
 
+TEST_CASE("a wait for one of several streams in turn lets the driver's pool give back its share") {
+  DefaultPoolModel model;
+  const auto round = [&] {
+    for (const std::uint32_t stream : {1, 2, 3, 4}) {
+      model.hold(128_MiB);
+      model.program_waited(StreamId{stream}, 0, 0);
+    }
+  };
+  round();
+  CHECK(model.held() == 0);
+  round();
+  CHECK(model.held() == 96_MiB);
+}
+
 TEST_CASE("the shape at the peak is that of the peak, not of the exit") {
   FakeMachine machine{16_GiB};
   const Address first = machine.malloc(256_KiB);
