@@ -58,6 +58,20 @@ TEST_CASE("a managed block whose flag was changed serves no other", "[managed]")
   CHECK(PooledRun({"CUDAPOOL_POOLS=all"}).figure("managed", "driver_frees") == 1);
 }
 
+TEST_CASE("a managed free waits for other GPUs, even with fences", "[managed]") {
+  if (in_scenario()) {
+    char* block = new_managed(4 * MiB);
+    MUST(cudaSetDevice(1));
+    const Stream stream;
+    const Hold hold(stream, Hold::brief);
+    MUST(cudaFree(block));
+    CHECK(hold.over());
+    return;
+  }
+  const PooledRun run({"CUDAPOOL_POOLS=all", "CUDAPOOL_FREE=fence", "CUDASIM_DEVICES=2"});
+  CHECK(run.figure("managed", "driver_frees") == 0);
+}
+
 TEST_CASE("a reused managed block is filled if the user asks", "[managed]") {
   if (in_scenario()) {
     for (int round = 0; round < 2; ++round) {

@@ -3,7 +3,7 @@ release_sample = executable('sample', 'sample.cpp',
   link_with: sim_runtime,
   override_options: ['optimization=0', 'debug=true'])
 
-foreach release : ['0.1.0', '0.2.0']
+foreach release : ['0.1.0', '0.2.0', '0.3.0']
   test('release ' + release, find_program('python3'),
     args: ['-B', files('test_release.py')],
     env: {
