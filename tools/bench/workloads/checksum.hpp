@@ -7,6 +7,17 @@
 
 namespace cudapool::bench {
 
+inline Plane words_of(Block block, std::uint32_t first) {
+  return {static_cast<std::uint32_t*>(block.address), block.bytes / 4, 1, block.bytes / 4, first};
+}
+
+// For one row that the host can read. `kind` names the block in the error.
+inline void check_on_host(Plane plane, const char* kind) {
+  std::uint32_t wrong = 0;
+  for (std::uint32_t x = 0; x < plane.width; ++x) wrong |= plane.words[x] ^ (plane.first + x);
+  if (wrong != 0) throw std::runtime_error(std::string("wrong result in a ") + kind + " block");
+}
+
 // Gives every buffer its own contents, has the GPU add them all up, and knows what the sum must
 // be. A block that is overwritten while in use spoils it. Any thread may fill and add.
 class Checksum {

@@ -66,10 +66,6 @@ class Relay {
   cudaEvent_t read_ = nullptr;
 };
 
-Plane words_of(Block block, std::uint32_t first) {
-  return {static_cast<std::uint32_t*>(block.address), block.bytes / 4, 1, block.bytes / 4, first};
-}
-
 // Sends a pinned block to the GPU, increments it there and fetches it back, without waiting.
 void round_trip(Allocator& allocator, Block pinned, cudaStream_t stream) {
   const Block block = allocator.allocate(pinned.bytes, stream);
@@ -79,12 +75,6 @@ void round_trip(Allocator& allocator, Block pinned, cudaStream_t stream) {
   check(cudaMemcpyAsync(pinned.address, block.address, block.bytes, cudaMemcpyDeviceToHost, stream),
         "cudaMemcpyAsync");
   allocator.free(block, stream);
-}
-
-void check_incremented(Plane plane) {
-  std::uint32_t wrong = 0;
-  for (std::uint32_t x = 0; x < plane.width; ++x) wrong |= plane.words[x] ^ (plane.first + x + 1);
-  if (wrong != 0) throw std::runtime_error("wrong result in a staged block");
 }
 
 struct Resolution {
@@ -174,7 +164,7 @@ Measurement staging(const Cell& cell) {
   const auto collect = [&](const Buffer& sent) {
     if (sent.block.address == nullptr) return;
     check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
-    check_incremented(sent.plane);
+    check_on_host(words_of(sent.block, sent.plane.first + 1), "staged");
     cell.allocator.free_pinned(sent.block, stream);
   };
   return {sample_jobs(cell.budget, [&] {

@@ -10,16 +10,9 @@ void wait_for(cudaStream_t stream) {
   check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
 }
 
-void check_on_host(Plane plane) {
-  std::uint32_t wrong = 0;
-  for (std::uint32_t x = 0; x < plane.width; ++x) wrong |= plane.words[x] ^ (plane.first + x);
-  if (wrong != 0) throw std::runtime_error("wrong result in a managed block");
-}
-
 // `who` writes the block, may increment it, and reads it: 'h' is the host and 'g' the GPU.
 void touch(std::string_view who, Block block, Checksum& checksum, cudaStream_t stream) {
-  Plane plane{static_cast<std::uint32_t*>(block.address), block.bytes / 4, 1, block.bytes / 4,
-              static_cast<std::uint32_t>(block.bytes)};
+  Plane plane = words_of(block, static_cast<std::uint32_t>(block.bytes));
   if (who.front() == 'h') {
     wait_for(stream);  // a stream-ordered block is not the host's before that
     std::iota(plane.words, plane.words + plane.width, plane.first);
@@ -29,7 +22,7 @@ void touch(std::string_view who, Block block, Checksum& checksum, cudaStream_t s
   if (who.size() == 3) plane = Checksum::increment(plane, block, stream);
   if (who.back() == 'g') return checksum.add(plane, stream);
   wait_for(stream);
-  check_on_host(plane);
+  check_on_host(plane, "managed");
 }
 
 }  // namespace
