@@ -42,6 +42,17 @@ def total(report, key):
     return sum(pool[key] for pool in report["pools"])
 
 
+def marked_line(script, name):
+    """The number of the script's one line that ends in `# site: NAME`."""
+    lines = script.read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# site: {name}"))
+    return number
+
+
+def lines_in(script, site):
+    return [frame["line"] for frame in site["frames"] if frame["file"].endswith(script.name)]
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()

@@ -6,9 +6,10 @@ import shutil
 import signal
 import sys
 import unittest
+from functools import partial
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, MIB, Case, pooled
+from rig import BUILD, CUDAPOOL, MIB, Case, lines_in, marked_line, pooled
 
 HERE = Path(__file__).resolve().parent
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
@@ -20,15 +21,8 @@ ALLOCATORS = {
 }
 LIMIT = {"CUDAPOOL_LIMIT": "1G"}
 
-
-def marked(name):
-    lines = (HERE / "train.py").read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# site: {name}"))
-    return number
-
-
-def lines_of(site):
-    return [frame["line"] for frame in site["frames"] if frame["file"].endswith("train.py")]
+marked = partial(marked_line, HERE / "train.py")
+lines_of = partial(lines_in, HERE / "train.py")
 
 
 class Training(Case):

@@ -4,9 +4,21 @@ import json
 import re
 import sys
 import unittest
+from functools import partial
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, EXPANDABLE, MIB, NO_CACHE, Case, pooled, total
+from rig import (
+    BUILD,
+    CUDAPOOL,
+    EXPANDABLE,
+    MIB,
+    NO_CACHE,
+    Case,
+    lines_in,
+    marked_line,
+    pooled,
+    total,
+)
 
 HERE = Path(__file__).resolve().parent
 JOB = (sys.executable, "-B", HERE / "spikes.py")
@@ -16,15 +28,8 @@ NOT_SUPPORTED = "801\n"
 TORCH = {"BUILD_ROOT": str(BUILD), "PYTHONPATH": str(HERE.parent / "frameworks/site-packages")}
 ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 
-
-def marked(name):
-    lines = JOB[-1].read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# site: {name}"))
-    return number
-
-
-def lines_of(site):
-    return [frame["line"] for frame in site["frames"] if frame["file"].endswith("spikes.py")]
+marked = partial(marked_line, JOB[-1])
+lines_of = partial(lines_in, JOB[-1])
 
 
 class Spill(Case):

@@ -22,7 +22,7 @@ test('unit', unit)
 allocator_tests = executable('allocator_tests',
   'bitmap_test.cpp', 'decisions_test.cpp', 'fill_test.cpp', 'holdings_test.cpp', 'model_test.cpp',
   'pages_test.cpp', 'policy_test.cpp', 'pool_test.cpp', 'running_out_test.cpp',
-  'stream_order_test.cpp', 'stream_sharing_test.cpp',
+  'spared_test.cpp', 'stream_order_test.cpp', 'stream_sharing_test.cpp',
   dependencies: [allocator, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])

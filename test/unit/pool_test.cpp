@@ -365,44 +365,6 @@ TEST_CASE("a context's end drops its blocks, which count as never freed") {
   CHECK(machine.allocator->claim(block, Side::device).found == Found::foreign);
 }
 
-TEST_CASE("the driver is spared new pages only where it would have needed them") {
-  FakeMachine machine{16_GiB};
-  machine.malloc(512);
-  for (int round = 0; round < 11; ++round) {
-    machine.free(machine.malloc(8_MiB));
-    machine.free(machine.malloc(4_KiB));
-  }
-  const Spared spared = machine.figures().spared;
-  CHECK(spared.mappings == 10);
-  CHECK(spared.mapped_bytes == 80_MiB);
-  CHECK(spared.other_blocks == 11);
-}
-
-TEST_CASE("the driver's async pool would grow again only after the program has waited") {
-  const bool waits = GENERATE(false, true);
-  FakeMachine machine{16_GiB};
-  auto& stream = machine.add_stream();
-  for (int round = 0; round < 11; ++round) {
-    machine.free_on(machine.malloc_on(64_MiB, stream), stream);
-    if (waits) machine.synchronize(stream);
-  }
-  CHECK(machine.figures(Kind::async).spared.mapped_bytes == (waits ? 640_MiB : 0));
-}
-
-TEST_CASE("a wait for one of several streams in turn lets the driver's pool give back its share") {
-  DefaultPoolModel model;
-  const auto round = [&] {
-    for (const std::uint32_t stream : {1, 2, 3, 4}) {
-      model.hold(128_MiB);
-      model.program_waited(StreamId{stream}, 0, 0);
-    }
-  };
-  round();
-  CHECK(model.held() == 0);
-  round();
-  CHECK(model.held() == 96_MiB);
-}
-
 TEST_CASE("the shape at the peak is that of the peak, not of the exit") {
   FakeMachine machine{16_GiB};
   const Address first = machine.malloc(256_KiB);
