@@ -22,7 +22,7 @@ std::string sentence_on_speed(const Report& report) {
   if (report.allocating_seconds < least_share_to_gain_from * report.seconds) {
     return "This program spends too little time allocating (" + spent + ") to gain from a pool.";
   }
-  return "The pool saved no time: the " + spent + " spent allocating went on memory that was new.";
+  return "The pool saved no time, though this program spent " + spent + " allocating.";
 }
 
 }  // namespace
