@@ -15,6 +15,8 @@ void CacheSize::note_return(Bytes bytes) noexcept {
   if (is_releasing()) released_.fetch_add(bytes, relaxed);
 }
 
+void CacheSize::note_need(Bytes needed) noexcept { raise_to(most_needed_, needed); }
+
 bool CacheSize::note_growth(Bytes bytes, Bytes needed, Bytes held) noexcept {
   is_releasing_.store(false, relaxed);
   const Bytes released = released_.load(relaxed);
@@ -23,7 +25,7 @@ bool CacheSize::note_growth(Bytes bytes, Bytes needed, Bytes held) noexcept {
   raise_to(most_held_in_period_, held);
   // What a large release gave back says nothing of how well sizes fit.
   const bool regrown = released == 0 && has_returned() && needed <= most_needed_.load(relaxed);
-  raise_to(most_needed_, needed);
+  note_need(needed);
   return regrown;
 }
 

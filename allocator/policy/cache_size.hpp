@@ -31,6 +31,7 @@ class CacheSize {
   void note_return(Bytes bytes) noexcept;
   [[nodiscard]] bool has_returned() const noexcept { return has_returned_.load(relaxed); }
 
+  void note_need(Bytes needed) noexcept;
   // For each growth. True if the pool would not have needed it, had it given nothing back.
   bool note_growth(Bytes bytes, Bytes needed, Bytes held) noexcept;
   // For each such growth. True if it is time for `learn_from_regrowth`.

@@ -25,6 +25,25 @@ constexpr Bytes growth_for(Bytes missing, Bytes held, Bytes room) {
   return std::max(missing, std::min(ahead, handle_size(room)));
 }
 
+// An arena that borrows a block from another pays each time, and one that moves the pages pays
+// once. Nobody knows how long the need will last, so pages move when loans have cost as much as
+// that does.
+class Loans {
+ public:
+  void add() { worth_ += moved_in_the_time_of_a_loan; }
+  bool pay_for_move(Bytes bytes) {
+    if (worth_ < bytes) return false;
+    worth_ -= bytes;
+    return true;
+  }
+
+ private:
+  // A loan takes about a microsecond, and unmapping and mapping 3.6 ms a GiB.
+  static constexpr Bytes moved_in_the_time_of_a_loan = 256_KiB;
+
+  Bytes worth_ = 0;
+};
+
 // Addresses cost only the tables that describe them. Small blocks seldom need many.
 constexpr Bytes range_size_for(Bytes block, Band band, Bytes card_total) {
   constexpr Bytes most_for_small_blocks = 1_GiB;

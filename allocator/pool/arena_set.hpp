@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocator/heap/arena.hpp"
+#include "allocator/policy/pages.hpp"
 #include "allocator/policy/stream_sharing.hpp"
 #include "allocator/pool/source.hpp"
 
@@ -20,6 +21,7 @@ struct alignas(64) PoolArena : Arena {
   std::uint64_t serial_base = 0;
   std::uint64_t allocations_at_last_visit GUARDED_BY(lock) = 0;  // by another arena's miss
   PollBudget polls GUARDED_BY(lock);
+  Loans loans GUARDED_BY(lock);
   std::atomic<StreamId> last_visited{StreamId::none};
 };
 

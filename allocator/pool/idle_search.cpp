@@ -22,28 +22,58 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
   if (budget.room() < chunk_size_for(shape_)) most_polls_ = ~std::uint64_t{0};
   if (grows_instead) most_polls_ = 0;
   address = known_then_polled([&](bool poll) { return among_pending(home, poll); });
-  ArenaSet& arenas = pool_.arenas();
-  for (std::size_t index = 0; address == Address{} && index < arenas.size(); ++index) {
-    PoolArena& other = arenas[index];
-    if (&other == &home || (grows_instead && pool_.has_pages()) || !is_worth_visiting(other)) {
-      continue;
-    }
-    address = after_followed_events(other);
-    if (address != Address{}) break;
-    address = known_then_polled([&](bool poll) { return from_other_arena(other, home, poll); });
-    // The block will go back to that arena, so the miss will come again.
-    if (address != Address{} && pool_.has_pages()) ++polls_;
+  if (address == Address{} && !(pool_.has_pages() && (grows_instead || is_time_to_move(home)))) {
+    address = in_other_arenas(home);
   }
 
   if (polls_ != 0) {
     const Guard guard{home.lock};
     home.polls.spend(std::exchange(polls_, 0), home.tally.allocations);
   }
-  if (address == Address{} && grows_instead) {
-    const Bytes grown = pool_.stock().bytes() + chunk_size_for(shape_);
-    pool_.cache().add_stream_slack(minus_or_zero(grown, pool_.worth_keeping()));
-  }
+  if (address == Address{}) note_cause_of_growth(grows_instead);
   return address;
+}
+
+void IdleSearch::note_cause_of_growth(bool grows_instead) noexcept {
+  CacheSize& cache = pool_.cache();
+  // What a stream has not passed is as much in use as what is live.
+  if (const Bytes unpassed = std::exchange(unpassed_bytes_, 0); unpassed != 0) {
+    cache.note_need(pool_.source().account.live() + unpassed + shape_.size);
+  }
+  if (!grows_instead) return;
+  const Bytes grown = pool_.stock().bytes() + chunk_size_for(shape_);
+  cache.add_stream_slack(minus_or_zero(grown, pool_.worth_keeping()));
+}
+
+// Pages come to an arena by its growth, for which idle ones elsewhere go back.
+bool IdleSearch::is_time_to_move(PoolArena& home) noexcept {
+  const Bytes bytes = chunk_size_for(shape_);
+  {
+    const Guard guard{home.lock};
+    if (bytes > pool_.source().budget.room() || !home.loans.pay_for_move(bytes)) return false;
+  }
+  // The last loan would else count as needed there too.
+  pool_.arenas().file_all_recent();
+  return true;
+}
+
+Address IdleSearch::in_other_arenas(PoolArena& home) noexcept {
+  ArenaSet& arenas = pool_.arenas();
+  for (std::size_t index = 0; index < arenas.size(); ++index) {
+    PoolArena& other = arenas[index];
+    if (&other == &home || !is_worth_visiting(other)) continue;
+    if (const Address address = after_followed_events(other); address != Address{}) return address;
+    const Address address =
+        known_then_polled([&](bool poll) { return from_other_arena(other, home, poll); });
+    if (address == Address{}) continue;
+    if (!pool_.has_pages()) return address;
+    // The block will go back to that arena, so the miss will come again.
+    ++polls_;
+    const Guard guard{home.lock};
+    home.loans.add();
+    return address;
+  }
+  return {};
 }
 
 template <typename Attempt>
@@ -62,7 +92,9 @@ bool IdleSearch::settle(PoolArena& arena, StreamId stream, bool poll) noexcept {
   const Epoch passed = timeline_.passed(stream);
   const Guard guard{arena.lock};
   arena.keep_ages_apart_for_streams();
-  return arena.settle(stream, passed);
+  const bool any = arena.settle(stream, passed);
+  if (poll) unpassed_bytes_ += arena.pending_on(stream)->bytes;
+  return any;
 }
 
 Address IdleSearch::after_followed_events(PoolArena& arena) noexcept {

@@ -26,10 +26,13 @@ class IdleSearch {
   bool settle(PoolArena& arena, StreamId stream, bool poll) noexcept;
   Address after_followed_events(PoolArena& arena) noexcept;
   Address among_pending(PoolArena& home, bool poll) noexcept;
+  bool is_time_to_move(PoolArena& home) noexcept;
+  Address in_other_arenas(PoolArena& home) noexcept;
   bool is_worth_visiting(PoolArena& other) noexcept;
   Address from_other_arena(PoolArena& other, PoolArena& home, bool poll) noexcept;
   Address move_fit(PoolArena& other, PoolArena& home) noexcept HOLDING(other.lock, home.lock);
   [[nodiscard]] bool may_grow_instead() noexcept;
+  void note_cause_of_growth(bool grows_instead) noexcept;
 
   Pool& pool_;
   Timeline& timeline_;
@@ -37,6 +40,7 @@ class IdleSearch {
   const Shape shape_;
   std::uint64_t most_polls_ = 0;
   std::uint64_t polls_ = 0;
+  Bytes unpassed_bytes_ = 0;  // still pending on the streams that were polled
 };
 
 }  // namespace cudapool

@@ -111,5 +111,49 @@ TEST_CASE("streams go on sharing where growth would cost more than the polls") {
   CHECK(machine.figures(Kind::async).driver_allocations == 1);
 }
 
+TEST_CASE("what busy streams needed at once is kept for their next round") {
+  FakeMachine machine{80_GiB};
+  std::vector<FakeMachine::Stream*> busy;
+  while (busy.size() < 4) busy.push_back(&machine.add_stream());
+  // One block is live at a time, but the GPU works on all four.
+  const auto round = [&] {
+    for (FakeMachine::Stream* stream : busy) {
+      const Address block = machine.malloc_on(256_MiB, *stream);
+      ++stream->queued;
+      machine.free_on(block, *stream);
+    }
+    for (FakeMachine::Stream* stream : busy) machine.synchronize(*stream);
+    return machine.figures(Kind::async).driver_allocations;
+  };
+  CHECK(round() == 4);
+  CHECK(round() == 4);
+  CHECK(machine.figures(Kind::async).peak_reserved_bytes == 4 * 256_MiB);
+}
+
+TEST_CASE("pages move to the arena that keeps borrowing them, but not for a few loans") {
+  FakeMachine machine{80_GiB};
+  auto& stream = machine.add_stream();
+  ArenaChoice earlier{.arena = 1};
+  machine.free_on(machine.malloc_on(128_MiB, stream, earlier), stream);
+  machine.synchronize(stream);
+  const auto misses_in = [&](int allocations) {
+    int misses = 0;
+    for (int count = 0; count < allocations; ++count) {
+      Address block = Allocator::try_allocate(machine.async, {128_MiB, stream.id}, machine.choice);
+      if (block == Address{}) {
+        ++misses;
+        block = machine.malloc_on(128_MiB, stream);
+      }
+      machine.free_on(block, stream);
+    }
+    return misses;
+  };
+  CHECK(misses_in(100) == 100);
+  CHECK(machine.figures(Kind::async).driver_allocations == 1);
+  misses_in(1000);
+  CHECK(misses_in(100) == 0);
+  CHECK(machine.figures(Kind::async).peak_reserved_bytes <= 128_MiB + 32_MiB);
+}
+
 }  // namespace
 }  // namespace cudapool::test
