@@ -11,6 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "report/open_file.hpp"
+
 namespace cudapool {
 namespace {
 
@@ -25,21 +27,10 @@ struct Reply {
   Bytes given = 0;
 };
 
-class Socket {
+class Socket : public OpenFile {
  public:
-  Socket() : Socket{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {}
-  explicit Socket(int number) : number_{number} {}
-  Socket(Socket&& other) noexcept : number_{other.release()} {}
-  Socket& operator=(Socket&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Socket() {
-    if (number_ >= 0) close(number_);
-  }
-
-  [[nodiscard]] int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
+  using OpenFile::OpenFile;
+  Socket() : OpenFile{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {}
 
   // `call` is bind or connect.
   template <typename Call>
@@ -47,31 +38,28 @@ class Socket {
     sockaddr_un address{};
     address.sun_family = AF_UNIX;
     const char* end = fmt::format_to(address.sun_path + 1, "cudapool-1-{}-{}", geteuid(), slot);
-    return call(number_, reinterpret_cast<const sockaddr*>(&address),
+    return call(get(), reinterpret_cast<const sockaddr*>(&address),
                 end - reinterpret_cast<const char*>(&address)) == 0;
   }
   // Nothing if it is another user's.
   [[nodiscard]] std::optional<int> peer() const {
     ucred peer{};
     socklen_t size = sizeof peer;
-    const bool is_known = getsockopt(number_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    const bool is_known = getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     return is_known && peer.uid == geteuid() ? std::optional{peer.pid} : std::nullopt;
   }
   [[nodiscard]] bool has_news_within(std::chrono::milliseconds longest) const {
-    pollfd watched{number_, POLLIN, 0};
+    pollfd watched{get(), POLLIN, 0};
     return poll(&watched, 1, static_cast<int>(longest.count())) > 0;
   }
   template <typename Message>
   [[nodiscard]] bool send(const Message& message) const {
-    return ::send(number_, &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
+    return ::send(get(), &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
   }
   template <typename Message>
   [[nodiscard]] bool receive(Message& message) const {
-    return recv(number_, &message, sizeof message, MSG_DONTWAIT) == sizeof message;
+    return recv(get(), &message, sizeof message, MSG_DONTWAIT) == sizeof message;
   }
-
- private:
-  int number_;
 };
 
 bool is_stopped(int pid) {

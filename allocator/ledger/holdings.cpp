@@ -10,11 +10,6 @@ bool Holdings::add(Address address, const Entry& entry) noexcept try {
   return false;
 }
 
-bool Holdings::has(Address address) noexcept {
-  const Guard guard{mutex_};
-  return entries_.contains(address);
-}
-
 Source* Holdings::source_of(Address address) noexcept {
   const Guard guard{mutex_};
   const auto found = entries_.find(address);

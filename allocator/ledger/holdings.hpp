@@ -23,7 +23,6 @@ class Holdings {
 
   // Gives the record its serial number. False if the host is out of memory.
   bool add(Address address, const Entry& entry) noexcept;
-  [[nodiscard]] bool has(Address address) noexcept;
   // Null if there is no such entry.
   [[nodiscard]] Source* source_of(Address address) noexcept;
   Taken take(Address address) noexcept;

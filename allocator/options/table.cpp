@@ -33,7 +33,7 @@ constexpr std::array all_options{
     option<&Options::spill, values::Allowance>(
         "SPILL",
         "Most host memory that may stand in for device memory when the card or the limit is full. "
-        "It is some fifty times slower. A share is of the RAM that the process may use."),
+        "Kernels are far slower on it. A share is of the RAM that the process may use."),
     option<&Options::cache, values::Cache>(
         "CACHE",
         "Most idle memory kept on each GPU beyond the reserve. auto keeps what the program reuses, "

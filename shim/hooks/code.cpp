@@ -13,11 +13,8 @@ CUresult use_code_first(const CodeUse& use, std::uint64_t key, const DriverCall&
     grow_object(Slot::module, process->objects().owner_of(use.handle), *measurement.context(),
                 taken);
   }
-  try {
-    if (result == CUDA_SUCCESS && use.out != nullptr)
-      process->objects().add_member(*use.out, use.handle);
-  } catch (const std::bad_alloc&) {
-    return result;
+  if (result == CUDA_SUCCESS && use.out != nullptr) {
+    keep_books([&] { process->objects().add_member(*use.out, use.handle); });
   }
   return result;
 }

@@ -5,6 +5,14 @@
 
 namespace cudapool {
 
+// A host with no memory for the records costs the count, and never the call.
+template <typename Work>
+void keep_books(const Work& work) noexcept try {
+  work();
+} catch (const std::bad_alloc&) {
+  return;
+}
+
 // The program's own call.
 using DriverCall = std::function<CUresult()>;
 

@@ -12,14 +12,8 @@ Pitched pitched(Bytes width, Bytes rows) noexcept {
 }
 
 CUresult mem_alloc(CUdeviceptr* out, std::size_t bytes) noexcept {
-  if (const Address address = out != nullptr ? try_serve(Slot::device, bytes) : Address{};
-      address != Address{}) {
-    *out = raw(address);
-    return CUDA_SUCCESS;
-  }
-  return serve_into(
-      out, [&] { return driver().cuMemAlloc_v2(out, bytes); },
-      [&](const Direct& direct) { return serve(Slot::device, bytes, direct); });
+  return allocate_into(out, Slot::device, bytes,
+                       [&] { return driver().cuMemAlloc_v2(out, bytes); });
 }
 
 CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width, std::size_t rows,
@@ -34,12 +28,7 @@ CUresult mem_alloc_pitch(CUdeviceptr* out, std::size_t* pitch, std::size_t width
   if (out == nullptr || pitch == nullptr || (element != 4 && element != 8 && element != 16)) {
     return call();
   }
-  const Address address = try_serve(Slot::device, layout.bytes);
-  if (address != Address{}) *out = raw(address);
-  const CUresult result =
-      address != Address{} ? CUDA_SUCCESS : serve_into(out, call, [&](const Direct& direct) {
-        return serve(Slot::device, layout.bytes, direct);
-      });
+  const CUresult result = allocate_into(out, Slot::device, layout.bytes, call);
   if (result == CUDA_SUCCESS && !forwarded) *pitch = layout.pitch;
   return result;
 }

@@ -70,7 +70,7 @@ bool fits_the_limit(Process& process, Source& source, const GraphMemory& memory)
   if (source.budget.limit() == Budget::unlimited) return true;
   Bytes others = source.account.live();
   for (const auto& [address, bytes] : memory.unfreed) {
-    if (process.allocator().forwarder().holdings().has(address))
+    if (process.allocator().forwarder().holdings().source_of(address) != nullptr)
       others = minus_or_zero(others, bytes);
   }
   const Bytes more = minus_or_zero(others + memory.most_at_once, source.measured.load());

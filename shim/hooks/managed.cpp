@@ -93,15 +93,8 @@ bool clear_marks(const Claim& claim) noexcept {
 CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept {
   // A block goes back to its first attachment when its stream ends, and that can't be changed.
   const bool unpooled = flags != CU_MEM_ATTACH_GLOBAL;
-  if (const Address address =
-          out != nullptr && !unpooled ? try_serve(Slot::managed, bytes) : Address{};
-      address != Address{}) {
-    *out = raw(address);
-    return CUDA_SUCCESS;
-  }
-  return serve_into(
-      out, [&] { return driver().cuMemAllocManaged(out, bytes, flags); },
-      [&](const Direct& direct) { return serve(Slot::managed, bytes, direct, unpooled); });
+  const auto call = [&] { return driver().cuMemAllocManaged(out, bytes, flags); };
+  return allocate_into(out, Slot::managed, bytes, call, unpooled);
 }
 
 CUresult mem_range_get_attribute(void* value, std::size_t value_bytes,

@@ -2,6 +2,7 @@
 // and has had other owners.
 #pragma once
 
+#include "shim/hooks/code.hpp"
 #include "shim/hooks/pressure.hpp"
 #include "shim/hooks/serve.hpp"
 
@@ -39,7 +40,7 @@ CUresult mem_advise(CUdeviceptr start, std::size_t bytes, CUmem_advise advice,
 template <auto entry>
 struct Named {};
 template <auto entry, auto... entries>
-inline constexpr bool is_one_of_entries = (std::is_same_v<Named<entry>, Named<entries>> || ...);
+inline constexpr bool is_one_of_entries = is_among<Named<entry>, Named<entries>...>;
 
 template <auto entry>
 inline constexpr bool attaches =

@@ -1,18 +1,11 @@
 #include "shim/hooks/mapped.hpp"
 
+#include "shim/hooks/counting.hpp"
 #include "shim/hooks/serve.hpp"
 #include "shim/hooks/spill.hpp"
 
 namespace cudapool {
 namespace {
-
-// A host with no memory for the records costs the count, and never the call.
-template <typename Work>
-void keep_books(const Work& work) noexcept try {
-  work();
-} catch (const std::bad_alloc&) {
-  return;
-}
 
 // The GPU whose memory the handle stands in for, if it has spilled.
 std::optional<int> spilled_from(CUmemGenericAllocationHandle handle) {

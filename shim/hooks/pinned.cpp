@@ -10,17 +10,6 @@ Slot slot_for(unsigned flags) {
   return static_cast<Slot>(static_cast<std::size_t>(Slot::pinned) + flags);
 }
 
-template <typename Call>
-CUresult host_alloc(void** out, Bytes bytes, unsigned flags, const Call& call) {
-  if (const Address address = out != nullptr ? try_host_alloc(bytes, flags) : Address{};
-      address != Address{}) {
-    *out = to_pointer(address);
-    return CUDA_SUCCESS;
-  }
-  return serve_into(out, call,
-                    [&](const Direct& direct) { return serve(slot_for(flags), bytes, direct); });
-}
-
 }  // namespace
 
 Address try_host_alloc(Bytes bytes, unsigned flags) noexcept {
@@ -28,11 +17,13 @@ Address try_host_alloc(Bytes bytes, unsigned flags) noexcept {
 }
 
 CUresult mem_alloc_host(void** out, std::size_t bytes) noexcept {
-  return host_alloc(out, bytes, 0, [&] { return driver().cuMemAllocHost_v2(out, bytes); });
+  return allocate_into(out, slot_for(0), bytes,
+                       [&] { return driver().cuMemAllocHost_v2(out, bytes); });
 }
 
 CUresult mem_host_alloc(void** out, std::size_t bytes, unsigned flags) noexcept {
-  return host_alloc(out, bytes, flags, [&] { return driver().cuMemHostAlloc(out, bytes, flags); });
+  return allocate_into(out, slot_for(flags), bytes,
+                       [&] { return driver().cuMemHostAlloc(out, bytes, flags); });
 }
 
 }  // namespace cudapool

@@ -60,6 +60,19 @@ CUresult serve_into(Pointer* out, const Call& call, const Serve& with_direct) no
   return to_result(grant.status);
 }
 
+// A whole hook: from the cache if it can be, and else by the slow path.
+template <typename Pointer, typename Call>
+CUresult allocate_into(Pointer* out, Slot slot, Bytes bytes, const Call& call,
+                       bool unpooled = false) noexcept {
+  const Address address = out != nullptr && !unpooled ? try_serve(slot, bytes) : Address{};
+  if (address == Address{}) {
+    return serve_into(out, call,
+                      [&](const Direct& direct) { return serve(slot, bytes, direct, unpooled); });
+  }
+  *out = std::bit_cast<Pointer>(raw(address));
+  return CUDA_SUCCESS;
+}
+
 // The driver's verdict on a misused pointer is its verdict on this one, which no chunk can hold.
 // The pointer itself must never be forwarded: it could be a chunk's base.
 inline constexpr CUdeviceptr bad_pointer = 1;

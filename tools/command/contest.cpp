@@ -8,8 +8,8 @@
 
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/values.hpp"
+#include "report/open_file.hpp"
 #include "tools/command/job.hpp"
-#include "tools/command/open_file.hpp"
 #include "tools/command/terminal.hpp"
 
 namespace cudapool {

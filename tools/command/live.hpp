@@ -1,8 +1,8 @@
 // The latest reports of running processes, read without stopping them.
 #pragma once
 
+#include "report/open_file.hpp"
 #include "report/report.hpp"
-#include "tools/command/open_file.hpp"
 
 namespace cudapool {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "report/draft_file.hpp"
-#include "tools/command/open_file.hpp"
+#include "report/open_file.hpp"
 
 namespace cudapool {
 

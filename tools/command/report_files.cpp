@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "report/json.hpp"
-#include "tools/command/open_file.hpp"
+#include "report/open_file.hpp"
 #include "tools/command/trace_input.hpp"
 
 namespace cudapool {

@@ -1,8 +1,8 @@
 // Collects the live pages of the processes of one launch, so that their figures outlive them.
 #pragma once
 
+#include "report/open_file.hpp"
 #include "report/report.hpp"
-#include "tools/command/open_file.hpp"
 
 namespace cudapool {
 
