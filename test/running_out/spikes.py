@@ -55,6 +55,7 @@ def training():
     def step(layers, size):
         activations = [Tensor(size) for _ in range(layers)]  # site: activations
         del activations
+        assert gpu.cuda.cudaDeviceSynchronize() == 0  # an async block leaves only once it is idle
 
     model = Tensor(200)
     for layers, size in [(10, 40)] * 3 + [(10, 100)] + [(10, 40)] * 3:
