@@ -17,9 +17,10 @@ constexpr Prices prices_of(Kind kind, std::size_t async_streams) {
   constexpr std::size_t most_streams_measured = 32;
   switch (kind) {
     case Kind::async:
-      // The driver's pool looks at what each stream has freed.
+      // On one stream a block saves 0.5 alone, and 1.4 among a thousand. The driver's pool also
+      // looks at what each stream has freed.
       return {20, 2.8,
-              0.4 + 0.14 * static_cast<double>(std::min(async_streams, most_streams_measured))};
+              0.65 + 0.14 * static_cast<double>(std::min(async_streams, most_streams_measured))};
     case Kind::pinned:
       return {0, 440, 4};
     case Kind::managed:

@@ -13,9 +13,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/bench"))
 from runner.catalogue import JOBS, workloads  # noqa: E402
 
 LEAST_SHARE = 0.03
-# With a thousand blocks and their kernels under way, each call of the driver's pool takes many
-# times its usual time. The estimate misses that, as docs/report.md says.
-TOLD_TOO_LITTLE = {"async small"}
 FOLLOWING = {
     "Try CUDAPOOL_FREE=fence": {"CUDAPOOL_FREE": "fence"},
     "Add managed to CUDAPOOL_POOLS": {"CUDAPOOL_POOLS": "all"},
@@ -36,8 +33,7 @@ def judge(name, bare, pooled, reported, promised=0, advised=None):
     saved = bare - pooled
     line = f"  {name}: bare {bare * 1e3:.2f}, saved {saved * 1e3:.2f}, told {reported * 1e3:.2f}"
     faults = []
-    least = 0 if name in TOLD_TOO_LITTLE else saved / 2
-    if saved > LEAST_SHARE * bare and not least <= reported <= saved * 2:
+    if saved > LEAST_SHARE * bare and not saved / 2 <= reported <= saved * 2:
         faults.append(f"{name}'s saving")
     if promised:
         line += f"; advice promised {promised * 1e3:.2f}, gained {(pooled - advised) * 1e3:.2f}"
@@ -47,44 +43,27 @@ def judge(name, bare, pooled, reported, promised=0, advised=None):
     return faults
 
 
-def run_jobs(bench, variant, jobs, library=None, settings=None):
-    """The process, and each job's median seconds and count."""
-    # A report covers the pool's start too, so a job that is to give one runs for longer.
-    limits = f"budget={0.5 if len(jobs) == 1 else 0.15} timeout=20"
-    cells = [
-        " ".join([job.kind, limits, *(f"{name}={value}" for name, value in job.parameters.items())])
-        for job in jobs
-    ]
-    process = Process([bench, variant, *cells], library, settings)
+def run_job(bench, variant, job, library=None, settings=None):
+    """The process, the job's median seconds, and how often it ran."""
+    parameters = (f"{name}={value}" for name, value in job.parameters.items())
+    # A report covers the pool's start too, so the job runs for longer than in the benchmark.
+    cell = " ".join([job.kind, "budget=0.4 timeout=20", *parameters])
+    process = Process([bench, variant, cell], library, settings)
     process.finish()
-    cells = [json.loads(line) for line in process.output().splitlines() if line.startswith("{")]
-    return process, [(statistics.median(cell["times"]), cell["jobs"]) for cell in cells]
+    (cell,) = (json.loads(line) for line in process.output().splitlines() if line.startswith("{"))
+    return process, statistics.median(cell["times"]), cell["jobs"]
 
 
-def bench_jobs(bench, variant, library):
-    jobs = [job for job in workloads() if job.suite == JOBS and variant in job.groups]
-
-    def times(*how):
-        return [seconds for seconds, _ in run_jobs(bench, variant, jobs, *how)[1]]
-
-    def told(job):
-        process, ((_, count),) = run_jobs(bench, variant, [job], library)
-        (report,) = process.reports()
-        settings, promised = promise_of(report)
-        return report["estimated_avoided_seconds"] / count, promised / count, settings
-
-    reports = [told(job) for job in jobs]
-    bare, pooled, advised, faults = times(), times(library), {}, []
-    for index, (reported, promised, settings) in enumerate(reports):
-        if settings and str(settings) not in advised:
-            advised[str(settings)] = times(library, settings)
-        followed = advised[str(settings)][index] if settings else None
-        # These are not pooled, so a difference is chance.
-        if variant == "managed":
-            bare[index] = pooled[index]
-        name = f"{variant} {jobs[index].name}"
-        faults += judge(name, bare[index], pooled[index], reported, promised, followed)
-    return faults
+def bench_job(bench, variant, job, library):
+    """A report is of a whole process, so the job has one to itself, bare and pooled."""
+    process, pooled, count = run_job(bench, variant, job, library)
+    (report,) = process.reports()
+    settings, promised = promise_of(report)
+    # Managed memory is not pooled by default, so a difference would be chance.
+    bare = pooled if variant == "managed" else run_job(bench, variant, job)[1]
+    advised = run_job(bench, variant, job, library, settings)[1] if settings else None
+    reported = report["estimated_avoided_seconds"] / count
+    return judge(f"{variant} {job.name}", bare, pooled, reported, promised / count, advised)
 
 
 def program(command, library, rounds=3):
@@ -111,6 +90,8 @@ def program(command, library, rounds=3):
 def check(pack, library):
     faults = program([pack / "demo", "1000"], library, rounds=1)
     for variant in ("plain", "async", "managed"):
-        faults += bench_jobs(pack / "bench/bench-cuda", variant, library)
+        for job in workloads():
+            if job.suite == JOBS and variant in job.groups:
+                faults += bench_job(pack / "bench/bench-cuda", variant, job, library)
     require(not faults, f"out of bounds: {', '.join(faults)}")
-    return f"advice holds, and savings are told within a factor of two, but for {TOLD_TOO_LITTLE}"
+    return "advice holds, and savings are told within a factor of two"
