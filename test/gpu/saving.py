@@ -45,10 +45,8 @@ def judge(name, bare, pooled, reported, promised=0, advised=None):
 
 def run_job(bench, variant, job, library=None, settings=None):
     """The process, the job's median seconds, and how often it ran."""
-    parameters = (f"{name}={value}" for name, value in job.parameters.items())
     # A report covers the pool's start too, so the job runs for longer than in the benchmark.
-    cell = " ".join([job.kind, "budget=0.4 timeout=20", *parameters])
-    process = Process([bench, variant, cell], library, settings)
+    process = Process([bench, variant, job.argument(budget=0.4, timeout=20)], library, settings)
     process.finish()
     (cell,) = (json.loads(line) for line in process.output().splitlines() if line.startswith("{"))
     return process, statistics.median(cell["times"]), cell["jobs"]

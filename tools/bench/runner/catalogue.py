@@ -44,6 +44,11 @@ class Workload:
     parameters: dict[str, int | str] = field(default_factory=dict)
     groups: tuple[str, ...] = ("plain", "async")
 
+    def argument(self, budget: float, timeout: int) -> str:
+        """The cell as the programs take it. Both times are in seconds."""
+        parameters = {"budget": budget, "timeout": timeout, **self.parameters}
+        return " ".join([self.kind, *(f"{name}={value}" for name, value in parameters.items())])
+
 
 ALLOCATORS = (
     Allocator("driver", "driver", "plain", "cuda", "plain"),

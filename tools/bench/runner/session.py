@@ -108,9 +108,7 @@ class Session:
         return done.stdout.decode(), log, _ending(done.returncode, log)
 
     def _cell(self, workload: Workload, timeout: int) -> str:
-        budget = _BUDGETS[workload.suite] * self.time_scale
-        parameters = {"budget": budget, "timeout": timeout, **workload.parameters}
-        return " ".join([workload.kind, *(f"{name}={value}" for name, value in parameters.items())])
+        return workload.argument(_BUDGETS[workload.suite] * self.time_scale, timeout)
 
     def _environment(self, allocator: Allocator) -> dict[str, str]:
         """The user's, without whatever of cudapool they have set for other programs."""
