@@ -36,6 +36,7 @@ Block& Arena::cut(Block& free, Bytes bytes, bool from_front) noexcept {
   piece.state = free.state;
   piece.stream = free.stream;
   piece.epoch = free.epoch;
+  piece.written = free.written;
   piece.offset = from_front ? free.offset : free.offset + free.size - bytes;
 
   sizes.erase(free);
@@ -75,6 +76,8 @@ Block& Arena::carve(Block& free, const Shape& shape) noexcept {
 void Arena::absorb(Block& block, Block& neighbour) noexcept {
   unfile(neighbour);
   block.chunk->blocks.erase(AddressTree::s_iterator_to(neighbour));
+  block.written =
+      block.written.within(block.span()).joined(neighbour.written.within(neighbour.span()));
   block.offset = std::min(block.offset, neighbour.offset);
   block.size += neighbour.size;
   block.epoch = std::max(block.epoch, neighbour.epoch);
@@ -146,6 +149,12 @@ bool Arena::settle(StreamId stream, Epoch passed) noexcept {
   return any;
 }
 
+void Arena::make_holes_dirty() noexcept {
+  written_holes_.clear_and_dispose([](Block* hole) {
+    hole->chunk->dirty.add(std::exchange(hole->written, {}).within(hole->span()));
+  });
+}
+
 Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
   Block& block = nodes_.take();
   block.chunk = &chunk;
@@ -154,6 +163,9 @@ Block& Arena::adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept {
   block.state = stream == StreamId::none ? State::hole : State::pending;
   block.stream = stream;
   block.epoch = epoch;
+  // A pending chunk comes from another arena, which knew how much of it was written.
+  block.written =
+      stream != StreamId::none && chunk.turns_dirty != TurnsDirty::never ? block.span() : Span{};
   chunk.blocks.push_back(block);
   chunk.blocks_in_use = 0;
   chunk.strandable = 0;

@@ -106,6 +106,10 @@ class Arena {
   // Makes holes of the blocks that `stream` has passed. True if there were any.
   bool settle(StreamId stream, Epoch passed) noexcept HOLDING(lock);
 
+  // The driver's async pool would have released the holes' pages by now, so what was written there
+  // becomes dirty.
+  void make_holes_dirty() noexcept HOLDING(lock);
+
   // Takes in a chunk as one free block.
   Block& adopt(Chunk& chunk, StreamId stream, Epoch epoch) noexcept HOLDING(lock);
   // Gives up a chunk with all its blocks.
@@ -171,6 +175,8 @@ class Arena {
   static constexpr std::uint32_t frees_of_one_stream = 256;
 
   bool add_stream(StreamId stream) noexcept HOLDING(lock);
+  void file_hole(Block& hole) noexcept HOLDING(lock);
+  void unfile_hole(Block& hole) noexcept HOLDING(lock);
   void file(Block& block) noexcept HOLDING(lock);
   void unfile(Block& block) noexcept HOLDING(lock);
   [[nodiscard]] bool can_absorb(const Block& block, const Block& neighbour) const HOLDING(lock);
@@ -200,6 +206,7 @@ class Arena {
   Chunks idle_ GUARDED_BY(lock);
   Blocks gaps_ GUARDED_BY(lock);
   Blocks vacated_ GUARDED_BY(lock);
+  Blocks written_holes_ GUARDED_BY(lock);
   Bytes idle_bytes_ GUARDED_BY(lock) = 0;
   Bytes idle_chunk_bytes_ GUARDED_BY(lock) = 0;
   std::uint64_t free_blocks_ GUARDED_BY(lock) = 0;
@@ -208,9 +215,21 @@ class Arena {
   BlockHints hints_ GUARDED_BY(lock);
 };
 
+inline void Arena::file_hole(Block& hole) noexcept {
+  holes_.insert(hole);
+  if (hole.written.empty()) return;
+  if (hole.chunk->turns_dirty == TurnsDirty::once_released) return written_holes_.push_back(hole);
+  hole.chunk->dirty.add(std::exchange(hole.written, {}).within(hole.span()));
+}
+
+inline void Arena::unfile_hole(Block& hole) noexcept {
+  holes_.erase(hole);
+  if (!hole.written.empty()) written_holes_.erase(written_holes_.iterator_to(hole));
+}
+
 inline void Arena::file(Block& block) noexcept {
   ++free_blocks_;
-  if (block.state == State::hole) return holes_.insert(block);
+  if (block.state == State::hole) return file_hole(block);
   PendingFrees& own = *pending_on(block.stream);
   own.holes.insert(block);
   own.add(block);
@@ -218,7 +237,7 @@ inline void Arena::file(Block& block) noexcept {
 
 inline void Arena::unfile(Block& block) noexcept {
   --free_blocks_;
-  if (block.state == State::hole) return holes_.erase(block);
+  if (block.state == State::hole) return unfile_hole(block);
   PendingFrees& own = *pending_on(block.stream);
   own.holes.erase(block);
   own.remove(block);

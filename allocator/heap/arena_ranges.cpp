@@ -31,6 +31,7 @@ Block& Arena::split(Block& block, Bytes offset) noexcept {
   rest.state = block.state;
   rest.stream = block.stream;
   rest.epoch = block.epoch;
+  rest.written = block.written;
   block.size -= rest.size;
   block.chunk->blocks.insert_before(std::next(AddressTree::s_iterator_to(block)), rest);
   return rest;
@@ -73,7 +74,11 @@ void Arena::put_in(Block& changing, State state, StreamId stream, Epoch epoch) n
   changing.state = state;
   changing.stream = stream;
   changing.epoch = epoch;
-  if (state == State::gap) return file_gap(changing);
+  if (state == State::gap) {
+    changing.written = {};
+    changing.chunk->dirty.remove(changing.span());
+    return file_gap(changing);
+  }
   if (state == State::vacated) {
     return stream != StreamId::none ? pending_on(stream)->add(changing)
                                     : vacated_.push_back(changing);
@@ -85,6 +90,7 @@ void Arena::put_in(Block& changing, State state, StreamId stream, Epoch epoch) n
 void Arena::put_in_front(Block& changing, Bytes bytes, StreamId stream, Epoch epoch) noexcept {
   if (bytes == 0) return put_in(changing, State::gap);
   if (bytes != changing.size) put_in(split(changing, changing.offset + bytes), State::gap);
+  if (changing.chunk->turns_dirty != TurnsDirty::never) changing.written = changing.span();
   put_in(changing, State::pending, stream, epoch);
 }
 
@@ -130,6 +136,7 @@ void Arena::empty_range(Chunk& range) noexcept {
     block->state = State::hole;
     block->stream = StreamId::none;
     block->epoch = 0;
+    if (range.turns_dirty != TurnsDirty::never) block->written = block->span();
     merge_and_file(*block);
   }
 }

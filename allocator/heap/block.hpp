@@ -7,7 +7,7 @@
 #include <boost/intrusive/set.hpp>
 #include <memory>
 
-#include "allocator/heap/page_table.hpp"
+#include "allocator/heap/dirty_spans.hpp"
 
 namespace cudapool {
 
@@ -81,6 +81,9 @@ struct alignas(64) Block {
   TreeHook by_size;
   ListHook by_age;
   Record record;
+  // Of a free async block: covers what was freed and is not yet among its chunk's dirty spans. It
+  // may reach beyond a block that has been cut.
+  Span written;
 
   [[nodiscard]] Address address() const;
   // Its neighbours. Null at an end of the chunk.
@@ -100,6 +103,14 @@ using AddressTree =
                           boost::intrusive::key_of_value<OffsetOf>,
                           boost::intrusive::constant_time_size<false>>;
 
+// When the bytes of a freed block become dirty, so that the next block there must be cleared.
+enum class TurnsDirty : std::uint8_t {
+  never,
+  once_passed,
+  // The driver's async pool hands out old data until a synchronisation has released the pages.
+  once_released,
+};
+
 // Memory from the driver in one piece; or a range, which is addresses with pages under some of
 // them. The atomic members are read without a lock to find the owner; its lock guards the rest.
 struct alignas(64) Chunk {
@@ -112,11 +123,13 @@ struct alignas(64) Chunk {
   Chunk* next_spare = nullptr;
   Band band = Band::small;
   bool unwanted = false;  // goes back to the driver as soon as it is idle
+  TurnsDirty turns_dirty = TurnsDirty::never;
 
   AddressTree blocks;
   ListHook in_arena;
   TreeHook among_small;              // in the ChunkMap
   std::unique_ptr<PageTable> pages;  // of a range
+  DirtySpans dirty;
   // Live, claimed and recent blocks. A range counts one more, since it never goes back whole.
   std::uint32_t blocks_in_use = 0;
   Bytes strandable = 0;  // the most that it could strand

@@ -15,6 +15,15 @@ struct Span {
 
   [[nodiscard]] Bytes size() const { return end - begin; }
   [[nodiscard]] bool empty() const { return end == begin; }
+  [[nodiscard]] Span within(Span bounds) const {
+    const Span part{std::max(begin, bounds.begin), std::min(end, bounds.end)};
+    return part.begin < part.end ? part : Span{};
+  }
+  // The least span that covers both.
+  [[nodiscard]] Span joined(Span other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
 };
 
 class PageTable {

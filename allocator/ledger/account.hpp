@@ -14,6 +14,7 @@ namespace cudapool {
 struct Tally {
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
+  std::uint64_t withdrawn = 0;  // counted in both of those, and never the program's
   std::uint64_t page_hits = 0;  // allocations for which the driver would have needed new pages
   Bytes page_hit_bytes = 0;
   std::int64_t unposted = 0;  // live bytes that the account doesn't know of yet

@@ -30,14 +30,14 @@ struct PooledKinds {
   bool device = true;
   bool async = true;
   bool pinned = true;
-  bool managed = false;  // programs count on a fresh block being zero
+  bool managed = false;  // a reused block's pages lie where its last owner left them
 
   [[nodiscard]] bool any() const { return device || async || pinned || managed; }
 };
 
 enum class BackingChoice { chunks, pages };
 enum class FreeMode { wait, fence };
-enum class Fill { none, zero, poison };
+enum class Fill { none, zero, always, poison };
 enum class Stacks { automatic, all, off };
 
 struct Options {
@@ -51,7 +51,7 @@ struct Options {
   PooledKinds pools;
   BackingChoice backing = BackingChoice::chunks;
   FreeMode free = FreeMode::wait;
-  Fill fill = Fill::none;
+  Fill fill = Fill::zero;
   Stacks stacks = Stacks::automatic;
   bool frameworks = true;
   std::vector<std::string> suppress;
@@ -60,6 +60,7 @@ struct Options {
   Bytes trace_limit = 1_GiB;
   bool verbose = false;
 
+  [[nodiscard]] bool clears() const { return fill == Fill::zero || fill == Fill::always; }
   [[nodiscard]] bool maps_plain_blocks() const {
     return backing == BackingChoice::pages || !spill.is_zero();
   }

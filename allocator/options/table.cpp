@@ -17,7 +17,7 @@ constexpr Option option(std::string_view name, std::string_view meaning) {
 
 constexpr std::string_view backings = "chunks or pages";
 constexpr std::string_view free_modes = "wait or fence";
-constexpr std::string_view fill_modes = "none, zero or poison";
+constexpr std::string_view fill_modes = "none, zero, always or poison";
 constexpr std::string_view stack_modes = "auto, all or off";
 
 constexpr std::array all_options{
@@ -50,9 +50,8 @@ constexpr std::array all_options{
         "ALIGNMENT", "Alignment of every block. The driver gives 512, and textures need it."),
     option<&Options::pools, values::Kinds>(
         "POOLS",
-        "Which kinds of memory are pooled. all adds managed memory, which is then not zero when "
-        "new. none only watches: the report then shows what the driver's allocator costs this "
-        "program."),
+        "Which kinds of memory are pooled. all adds managed memory. none only watches: the report "
+        "then shows what the driver's allocator costs this program."),
     option<&Options::backing, values::Choice<backings>>(
         "BACKING",
         "What cudaMalloc blocks are cut from. pages ends fragmentation, and gives up IPC handles "
@@ -63,8 +62,9 @@ constexpr std::array all_options{
         "GPU orders the reuse."),
     option<&Options::fill, values::Choice<fill_modes>>(
         "FILL",
-        "Fills each new block, to rescue (zero) or to expose (poison) a program that reads memory "
-        "it never wrote."),
+        "zero: new memory is zero wherever the driver's would be. none is faster, for a program "
+        "that writes before it reads. always zeroes every block, and poison sets every bit, to "
+        "rescue or to expose a program that reads what it never wrote."),
     option<&Options::stacks, values::Choice<stack_modes>>(
         "STACKS", "Which allocations get a call stack. auto keeps within a small time budget."),
     option<&Options::frameworks, values::OnOrOff>(

@@ -25,6 +25,13 @@ bool is_still_there(const Claim& claim) HOLDING(claim.arena->lock) {
   return claim.block->state == State::claimed && claim.block->record.serial == claim.record.serial;
 }
 
+// Nothing waits for async memory, so the work that a block inherited may still be running.
+Point last_user(const Block& block, Timeline& timeline) {
+  const bool passed =
+      block.stream == StreamId::none || block.epoch <= timeline.passed(block.stream);
+  return passed ? Point{} : Point{block.stream, block.epoch};
+}
+
 }  // namespace
 
 Allocator::Allocator(Options options, Progress& progress, Bytes host_bytes, Observer& observer)
@@ -232,6 +239,35 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
   return base != Address{};
 }
 
+[[gnu::flatten]] std::optional<Dirty> Allocator::first_dirty(Address address, bool ahead) noexcept {
+  std::optional<Dirty> dirty = Dirty{};
+  inspect(address, [&](const Block& block, const Source&) {
+    const Chunk& chunk = *block.chunk;
+    const Span own = block.span();
+    const Span pages{round_down(own.begin, page_bytes), round_up(own.end, page_bytes)};
+    const Span span = chunk.dirty.first_in(own).within(ahead ? pages : own);
+    dirty = {chunk.base() + span.begin, span.size()};
+    if (chunk.dirty.is_lost()) dirty.reset();
+  });
+  return dirty;
+}
+
+void Allocator::note_cleared(Address address, Dirty cleared) noexcept {
+  inspect(address, [&](const Block& block, const Source&) {
+    const Bytes offset = cleared.begin - block.chunk->base();
+    block.chunk->dirty.remove({offset, offset + cleared.bytes});
+  });
+}
+
+void Allocator::withdraw(Address address) noexcept {
+  with_block(address, false, [&](PoolArena& arena, Block& block) HOLDING(arena.lock) {
+    const Point user = last_user(block, timeline());
+    ++arena.tally.withdrawn;
+    arena.pool->put(arena, block, user.stream, user.epoch);
+    return Found::pooled;
+  });
+}
+
 [[gnu::flatten]] Claim Allocator::claim(Address address, Side side) noexcept {
   Claim claim;
   claim.address = address;
@@ -245,6 +281,7 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
     claim.record = block.record;
     claim.exported = block.exported;
     claim.marks = block.marks;
+    claim.size = block.size;
     claim.arena = &arena;
     claim.block = &block;
     return Found::pooled;
@@ -275,11 +312,8 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
     if (services_.observer.hears_of_frees) [[unlikely]] {
       services_.observer.freeing(block.address(), StreamId::none);
     }
-    // Nothing waited for async memory, so what the block inherited may still be running.
-    const bool passed =
-        block.stream == StreamId::none || block.epoch <= timeline().passed(block.stream);
-    const StreamId stream = passed ? StreamId::none : block.stream;
-    if (!pool.put(*claim.arena, block, stream, passed ? 0 : block.epoch)) return;
+    const Point user = last_user(block, timeline());
+    if (!pool.put(*claim.arena, block, user.stream, user.epoch, claim.is_cleared)) return;
   }
   reclaimer_.trim(pool);
 }
@@ -322,15 +356,22 @@ void Allocator::discard(const Claim& claim) noexcept {
   return freed;
 }
 
-// This is when the driver's async pool lets go, too.
+// This is when the driver's async pool lets go, too, so its next blocks would be zero.
 void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
-  timeline().finished(stream, closed);
+  if (stream != StreamId::none) timeline().finished(stream, closed);
   for (Pool& pool : pools_) {
     if (!pool.source().traits().stream_ordered) continue;
     pool.source().account.program_waited(stream, pool.threshold.load(std::memory_order_relaxed));
+    ArenaSet& arenas = pool.arenas();
+    if (options().clears() && pool.above_threshold() != 0) {
+      // The wait may have covered other streams, through events or the legacy stream.
+      for (std::size_t index = 0; index < arenas.size(); ++index) {
+        arenas.poll_and_settle(arenas[index]);
+      }
+      pool.make_holes_dirty();
+    }
     if (!pool.may_be_over_allowance()) continue;
     survey_.before_peak_ends(pool.source());
-    ArenaSet& arenas = pool.arenas();
     for (std::size_t index = 0; index < arenas.size(); ++index) arenas.settle_all(arenas[index]);
     pool.notice_large_release();
     if (pool.is_over_allowance()) reclaimer_.trim(pool);

@@ -26,6 +26,9 @@ struct Claim {
   Record record;
   bool exported = false;
   Marks marks;
+  Bytes size = 0;                    // of a pooled block, with its padding
+  bool is_fenced = false;            // the GPU orders its reuse, and the host has not waited
+  bool is_cleared = false;           // the caller has cleared all of that
   bool from_cache = false;           // a framework is emptying its own cache
   StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
@@ -38,6 +41,12 @@ struct Freed {
   Found found = Found::foreign;
   Source* source = nullptr;  // null unless the block was freed
   Record record;
+};
+
+// Bytes that must be cleared before the program gets a block.
+struct Dirty {
+  Address begin{};
+  Bytes bytes = 0;
 };
 
 class Allocator {
@@ -75,6 +84,13 @@ class Allocator {
   // Takes memory in one piece, and keeps it unless something else would run out.
   bool reserve(Source& source, Bytes bytes) noexcept;
 
+  // The first dirty bytes of a block that has just been cut, with its padding. With `ahead`, they
+  // run on through idle memory to the ends of the block's pages. Nothing if that isn't known.
+  std::optional<Dirty> first_dirty(Address block, bool ahead) noexcept;
+  void note_cleared(Address block, Dirty cleared) noexcept;
+  // Takes back, uncounted, a block that could not be cleared and that the program never had.
+  void withdraw(Address block) noexcept;
+
   // A free in two steps, with the wait for the GPU, or the driver's own free, between them.
   Claim claim(Address address, Side side) noexcept;
   void finish(Claim& claim) noexcept;
@@ -89,7 +105,8 @@ class Allocator {
   void set_threshold(Source& source, Bytes bytes) noexcept {
     if (source.pool->threshold.exchange(bytes) != bytes) services_.observer.keeping(source, bytes);
   }
-  // The program has waited for a stream or a context, since the epoch was `closed`.
+  // The program has waited for a stream or a context, since the epoch was `closed`. The stream is
+  // none if it waited for an event in a place that isn't known.
   void synchronized(StreamId stream, Epoch closed) noexcept;
 
   // Calls `visit(block, source)`, under a lock, if a live pooled block holds the byte at `address`.

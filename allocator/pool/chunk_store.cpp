@@ -28,6 +28,8 @@ Status ChunkStore::acquire(Bytes size, Band band, Chunk*& chunk) noexcept {
   chunk->footprint = footprint;
   chunk->band = band;
   chunk->unwanted = false;
+  chunk->turns_dirty = services_.options.clears() ? TurnsDirty::once_passed : TurnsDirty::never;
+  chunk->dirty = {};
   chunk->idle_since_ms = services_.now_ms();
   stock_.add(footprint, band);
   return Status::ok;

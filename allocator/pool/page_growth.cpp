@@ -184,9 +184,12 @@ Bytes PageGrowth::move_handle(PoolArena& from, const Block& target, Bytes moved)
   const Bytes bytes = handle->size;
   const bool is_moved = pool_.pages().map_again(target.address() + moved, *handle);
   if (is_moved && handle->chunk->band == Band::reserve) pool_.stock().leave_reserve(bytes);
+  const Span old_place = handle->span();
+  DirtySpans dirty;  // by offset in the handle
   {
     const Guard guard{from.lock};
-    if (is_moved) handle->chunk->pages->unmap(handle->span());
+    if (is_moved) handle->chunk->pages->unmap(old_place);
+    if (is_moved) handle->chunk->dirty.move(old_place, dirty, 0);
     from.put_in(*handle, is_moved ? State::vacated : State::pending, stream,
                 services_.timeline.note(stream));
   }
@@ -194,6 +197,7 @@ Bytes PageGrowth::move_handle(PoolArena& from, const Block& target, Bytes moved)
   const Guard guard{home_.lock};
   const Bytes begin = target.offset + moved;
   target.chunk->pages->map({begin, begin + bytes}, bytes, services_.now_ms());
+  dirty.move({0, bytes}, target.chunk->dirty, begin);
   return bytes;
 }
 

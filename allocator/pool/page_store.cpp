@@ -10,6 +10,10 @@ Chunk* PageStore::add_range(Bytes size, Band band) noexcept try {
   range->pages = std::move(pages);
   range->band = band;
   range->unwanted = false;
+  range->turns_dirty = !services_.options.clears()       ? TurnsDirty::never
+                       : source_.traits().stream_ordered ? TurnsDirty::once_released
+                                                         : TurnsDirty::once_passed;
+  range->dirty = {};
   return range;
 } catch (const std::bad_alloc&) {
   return nullptr;

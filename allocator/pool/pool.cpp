@@ -14,6 +14,7 @@ Pool::Pool(Source& source, Services& services, const Pools& all)
       stays_whole_{source.traits().stays_whole},
       alignment_{services.options.alignment},
       granule_{std::max(alignment_, granule_of(has_pages_))},
+      may_be_dirty_{services.options.clears() && !(has_pages_ && source.traits().stream_ordered)},
       stock_{source},
       chunks_{source, stock_, services},
       pages_{source, stock_, services},
@@ -113,8 +114,16 @@ Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
   return block.address();
 }
 
-bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept {
-  const Chunk& chunk = *block.chunk;
+bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch,
+               bool is_cleared) noexcept {
+  Chunk& chunk = *block.chunk;
+  block.written = chunk.turns_dirty != TurnsDirty::never && !is_cleared ? block.span() : Span{};
+  // The block may be handed out again as it is, with no visit to the trees.
+  if (stream == StreamId::none && !block.written.empty() &&
+      (chunk.turns_dirty == TurnsDirty::once_passed || above_threshold() != 0)) {
+    may_be_dirty_.store(true, std::memory_order_relaxed);
+    chunk.dirty.add(std::exchange(block.written, {}));
+  }
   ++arena.tally.frees;
   account_.post(arena.tally, -static_cast<std::int64_t>(block.record.requested),
                 arenas_.size() > 1);
@@ -168,6 +177,12 @@ void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
   arenas_.for_each([&](PoolArena& arena)
                        HOLDING(arena.lock) { allocations += arena.tally.allocations; });
   cache_.learn_from_regrowth(bytes, allocations, budget_.capacity());
+}
+
+void Pool::make_holes_dirty() noexcept {
+  if (!services_.options.clears()) return;
+  may_be_dirty_.store(true, std::memory_order_relaxed);
+  arenas_.for_each([](PoolArena& arena) HOLDING(arena.lock) { arena.make_holes_dirty(); });
 }
 
 void Pool::unlearn(std::chrono::milliseconds now) noexcept {

@@ -47,8 +47,13 @@ class Pool {
   Address place(PoolArena& arena, Block& free, Bytes bytes, Placement placement)
       HOLDING(arena.lock);
   // Frees a block that `stream` may use until it has passed `epoch`. True if a trim is due.
-  bool put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch) noexcept
-      HOLDING(arena.lock);
+  bool put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch,
+           bool is_cleared = false) noexcept HOLDING(arena.lock);
+
+  // False while no new block can need clearing, which spares each one a second look.
+  [[nodiscard]] bool may_be_dirty() const { return may_be_dirty_.load(std::memory_order_relaxed); }
+  // For an async pool, at a call in which the driver's own would release its idle pages.
+  void make_holes_dirty() noexcept;
 
   // Takes a chunk from the driver, and cuts the request's block from it unless that is of 0 bytes.
   // With no address and no error, the host is out of memory.
@@ -102,6 +107,7 @@ class Pool {
   const bool stays_whole_;
   const Bytes alignment_;
   const Bytes granule_;
+  std::atomic<bool> may_be_dirty_;
   Stock stock_;
   ChunkStore chunks_;
   PageStore pages_;

@@ -48,8 +48,8 @@ Tally Survey::tally(const Account& account) noexcept {
   Tally sum;
   for_each_pool(account, [&](Pool& pool) {
     pool.arenas().for_each([&](PoolArena& arena) HOLDING(arena.lock) {
-      sum.allocations += arena.tally.allocations;
-      sum.frees += arena.tally.frees;
+      sum.allocations += arena.tally.allocations - arena.tally.withdrawn;
+      sum.frees += arena.tally.frees - arena.tally.withdrawn;
       sum.page_hits += arena.tally.page_hits;
       sum.page_hit_bytes += arena.tally.page_hit_bytes;
       sum.unposted += arena.tally.unposted;

@@ -33,15 +33,18 @@ bool ContextBacking::release_aside(Address address) {
 bool ContextBacking::release(Address address, bool may_wait) {
   const InContext scope{context_.get()};
   const RelaxedCapture relaxed;
-  if (!scope) return false;
+  const auto patience = may_wait ? Clearer::Patience::endless : Clearer::Patience::brief;
+  if (!scope || (kind_ != Kind::pinned && !clearer_.settle(patience))) return false;
   if (kind_ == Kind::device && release_aside(address)) return true;
   const auto waiting_free = [&] {
     return (kind_ == Kind::pinned ? driver().cuMemFreeHost(to_pointer(address))
                                   : driver().cuMemFree_v2(raw(address))) == CUDA_SUCCESS;
   };
   if (may_wait) return waiting_free();
-  return issued_work.dormant() && StreamProgress{}.idle({&context_}) &&
-         issued_work.if_dormant(waiting_free);
+  // That call holds up launches while it waits for the GPU. A kernel that slipped in ahead of it
+  // could wait for ever for the next one.
+  return issued_work.while_paused(
+      [&] { return StreamProgress{}.idle({&context_}) && waiting_free(); });
 }
 
 }  // namespace cudapool

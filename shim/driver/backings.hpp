@@ -1,15 +1,15 @@
 // Chunks, from the driver.
 #pragma once
 
-#include "shim/driver/context_handle.hpp"
+#include "shim/driver/clearer.hpp"
 
 namespace cudapool {
 
 // Plain, pinned or managed memory of one context.
 class ContextBacking final : public Backing {
  public:
-  ContextBacking(ContextHandle& context, Kind kind, unsigned flags)
-      : context_{context}, kind_{kind}, flags_{flags} {}
+  ContextBacking(ContextHandle& context, Clearer& clearer, Kind kind, unsigned flags)
+      : context_{context}, clearer_{clearer}, kind_{kind}, flags_{flags} {}
 
   [[nodiscard]] ContextHandle& context() const { return context_; }
   Grant acquire(Bytes bytes) override;
@@ -19,6 +19,7 @@ class ContextBacking final : public Backing {
   bool release_aside(Address address);
 
   ContextHandle& context_;
+  Clearer& clearer_;
   Kind kind_;
   unsigned flags_;
 };

@@ -28,8 +28,12 @@ bool ContextHandle::wait_for_fence() const noexcept {
 }
 
 CUstream ContextHandle::side_stream() noexcept {
-  return made_once(side_stream_, making_mutex_, get(), driver().cuStreamCreate,
-                   CU_STREAM_NON_BLOCKING);
+  // The driver takes this for its highest priority, so a memset passes the program's queued blocks.
+  constexpr int first_served = -100;
+  const auto create = [](CUstream* stream, unsigned flags) {
+    return driver().cuStreamCreateWithPriority(stream, flags, first_served);
+  };
+  return made_once(side_stream_, making_mutex_, get(), create, CU_STREAM_NON_BLOCKING);
 }
 
 CUevent ContextHandle::event(OwnEvent which) noexcept {

@@ -14,6 +14,7 @@ class ContextHandle {
     fence,    // follows the work before the latest fenced free
     barrier,  // recorded on the legacy stream
     timed,    // recorded on blocking streams
+    cleared,  // follows the latest memset on the side stream
   };
 
   // Null once the context has ended.
@@ -32,7 +33,7 @@ class ContextHandle {
   std::atomic<CUcontext> handle_{nullptr};
   std::mutex making_mutex_;
   std::atomic<CUstream> side_stream_{nullptr};
-  std::array<std::atomic<CUevent>, 3> events_{};
+  std::array<std::atomic<CUevent>, 4> events_{};
 };
 
 }  // namespace cudapool

@@ -14,15 +14,17 @@ class IssuedWork {
  public:
   // These two bracket each call that puts work in a stream. The handle is explicit.
   void begin() noexcept {
-    count_.fetch_add(1);
-    while (held_.load()) std::this_thread::yield();
+    calls_.fetch_add(one_step + 1);
+    while (pauses_.load() != 0) std::this_thread::yield();
   }
   void end(CUstream stream) noexcept {
-    count_.fetch_add(1, std::memory_order_relaxed);
+    calls_.fetch_add(one_step - 1, std::memory_order_release);
     note_stream(stream);
   }
   // Moves with every such call, and is never 0.
-  [[nodiscard]] std::uint64_t count() const { return count_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t count() const {
+    return calls_.load(std::memory_order_relaxed) / one_step;
+  }
 
   // For work that can neither fault nor keep the GPU busy.
   void note_stream(CUstream stream) noexcept {
@@ -40,7 +42,7 @@ class IssuedWork {
     return any_blocking_.load(std::memory_order_relaxed);
   }
 
-  // Only the housekeeping thread calls the next three.
+  // Only the housekeeping thread calls the next two.
   void tick(std::chrono::milliseconds now) noexcept {
     // Longer than the gaps in a program that is at work, and short beside the default decay.
     constexpr std::chrono::seconds long_pause{1};
@@ -50,23 +52,26 @@ class IssuedWork {
     }
     long_paused_ = now - last_work_ >= long_pause;
   }
-  [[nodiscard]] bool dormant() const { return long_paused_ && count_.load() == count_at_tick_; }
+  [[nodiscard]] bool dormant() const { return long_paused_ && count() == count_at_tick_; }
 
-  // For a driver call that holds up launches while it waits for the GPU. A kernel that slipped in
-  // ahead of it could wait for ever for the next one, so new work waits here instead.
+  // Keeps new work out while `call` runs, so a context that it finds idle stays idle. False, with
+  // no call, if some thread is giving a GPU work just now.
   template <typename Call>
-  bool if_dormant(const Call& call) {
-    held_.store(true);
-    const bool result = dormant() && call();
-    held_.store(false);
+  bool while_paused(const Call& call) {
+    pauses_.fetch_add(1);
+    const bool result = calls_.load() % one_step == 0 && call();
+    pauses_.fetch_sub(1);
     return result;
   }
-  // A forked child has no housekeeping thread to let its calls go on.
-  void after_fork() noexcept { held_.store(false); }
+  // A forked child lacks the threads that would let its calls go on.
+  void after_fork() noexcept { pauses_.store(0); }
 
  private:
-  alignas(64) std::atomic<std::uint64_t> count_{1};
-  std::atomic<bool> held_{false};
+  // The bits of `calls_` below this count the calls that are under way.
+  static constexpr std::uint64_t one_step = 1U << 16U;
+
+  alignas(64) std::atomic<std::uint64_t> calls_{one_step};
+  std::atomic<int> pauses_{0};
   alignas(64) std::atomic<std::uint64_t> legacy_count_{0};
   alignas(64) std::atomic<bool> any_blocking_{false};
   std::uint64_t count_at_tick_ = 0;

@@ -34,8 +34,10 @@ bool MappedPages::is_supported(CUdevice ordinal) noexcept {
          granularity != 0 && page_bytes % granularity == 0;
 }
 
-MappedPages::MappedPages(Card& card, CUdevice ordinal, const ContextHandle* context)
+MappedPages::MappedPages(Card& card, Clearer& clearer, CUdevice ordinal,
+                         const ContextHandle* context)
     : card_{card},
+      clearer_{clearer},
       context_{context},
       properties_{properties_on(ordinal)},
       access_{{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}} {
@@ -106,7 +108,7 @@ Status MappedPages::map(Address address, Bytes bytes, Bytes handle_bytes) {
     CUresult result = driver().cuMemCreate(&handle, size, &properties_, 0);
     if (result == CUDA_SUCCESS) result = show(handle, address + done, size);
     if (result == CUDA_SUCCESS) continue;
-    if (done != 0) unmap(address, done);
+    if (done != 0) remove(address, done);
     return to_status(result);
   }
   return Status::ok;
@@ -123,13 +125,18 @@ Status MappedPages::map_on_host(Address address, Bytes bytes) {
 bool MappedPages::map_again(Address to, Address from, Bytes bytes) {
   const RelaxedCapture relaxed;
   CUmemGenericAllocationHandle handle = 0;
-  return driver().cuMemRetainAllocationHandle(&handle, to_pointer(from)) == CUDA_SUCCESS &&
+  return clearer_.settle() &&
+         driver().cuMemRetainAllocationHandle(&handle, to_pointer(from)) == CUDA_SUCCESS &&
          show(handle, to, bytes) == CUDA_SUCCESS;
 }
 
 bool MappedPages::unmap(Address address, Bytes bytes) {
   const RelaxedCapture relaxed;
-  if (context_ != nullptr && !context_->wait_for_fence()) return false;
+  if ((context_ != nullptr && !context_->wait_for_fence()) || !clearer_.settle()) return false;
+  return remove(address, bytes);
+}
+
+bool MappedPages::remove(Address address, Bytes bytes) noexcept {
   const std::lock_guard guard{mutex_};
   if (driver().cuMemUnmap(raw(address), bytes) != CUDA_SUCCESS) return false;
   handles_.erase(handles_.lower_bound(address), handles_.lower_bound(address + bytes));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "allocator/upstream/card.hpp"
-#include "shim/driver/context_handle.hpp"
+#include "shim/driver/clearer.hpp"
 
 namespace cudapool {
 
@@ -18,7 +18,8 @@ class MappedPages final : public PageBacking {
   static bool is_supported(CUdevice ordinal) noexcept;
 
   // With a `context`, they stand in for its cudaMalloc memory.
-  MappedPages(Card& card, CUdevice ordinal, const ContextHandle* context = nullptr);
+  MappedPages(Card& card, Clearer& clearer, CUdevice ordinal,
+              const ContextHandle* context = nullptr);
 
   // Changes another GPU's access to all pages, now and later.
   CUresult set_access(const CUmemAccessDesc& access) noexcept;
@@ -32,8 +33,10 @@ class MappedPages final : public PageBacking {
 
  private:
   CUresult show(CUmemGenericAllocationHandle handle, Address address, Bytes bytes) noexcept;
+  bool remove(Address address, Bytes bytes) noexcept;
 
   Card& card_;
+  Clearer& clearer_;
   const ContextHandle* const context_;
   CUmemAllocationProp properties_;
   std::recursive_mutex mutex_;  // the driver may call back

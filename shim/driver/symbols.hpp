@@ -104,6 +104,7 @@
   HOOK(cuPointerSetAttribute, pointer_set_attribute)                                               \
   HOOK(cuMemHostGetFlags, mem_host_get_flags)                                                      \
   HOOK(cuMemHostGetDevicePointer_v2, mem_host_get_device_pointer)                                  \
+  HOOK(cuMemGetHandleForAddressRange, mem_get_handle_for_address_range)                            \
   HOOK(cuIpcGetMemHandle, ipc_get_mem_handle)                                                      \
   HOOK(cuStreamCreate, stream_create<&Driver::cuStreamCreate>)                                     \
   HOOK(cuStreamCreateWithPriority, stream_create<&Driver::cuStreamCreateWithPriority>)             \
@@ -137,7 +138,7 @@
   HOOK(cuIpcOpenEventHandle, ipc_open_event_handle)                                                \
   HOOK(cuCtxRecordEvent, record_in_context<&Driver::cuCtxRecordEvent>)                             \
   HOOK(cuGreenCtxRecordEvent, record_in_context<&Driver::cuGreenCtxRecordEvent>)                   \
-  HOOK(cuEventSynchronize, watching<&Driver::cuEventSynchronize>)                                  \
+  HOOK(cuEventSynchronize, event_synchronize)                                                      \
   HOOK(cuEventQuery, watching<&Driver::cuEventQuery>)                                              \
   HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>)                                            \
   HOOK(cuStreamQuery_ptsz, watching<&Driver::cuStreamQuery_ptsz>)                                  \

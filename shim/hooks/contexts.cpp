@@ -38,6 +38,7 @@ CUresult make_context(CUcontext* out, CUdevice ordinal, const DriverCall& call) 
   Process* process = Process::start();
   if (process == nullptr) return call();
   process->look_for_frameworks();
+  process->finish_clearing();
   std::optional<NvmlCard> nvml;
   std::vector<CardUser> before;
   run_errand([&] { before = nvml.emplace(uuid_of(ordinal)).users(); });

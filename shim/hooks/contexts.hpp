@@ -23,6 +23,8 @@ CUresult tearing_down(const Call& call, const Ended& ended) noexcept {
   Process* process = Process::running();
   if (process == nullptr) return call();
   const Lifetimes::Hold hold{process->lifetimes(), Lifetimes::Purpose::teardown};
+  // Async memory outlives its context, and a memset on it may not.
+  process->finish_clearing();
   const CUresult result = call();
   Context* context = result == CUDA_SUCCESS ? process->contexts().find_if(ended) : nullptr;
   if (context != nullptr) process->end_context(*context);

@@ -39,12 +39,14 @@ CUresult wait_in_capture(Context& context) {
   return see_off(scratch, driver().cuMemFree_v2(scratch));
 }
 
-CUresult wait_for(Process& process, Context& context, bool may_fence) {
+// With `is_fenced` it may put up a fence in place of the wait, and says there whether it did.
+CUresult wait_for(Process& process, Context& context, bool* is_fenced = nullptr) {
+  const bool may_fence = is_fenced != nullptr;
   const bool fences = may_fence && process.options().free == FreeMode::fence;
   CUresult result = CUDA_SUCCESS;
   Timeline& timeline = process.timeline();
   const bool done = timeline.outside_capture([&] {
-    if (fences && fence(context)) return;
+    if (fences && (*is_fenced = fence(context))) return;
     const Stopwatch stopwatch{process.waiting()};
     const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
     const std::uint64_t work = issued_work.count();
@@ -61,14 +63,19 @@ CUresult wait_for(Process& process, Context& context, bool may_fence) {
 }
 
 // Kernels may still use the block, and programs count on the free waiting for them.
-CUresult wait_for_users(Process& process, const Claim& claim) {
+CUresult wait_for_users(Process& process, Claim& claim) {
   Context& context = Context::of(*claim.source);
   const bool on_device = claim.source->kind == Kind::device;
   const bool is_managed = claim.source->kind == Kind::managed;
   const bool any_may_use = process.contexts().peers_unknown();
   const bool shared = is_managed || (on_device && (any_may_use || context.has_peers()));
-  const CUresult result = wait_for(process, context, on_device && !shared && !claim.exported);
-  if (result != CUDA_SUCCESS || !shared) return result;
+  const bool may_fence = on_device && !shared && !claim.exported;
+  const CUresult result = wait_for(process, context, may_fence ? &claim.is_fenced : nullptr);
+  if (result != CUDA_SUCCESS) return result;
+  if (!shared) {
+    clear_freed_block(process, claim);
+    return result;
+  }
 
   const Lifetimes::Hold hold{process.lifetimes()};
   CUresult peers = CUDA_SUCCESS;
@@ -77,7 +84,7 @@ CUresult wait_for_users(Process& process, const Claim& claim) {
     const bool may_use =
         any_may_use || context.has_peer(peer) || (is_managed && &peer.gpu() != &context.gpu());
     // A peer that has failed runs nothing more.
-    if (may_use && wait_for(process, peer, false) == CUDA_ERROR_OUT_OF_MEMORY) {
+    if (may_use && wait_for(process, peer) == CUDA_ERROR_OUT_OF_MEMORY) {
       peers = CUDA_ERROR_OUT_OF_MEMORY;
     }
     return false;
@@ -98,7 +105,7 @@ CUresult verdict_on_async(Process& process) {
   return side != nullptr ? verdict_in_stream(side) : CUDA_SUCCESS;
 }
 
-CUresult await(Process& process, const Claim& claim) {
+CUresult await(Process& process, Claim& claim) {
   return claim.source->kind == Kind::async ? verdict_on_async(process)
                                            : wait_for_users(process, claim);
 }

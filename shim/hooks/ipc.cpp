@@ -87,6 +87,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
         "set.");
     return CUDA_ERROR_NOT_SUPPORTED;
   }
+  process->finish_clearing();
   complete_fences(*process, Context::of(*source));
   *handle = own;
   return CUDA_SUCCESS;

@@ -63,6 +63,7 @@ CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
     const Source& source = *gpu->async_source_if_made();
     const Reclaimer::Goal goal{.keep = keep, .spares_reserve = true};
     process.allocator().reclaimer().reclaim(*source.pool, goal);
+    if (source.pool->stock().bytes() > keep) source.pool->make_holes_dirty();
     process.observer().trimmed(source, goal);
   }
   return driver().cuMemPoolTrimTo(pool, keep);

@@ -6,6 +6,7 @@ shim_sources += files(
   'counting.cpp',
   'device.cpp',
   'events.cpp',
+  'fill.cpp',
   'free.cpp',
   'graphs.cpp',
   'ipc.cpp',

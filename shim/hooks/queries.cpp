@@ -37,6 +37,8 @@ Description describe_pointer(CUdeviceptr pointer) {
             true,     pointer, raw(block.address()), block.record, block.marks.sync_memops, &source,
             in_pages, own};
       });
+  // Libraries ask about a buffer before they let a network card or another process at it.
+  if (found == Found::pooled) process->finish_clearing();
   if (found == Found::invalid) description.to_ask = bad_pointer;
   if (found == Found::foreign) {
     description.spilled_from = process->spilled_ranges().device_of(Address{pointer});
@@ -164,6 +166,14 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
       must_ask ? driver().cuPointerSetAttribute(value, attribute, pointer) : CUDA_SUCCESS;
   if (result == CUDA_SUCCESS) note_sync_memops(pointer, wanted);
   return result;
+}
+
+CUresult mem_get_handle_for_address_range(void* out, CUdeviceptr pointer, std::size_t bytes,
+                                          CUmemRangeHandleType type,
+                                          unsigned long long flags) noexcept {
+  // The range is in whole host pages, so it may begin before its block.
+  if (Process* process = Process::running(); process != nullptr) process->finish_clearing();
+  return driver().cuMemGetHandleForAddressRange(out, pointer, bytes, type, flags);
 }
 
 CUresult mem_host_get_flags(unsigned* flags, void* pointer) noexcept {

@@ -12,6 +12,9 @@ CUresult pointer_get_attributes(unsigned count, CUpointer_attribute* attributes,
                                 CUdeviceptr pointer) noexcept;
 CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
                                CUdeviceptr pointer) noexcept;
+CUresult mem_get_handle_for_address_range(void* out, CUdeviceptr pointer, std::size_t bytes,
+                                          CUmemRangeHandleType type,
+                                          unsigned long long flags) noexcept;
 CUresult mem_host_get_flags(unsigned* flags, void* pointer) noexcept;
 CUresult mem_host_get_device_pointer(CUdeviceptr* out, void* pointer, unsigned flags) noexcept;
 

@@ -1,42 +1,8 @@
 #include "shim/hooks/serve.hpp"
 
-#include <cstring>
-
 #include "shim/hooks/spill.hpp"
 
 namespace cudapool {
-
-void fill(Process& process, const Source& source, const Request& request,
-          Address address) noexcept {
-  // All ones read as NaN in every floating-point type, and as -1 or a huge index in an integer.
-  const unsigned char byte = process.options().fill == Fill::poison ? 0xff : 0;
-  // Filling would move every page to the card.
-  if (source.kind == Kind::managed && source.pool == nullptr) return;
-  // A block from a memory pool of host memory exists only once its stream gets there.
-  if (source.traits().on_host() && request.stream == StreamId::none) {
-    std::memset(to_pointer(address), byte, request.bytes);
-    return;
-  }
-
-  const RelaxedCapture relaxed;
-  if (request.stream == StreamId::none) {
-    Context* context = process.contexts().find(current_handle());
-    CUstream side = context != nullptr ? context->side_stream() : nullptr;
-    if (side != nullptr &&
-        driver().cuMemsetD8Async(raw(address), byte, request.bytes, side) == CUDA_SUCCESS) {
-      driver().cuStreamSynchronize(side);
-    }
-    return;
-  }
-
-  const NativeStream stream = process.timeline().native(request.stream);
-  const InContext scope{context_of(stream)};
-  driver().cuMemsetD8Async(raw(address), byte, request.bytes, handle_of(stream));
-  issued_work.note_stream(handle_of(stream));
-  if (!process.allocator().follow_work(address, request.stream)) {
-    driver().cuStreamSynchronize(handle_of(stream));
-  }
-}
 
 Address try_serve(Slot slot, Bytes bytes) noexcept {
   Process* process = open_process();
@@ -57,14 +23,21 @@ Grant serve(Process& process, Source& source, Request request, const Direct& dir
   process.announce();
   const Bytes reserved = source.account.reserved();
   Grant grant;
+  const Source* holder = &source;
   {
     const Stopwatch stopwatch{process.allocating()};
     grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
+    const auto find_holder = [&](Block&, Source& own) { holder = &own; };
+    if (process.allocator().inspect(grant.address, find_holder) == Found::pooled &&
+        !clear_new_block(process, *holder, request, grant.address)) {
+      // The driver's block needs no clearing, and its error is the one to give.
+      request.unpooled = true;
+      holder = &source;
+      grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
+    }
   }
   process.observer().allocation_ended();
   if (grant.address != Address{}) {
-    const Source* holder = &source;
-    process.allocator().inspect(grant.address, [&](Block&, Source& own) { holder = &own; });
     allocated(process, source, *holder, request, grant.address,
               source.account.reserved() > reserved);
     if (holder->is_spill() && pytorch::is_cache_call()) {

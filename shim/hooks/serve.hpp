@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "shim/process/process.hpp"
+#include "shim/hooks/fill.hpp"
 
 namespace cudapool {
 
@@ -12,15 +12,12 @@ inline ArenaChoice& own_arena_choice() noexcept {
   return choice;
 }
 
-// Applies CUDAPOOL_FILL to a new block.
-void fill(Process& process, const Source& source, const Request& request, Address address) noexcept;
-
 // The arguments are those of Observers::allocated.
 inline void allocated(Process& process, const Source& asked, const Source& holder,
                       const Request& request, Address address, bool grew = false) noexcept {
   process.observer().allocated(asked, holder, request, address, grew);
-  if (process.options().fill != Fill::none) [[unlikely]] {
-    fill(process, asked, request, address);
+  if (process.options().fill > Fill::zero) [[unlikely]] {
+    fill_whole_block(process, asked, request, address);
   }
 }
 
@@ -34,7 +31,11 @@ inline Process* open_process() noexcept {
 inline Address try_serve(Process& process, Source* source, const Request& request) noexcept {
   const Address address =
       source != nullptr ? Allocator::try_allocate(*source, request, own_arena_choice()) : Address{};
-  if (address != Address{}) allocated(process, *source, *source, request, address);
+  if (address == Address{} ||
+      (source->pool->may_be_dirty() && !clear_new_block(process, *source, request, address))) {
+    return {};
+  }
+  allocated(process, *source, *source, request, address);
   return address;
 }
 Address try_serve(Slot slot, Bytes bytes) noexcept;

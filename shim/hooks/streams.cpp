@@ -16,7 +16,7 @@ CUresult settling(const Find& find, const Wait& wait) {
   const CUresult result = wait();
   if (result != CUDA_SUCCESS) {
     process->note_error();
-  } else if (id != StreamId::none) {
+  } else if (process->streams().any()) {
     process->allocator().synchronized(id, closed);
     process->observer().synchronized(id);
   }
@@ -40,6 +40,20 @@ CUresult synchronize_stream(CUstream stream) noexcept {
     return known != nullptr ? known->id : StreamId::none;
   };
   return settling(find, [&] { return driver().cuStreamSynchronize(stream); });
+}
+
+// A trace can't say how far into a stream an event lay, so a replay passes all of that stream.
+CUresult event_synchronize(CUevent event) noexcept {
+  Process* process = Process::running();
+  const bool has_streams = process != nullptr && process->streams().any();
+  const Point point = has_streams ? process->event_points().find(event) : Point{};
+  const CUresult result = watching<&Driver::cuEventSynchronize>(event);
+  if (result != CUDA_SUCCESS || !has_streams) return result;
+  // Another thread may have recorded it again meanwhile.
+  const Point passed = process->event_points().find(event) == point ? point : Point{};
+  process->allocator().synchronized(passed.stream, passed.epoch);
+  process->observer().synchronized(passed.stream);
+  return result;
 }
 
 CUresult ctx_synchronize() noexcept {

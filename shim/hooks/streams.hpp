@@ -6,6 +6,7 @@
 namespace cudapool {
 
 CUresult synchronize_stream(CUstream stream) noexcept;
+CUresult event_synchronize(CUevent event) noexcept;
 CUresult ctx_synchronize() noexcept;
 CUresult ctx_synchronize_v2(CUcontext context) noexcept;
 

@@ -204,6 +204,14 @@ void Process::note_error() noexcept {
   });
 }
 
+void Process::finish_clearing() noexcept {
+  contexts_.for_each_gpu([this](Gpu& gpu) {
+    if (gpu.clearer().is_settled()) return;
+    const Lifetimes::Hold hold{lifetimes_};
+    gpu.clearer().settle();
+  });
+}
+
 void Process::end_context(Context& context) noexcept {
   while (Context* green = contexts_.find_if([&](const Context& other) {
     return &other != &context && &other.owner() == &context;

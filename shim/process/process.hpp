@@ -57,6 +57,9 @@ class Process final {
   // Some call has failed, perhaps for a kernel's fault. Async calls, which have no time to ask the
   // driver about that, take the slow path next.
   void note_error() noexcept;
+  // Before a pointer is shown to what no stream of its context orders: another process, a network
+  // card or a new context.
+  void finish_clearing() noexcept;
   // The program has asked of a cudaMalloc block what only a chunk can give.
   void note_export() noexcept { has_exported_.store(true); }
   [[nodiscard]] bool has_exported() const { return has_exported_.load(); }

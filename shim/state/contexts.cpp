@@ -43,13 +43,14 @@ Source* Context::source(Slot slot) noexcept try {
 
   const Kind kind = kind_of(slot);
   Backings backings;
-  if (slot <= Slot::managed) backings.chunks = &backings_[index].emplace(*this, kind, 0);
+  if (slot <= Slot::managed)
+    backings.chunks = &backings_[index].emplace(*this, gpu_.clearer(), kind, 0);
   if (slot == Slot::device && allocator_.options().maps_plain_blocks() && gpu_.can_map_pages()) {
-    backings.pages = &pages_.emplace(gpu_, gpu_.ordinal(), this);
+    backings.pages = &pages_.emplace(gpu_, gpu_.clearer(), gpu_.ordinal(), this);
   }
   if (slot >= Slot::pinned) {
-    backings.chunks =
-        &backings_[index].emplace(*this, kind, index - static_cast<std::size_t>(Slot::pinned));
+    backings.chunks = &backings_[index].emplace(*this, gpu_.clearer(), kind,
+                                                index - static_cast<std::size_t>(Slot::pinned));
   }
   Source& source = allocator_.add_source(gpu_.device(), kind, backings, timeline_id_);
   sources_[index].store(&source, std::memory_order_release);
@@ -153,6 +154,7 @@ Context& Contexts::unused_record(Gpu& gpu) {
 
 void Contexts::end(Context& context) noexcept {
   allocator_.timeline().abandon(context.timeline_id_);
+  context.gpu().clearer().forget(context);
   context.forget_objects();
   for (auto& slot : context.sources_) {
     if (Source* source = slot.load(); source != nullptr) allocator_.drop(*source);

@@ -71,7 +71,7 @@ Source* Gpu::async_source() noexcept try {
     return nullptr;
   }
   check_current_pool();
-  if (can_map_pages_) async_pages_.emplace(*this, ordinal_);
+  if (can_map_pages_) async_pages_.emplace(*this, clearer_, ordinal_);
   Source& source = allocator_.add_source(*device_, Kind::async, {.pages = async_pages()});
   if (source.pool != nullptr) {
     meter_.add_async_pages(source.pool->stock());
@@ -98,6 +98,8 @@ void Gpu::check_current_pool() noexcept {
 }
 
 void Gpu::trim_driver_pool() {
+  // No page can be unmapped until a memset that the host gave up on has run.
+  clearer_.settle(Clearer::Patience::endless);
   if (async_source_if_made() == nullptr) return;
   const RelaxedCapture relaxed;
   driver().cuMemPoolTrimTo(default_pool_, 0);

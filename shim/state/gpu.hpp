@@ -31,6 +31,7 @@ class Gpu final : public Card {
   [[nodiscard]] const std::string& uuid() const { return uuid_; }
   [[nodiscard]] bool can_map_pages() const { return can_map_pages_; }
   [[nodiscard]] CardMeter& meter() { return meter_; }
+  [[nodiscard]] Clearer& clearer() { return clearer_; }
   [[nodiscard]] Routine& routine(Kind kind) { return routines_[static_cast<std::size_t>(kind)]; }
   // These three belong to no context.
   [[nodiscard]] Source& tensor_source() const { return tensors_; }
@@ -70,6 +71,7 @@ class Gpu final : public Card {
   Source& graph_memory_;
   Source& tensors_;
   CardMeter meter_;
+  Clearer clearer_;
   std::array<Routine, kind_count> routines_;
 
   std::mutex mutex_;

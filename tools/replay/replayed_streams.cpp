@@ -108,6 +108,10 @@ void ReplayedStreams::play(const Event& event, Allocator& allocator) {
     return;
   }
 
+  if (event.action == Action::synchronize && event.stream == 0) {
+    return allocator.synchronized(StreamId::none, 0);
+  }
+
   const auto named = named_.find(event.stream);
   if (named == named_.end()) return;
   Stream& state = *named->second;

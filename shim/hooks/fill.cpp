@@ -1,0 +1,145 @@
+#include "shim/hooks/fill.hpp"
+
+#include <cstring>
+
+#include "shim/platform/host_memory.hpp"
+
+namespace cudapool {
+namespace {
+
+Context& context_for(Process& process, const Source& holder, const Request& request) {
+  if (request.stream == StreamId::none) return Context::of(holder);
+  auto* handle = static_cast<ContextHandle*>(process.timeline().native(request.stream).context);
+  return static_cast<Context*>(handle)->owner();
+}
+
+// New work is being kept out.
+bool is_idle(Context& context) {
+  const std::uint64_t work = issued_work.count();
+  if (context.sound_at.load(std::memory_order_relaxed) == work) return true;
+  if (!StreamProgress{}.idle({static_cast<ContextHandle*>(&context)})) return false;
+  context.sound_at.store(work, std::memory_order_relaxed);
+  return true;
+}
+
+// The caller holds the clearer's mutex. After a fence all later work waits for all earlier work, so
+// the context is as good as idle.
+bool clear_without_waiting(Process& process, Context& context, Dirty dirty, bool is_fenced) {
+  // Another context could reach the bytes ahead of the memset.
+  const auto is_another = [&](const Context& other) { return &other != &context; };
+  if (!driver().cuCtxWaitEvent || process.contexts().find_if(is_another) != nullptr) return false;
+  const auto clear = [&] {
+    return context.gpu().clearer().clear_before_later_work(context, dirty.begin, dirty.bytes);
+  };
+  bool is_cleared = false;
+  process.timeline().outside_capture([&] {
+    is_cleared =
+        is_fenced ? clear() : issued_work.while_paused([&] { return is_idle(context) && clear(); });
+  });
+  return is_cleared;
+}
+
+// `clear` is given each dirty part of the block in turn.
+template <typename Clear>
+bool clear_each(Allocator& allocator, Address address, bool ahead, const Clear& clear) {
+  for (;;) {
+    const std::optional<Dirty> dirty = allocator.first_dirty(address, ahead);
+    if (dirty && dirty->bytes == 0) return true;
+    if (!dirty || !clear(*dirty)) return false;
+    allocator.note_cleared(address, *dirty);
+  }
+}
+
+bool clear_on_host(Dirty dirty) {
+  std::memset(to_pointer(dirty.begin), 0, dirty.bytes);
+  return true;
+}
+
+// One memset serves all the small blocks that a page will hold. Their bytes count as dirty until it
+// is safe, so a thread that gets one of them meanwhile waits for the mutex.
+bool clear_on_gpu(Process& process, const Source& holder, const Request& request, Address address) {
+  Context& context = context_for(process, holder, request);
+  Clearer& clearer = context.gpu().clearer();
+  // Giving up helps only if the driver has room for the block.
+  const bool must_succeed = holder.is_spill() || holder.budget.room() < request.bytes + page_bytes;
+  const auto patience = must_succeed ? Clearer::Patience::endless : Clearer::Patience::brief;
+  // The host may touch managed memory at once.
+  const bool may_order = holder.kind != Kind::managed;
+  const std::lock_guard guard{clearer.mutex};
+  return clear_each(process.allocator(), address, true, [&](Dirty dirty) {
+    return (may_order && clear_without_waiting(process, context, dirty, false)) ||
+           clearer.clear_now(context, dirty.begin, dirty.bytes, patience);
+  });
+}
+
+bool fill_in_stream(Process& process, const Request& request, Address address, unsigned char byte) {
+  const NativeStream stream = process.timeline().native(request.stream);
+  const InContext scope{context_of(stream)};
+  const CUresult result =
+      driver().cuMemsetD8Async(raw(address), byte, request.bytes, handle_of(stream));
+  issued_work.note_stream(handle_of(stream));
+  return result == CUDA_SUCCESS &&
+         (process.allocator().follow_work(address, request.stream) ||
+          driver().cuStreamSynchronize(handle_of(stream)) == CUDA_SUCCESS);
+}
+
+bool fill_and_wait(Process& process, const Request& request, Address address, unsigned char byte) {
+  Context* context = process.contexts().find(current_handle());
+  CUstream side = context != nullptr ? context->side_stream() : nullptr;
+  return side != nullptr &&
+         driver().cuMemsetD8Async(raw(address), byte, request.bytes, side) == CUDA_SUCCESS &&
+         driver().cuStreamSynchronize(side) == CUDA_SUCCESS;
+}
+
+}  // namespace
+
+bool clear_new_block(Process& process, const Source& holder, const Request& request,
+                     Address address) noexcept {
+  Allocator& allocator = process.allocator();
+  const std::optional<Dirty> first = allocator.first_dirty(address, false);
+  if (first && first->bytes == 0) return true;
+  // Managed pages are cleared where they lie, since moving them takes far longer.
+  const bool is_on_host = holder.traits().on_host() ||
+                          (holder.kind == Kind::managed && is_in_ram(address + request.bytes / 2));
+  const bool is_cleared = is_on_host ? clear_each(allocator, address, false, clear_on_host)
+                                     : clear_on_gpu(process, holder, request, address);
+  if (!is_cleared) allocator.withdraw(address);
+  return is_cleared;
+}
+
+void clear_freed_block(Process& process, Claim& claim) noexcept {
+  // An importer may still read an exported block, and the rest are about to go back.
+  if (!process.options().clears() || claim.source->kind != Kind::device || claim.exported ||
+      claim.source->is_spill() || claim.source->pool->cache().is_releasing()) {
+    return;
+  }
+  // Small blocks are cleared by the page, and the next free would wait for a memset of its own.
+  if (claim.size <= largest_small_block && !claim.is_fenced) return;
+  Context& context = Context::of(*claim.source);
+  const std::unique_lock guard{context.gpu().clearer().mutex, std::try_to_lock};
+  claim.is_cleared = guard && clear_without_waiting(process, context, {claim.address, claim.size},
+                                                    claim.is_fenced);
+}
+
+void fill_whole_block(Process& process, const Source& source, const Request& request,
+                      Address address) noexcept {
+  // All ones read as NaN in every floating-point type, and as -1 or a huge index in an integer.
+  const unsigned char byte = process.options().fill == Fill::poison ? 0xff : 0;
+  // Filling would move every page to the card.
+  if (source.kind == Kind::managed && source.pool == nullptr) return;
+  // A block from a memory pool of host memory exists only once its stream gets there.
+  if (source.traits().on_host() && request.stream == StreamId::none) {
+    std::memset(to_pointer(address), byte, request.bytes);
+    return;
+  }
+  const RelaxedCapture relaxed;
+  const bool is_filled = request.stream != StreamId::none
+                             ? fill_in_stream(process, request, address, byte)
+                             : fill_and_wait(process, request, address, byte);
+  static constinit std::atomic<bool> has_failed{false};
+  if (!is_filled && !has_failed.exchange(true)) {
+    say("CUDAPOOL_FILL: the driver failed to fill a block, which may hold old data");
+  }
+}
+
+}  // namespace cudapool
