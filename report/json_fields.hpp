@@ -125,7 +125,7 @@ void json_fields(auto& field, Leak& leak) {
   field("frames", leak.frames);
 }
 
-void json_fields(auto& field, BadFree& bad) {
+void json_fields(auto& field, BadCall& bad) {
   field("problem", bad.problem);
   field("count", bad.count);
   field("frames", bad.frames);
@@ -199,6 +199,7 @@ void json_fields(auto& field, Report& report) {
   field("suppressed_blocks", report.suppressed_blocks);
   field("peak_sites", report.peak_sites);
   field("bad_frees", report.bad_frees);
+  field("bad_copies", report.bad_copies);
   field("warnings", report.warnings);
   field("last_failure", report.last_failure);
   field("advice", report.advice);

@@ -110,21 +110,25 @@ void show_leaks(const Report& report, Screen& screen) {
   show_leak_sites(listed, screen, most_sites);
 }
 
-std::string bad_free_line(const BadFree& bad) {
+std::string bad_call_line(const BadCall& bad) {
   return bad.problem + ", at " + site_name(bad.frames) +
          (bad.allocated_at.empty() ? "" : "; allocated at " + site_name(bad.allocated_at));
 }
 
-void show_bad_frees(const Report& report, Screen& screen) {
+void show_bad_calls(const Report& report, Screen& screen) {
   constexpr std::size_t most_sites = 3;
-  for (std::size_t index = 0; index < std::min(report.bad_frees.size(), most_sites); ++index) {
-    const BadFree& bad = report.bad_frees[index];
-    screen.line("  Refused " + counted(bad.count, "time") + ": " + bad_free_line(bad),
-                Screen::Tone::alert);
-  }
-  if (report.bad_frees.size() > most_sites)
-    screen.line("    and bad frees at " +
-                counted(report.bad_frees.size() - most_sites, "more site"));
+  const auto show = [&](const std::vector<BadCall>& calls, const std::string& name) {
+    for (std::size_t index = 0; index < std::min(calls.size(), most_sites); ++index) {
+      const BadCall& bad = calls[index];
+      screen.line("  Refused " + counted(bad.count, "time") + ": " + bad_call_line(bad),
+                  Screen::Tone::alert);
+    }
+    if (calls.size() > most_sites) {
+      screen.line("    and " + name + " at " + counted(calls.size() - most_sites, "more site"));
+    }
+  };
+  show(report.bad_frees, "bad frees");
+  show(report.bad_copies, "bad copies");
 }
 
 }  // namespace cudapool

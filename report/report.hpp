@@ -84,8 +84,8 @@ struct Neighbour {
   Bytes bytes = 0;
 };
 
-// The frees from one site that the driver calls invalid.
-struct BadFree {
+// The frees, or the copies and memsets, from one site that the driver calls invalid.
+struct BadCall {
   std::string problem;
   std::uint64_t count = 0;
   std::vector<Frame> frames;
@@ -132,7 +132,7 @@ struct Report {
   std::vector<std::string> command;
   std::string settings;
   std::string replay_of;           // the format of the trace; empty for a live run
-  std::vector<std::string> notes;  // what a partial trace leaves out
+  std::vector<std::string> notes;  // what a partial trace leaves out, or why nothing is pooled
   bool partial = false;            // the trace lacks the start or the end of its run
   Bytes unlisted_bytes = 0;        // live where it starts, and in none of the figures
   bool watching_only = false;      // nothing was pooled
@@ -152,7 +152,8 @@ struct Report {
   Bytes suppressed_bytes = 0;  // never freed, and left out of the leaks
   std::uint64_t suppressed_blocks = 0;
   std::vector<Leak> peak_sites;  // of the pool with the highest peak, largest first
-  std::vector<BadFree> bad_frees;
+  std::vector<BadCall> bad_frees;
+  std::vector<BadCall> bad_copies;
   std::vector<std::string> warnings;
   std::optional<PostMortem> last_failure;
   std::vector<std::string> advice;

@@ -13,7 +13,7 @@ void show_time(const Report& report, Screen& screen);
 void show_fragmentation(const Report& report, Screen& screen);
 void show_peak_sites(const Report& report, Screen& screen);
 void show_leaks(const Report& report, Screen& screen);
-void show_bad_frees(const Report& report, Screen& screen);
+void show_bad_calls(const Report& report, Screen& screen);
 void show_last_failure(const Report& report, Screen& screen);
 void show_advice(const Report& report, Screen& screen);
 
@@ -25,7 +25,7 @@ std::string site_name(const std::vector<Frame>& frames);
 std::string in_column(const std::string& text);
 std::string leak_line(const Leak& leak);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites = 5);
-std::string bad_free_line(const BadFree& bad);
+std::string bad_call_line(const BadCall& bad);
 void show_post_mortem(const PostMortem& failure, Screen& screen);
 
 }  // namespace cudapool

@@ -54,7 +54,7 @@ std::string to_text(const Report& report, TextStyle style) {
   Screen screen(style);
   for (const auto show :
        {show_heading, show_cards, show_spills, show_pools, show_time, show_fragmentation,
-        show_peak_sites, show_leaks, show_bad_frees, show_last_failure, show_advice}) {
+        show_peak_sites, show_leaks, show_bad_calls, show_last_failure, show_advice}) {
     show(report, screen);
   }
   return screen.text();

@@ -27,6 +27,7 @@ endif
 
 subdir('unit')
 subdir('conformance')
+subdir('hooks')
 subdir('preload')
 subdir('cli')
 subdir('trace')

@@ -40,9 +40,11 @@ Block& Arena::cut(Block& free, Bytes bytes, bool from_front) noexcept {
   piece.offset = from_front ? free.offset : free.offset + free.size - bytes;
 
   sizes.erase(free);
+  unmappable_.erase(free);
   free.size -= bytes;
   if (from_front) free.offset += bytes;
   sizes.insert(free);
+  if (own == nullptr) unmappable_.insert_if_so(free);
 
   const auto place = AddressTree::s_iterator_to(free);
   free.chunk->blocks.insert_before(from_front ? place : std::next(place), piece);

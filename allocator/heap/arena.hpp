@@ -7,7 +7,7 @@
 #include "allocator/base/slab.hpp"
 #include "allocator/base/spin_lock.hpp"
 #include "allocator/heap/block_hints.hpp"
-#include "allocator/heap/holes.hpp"
+#include "allocator/heap/unmappable_holes.hpp"
 
 namespace cudapool {
 
@@ -138,7 +138,7 @@ class Arena {
   Blocks& gaps() HOLDING(lock) { return gaps_; }
   // Those that their streams have passed.
   Blocks& vacated() HOLDING(lock) { return vacated_; }
-  Holes& holes() HOLDING(lock) { return holes_; }
+  UnmappableHoles& unmappable_holes() HOLDING(lock) { return unmappable_; }
 
   // Between these two the lock may be dropped, and no host memory is then needed to adopt a chunk
   // and carve it. The first follows prepare_nodes or, for adopting alone, evict.
@@ -212,11 +212,13 @@ class Arena {
   std::uint64_t free_blocks_ GUARDED_BY(lock) = 0;
   std::atomic<Bytes> cached_{0};
   Holes holes_ GUARDED_BY(lock);
+  UnmappableHoles unmappable_ GUARDED_BY(lock);
   BlockHints hints_ GUARDED_BY(lock);
 };
 
 inline void Arena::file_hole(Block& hole) noexcept {
   holes_.insert(hole);
+  unmappable_.insert_if_so(hole);
   if (hole.written.empty()) return;
   if (hole.chunk->turns_dirty == TurnsDirty::once_released) return written_holes_.push_back(hole);
   hole.chunk->dirty.add(std::exchange(hole.written, {}).within(hole.span()));
@@ -224,6 +226,7 @@ inline void Arena::file_hole(Block& hole) noexcept {
 
 inline void Arena::unfile_hole(Block& hole) noexcept {
   holes_.erase(hole);
+  unmappable_.erase(hole);
   if (!hole.written.empty()) written_holes_.erase(written_holes_.iterator_to(hole));
 }
 

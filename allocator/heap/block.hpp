@@ -84,6 +84,8 @@ struct alignas(64) Block {
   // Of a free async block: covers what was freed and is not yet among its chunk's dirty spans. It
   // may reach beyond a block that has been cut.
   Span written;
+  TreeHook among_unmappable;
+  bool is_unmappable = false;  // that hook is in use
 
   [[nodiscard]] Address address() const;
   // Its neighbours. Null at an end of the chunk.

@@ -21,6 +21,17 @@ inline Bytes padding(const Block& hole, const Shape& shape) {
   return round_up(hole.offset, shape.alignment) - hole.offset;
 }
 
+// Ties never break by address, so that a replay makes the same choices as the run.
+struct Smaller {
+  bool operator()(const Block& left, const Block& right) const {
+    if (left.size != right.size) return left.size < right.size;
+    if (left.chunk != right.chunk) return left.chunk->number < right.chunk->number;
+    return left.offset < right.offset;
+  }
+  bool operator()(const Block& block, Bytes size) const { return block.size < size; }
+  bool operator()(Bytes size, const Block& block) const { return size < block.size; }
+};
+
 // The tree by size is kept in narrow bins, with a bit for each bin that has a block. The order is
 // that of one tree, but a search skips its unpredictable upper levels.
 class Holes {
@@ -102,16 +113,6 @@ class Holes {
   // Idle large chunks have a shelf of their own, or unusable remainders would hide them.
   static constexpr std::uint8_t whole_chunks = band_count;
 
-  // Ties never break by address, so that a replay makes the same choices as the run.
-  struct Smaller {
-    bool operator()(const Block& left, const Block& right) const {
-      if (left.size != right.size) return left.size < right.size;
-      if (left.chunk != right.chunk) return left.chunk->number < right.chunk->number;
-      return left.offset < right.offset;
-    }
-    bool operator()(const Block& block, Bytes size) const { return block.size < size; }
-    bool operator()(Bytes size, const Block& block) const { return size < block.size; }
-  };
   using SizeTree = boost::intrusive::multiset<
       Block, boost::intrusive::member_hook<Block, TreeHook, &Block::by_size>,
       boost::intrusive::compare<Smaller>, boost::intrusive::constant_time_size<false>>;

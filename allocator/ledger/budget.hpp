@@ -24,15 +24,24 @@ class Budget {
   // What the pools could hold if nothing else on the card changed.
   [[nodiscard]] Bytes capacity() const { return std::min(total_, capacity_.load(relaxed)); }
   [[nodiscard]] Bytes room() const { return minus_or_zero(capacity(), held()); }
+  [[nodiscard]] Bytes left_under_limit() const { return minus_or_zero(binding_limit(), held()); }
+  // The driver's memory pools hold that much beside their live blocks, and the limit binds it too.
+  [[nodiscard]] Bytes idle_in_driver() const { return idle_in_driver_.load(relaxed); }
+  void set_idle_in_driver(Bytes bytes) {
+    idle_in_driver_.store(bytes, relaxed);
+    if (bytes != 0) has_pooled.store(true);
+  }
+  [[nodiscard]] bool is_over_limit() const { return held() > binding_limit(); }
   void observe(Bytes driver_free) { capacity_.store(driver_free + held(), relaxed); }
   // Something that the limit doesn't bind has taken that much of the card since.
   void narrow(Bytes bytes) {
     capacity_.store(minus_or_zero(capacity_.load(relaxed), bytes), relaxed);
   }
 
-  bool charge(Bytes bytes) {
+  // What is idle in the driver's pools may be the very memory that a block `from_driver_pool` gets.
+  bool charge(Bytes bytes, bool from_driver_pool = false) {
     charges_.fetch_add(1, relaxed);
-    return add_within(held_, bytes, limit_);
+    return add_within(held_, bytes, from_driver_pool ? limit_ : binding_limit());
   }
   // For what the driver has already given.
   void overdraw(Bytes bytes) { held_.fetch_add(bytes, relaxed); }
@@ -56,6 +65,8 @@ class Budget {
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
+  [[nodiscard]] Bytes binding_limit() const { return minus_or_zero(limit_, idle_in_driver()); }
+
   static bool add_within(std::atomic<Bytes>& sum, Bytes bytes, Bytes most) {
     Bytes seen = sum.load(relaxed);
     do {
@@ -69,6 +80,7 @@ class Budget {
   const std::optional<Bytes> cache_;
   std::atomic<Bytes> capacity_;
   std::atomic<Bytes> held_{0};
+  std::atomic<Bytes> idle_in_driver_{0};
   std::atomic<std::uint64_t> charges_{0};
   alignas(64) std::atomic<Bytes> strandable_{0};
 };

@@ -47,10 +47,8 @@ void CacheSize::learn_from_regrowth(Bytes chunk, std::uint64_t allocations,
 }
 
 Bytes CacheSize::large_release(Bytes card_total) const noexcept {
-  // Under a small limit, an eighth of the card is still of no concern to anyone else.
-  constexpr Bytes never_large = 64_MiB;
   // The next time it may be a little more.
-  return std::max({card_total / 8, never_large + 1, 2 * taken_again_.load(relaxed)});
+  return std::max({card_total / 8, least_large_release, 2 * taken_again_.load(relaxed)});
 }
 
 void CacheSize::add_stream_slack(Bytes bytes) noexcept {

@@ -12,6 +12,9 @@ namespace cudapool {
 // Idle pinned memory can't be swapped, and the RAM is shared with everything else.
 constexpr Bytes automatic_pinned_cache(Bytes host_bytes) { return host_bytes / 16; }
 
+// Less idle memory than this is of no concern to anyone else.
+inline constexpr Bytes least_large_release = 64_MiB + 1;
+
 // A little early, so that the memory is back by the promised time, however the ticks fall.
 constexpr std::chrono::milliseconds idle_time_before_return(std::chrono::milliseconds decay) {
   return decay * 7 / 8;
@@ -40,7 +43,8 @@ class CacheSize {
   void learn_from_regrowth(Bytes chunk, std::uint64_t allocations, Bytes capacity) noexcept;
 
   // A program outside cudapool can't ask for memory back. So when this much is idle, all of it
-  // goes, and what is freed goes on doing so until the pool next grows.
+  // goes, and what is freed goes on doing so until the pool next grows. Memory that can't go back
+  // later without a stall has a `card_total` of 0, so that it goes in the free.
   [[nodiscard]] Bytes large_release(Bytes card_total) const noexcept;
   [[nodiscard]] bool is_releasing() const noexcept { return is_releasing_.load(relaxed); }
   void begin_release() noexcept { is_releasing_.store(true, relaxed); }

@@ -8,14 +8,25 @@
 
 namespace cudapool {
 
+// The driver's own async pool pins this much. Mapping in it costs 1.8 ms a GiB, against 20 in
+// pages.
+inline constexpr Bytes largest_handle = 32_MiB;
+
 // A handle costs as much time to map whatever its size, and one live block pins all of it. So
 // handles shrink as the card fills. `room` is what the process could still get.
 constexpr Bytes handle_size(Bytes room) {
-  // The driver's own async pool pins this much. Mapping in it costs 1.8 ms a GiB, against 20.
-  constexpr Bytes largest = 32_MiB;
   // It takes this many live blocks to pin the room that is left.
   constexpr Bytes least_handles_in_room = 256;
-  return std::clamp(std::bit_floor(room / least_handles_in_room), page_bytes, largest);
+  return std::clamp(std::bit_floor(room / least_handles_in_room), page_bytes, largest_handle);
+}
+
+// On a full card pages keep moving from holes to new blocks, and each handle costs 100 µs a move.
+// Large blocks are few, so theirs can stay large for longer. `room` counts idle memory too.
+constexpr Bytes handle_size_for_block(Bytes block, Bytes room) {
+  constexpr Bytes least_handles_in_block = 4;
+  constexpr Bytes least_handles_in_room = 32;
+  const Bytes most = std::min(block / least_handles_in_block, room / least_handles_in_room);
+  return std::clamp(std::bit_floor(most), page_bytes, largest_handle);
 }
 
 // A heap that is growing will grow again, so it maps up to a handle where a page would do.

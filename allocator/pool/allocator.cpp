@@ -104,8 +104,10 @@ Grant Allocator::allocate(Source& source, const Request& request, ArenaChoice& c
                           const Direct& direct, const Direct* on_host) noexcept {
   const bool may_spill =
       source.spill != nullptr && request.bytes != 0 && (!request.unpooled || on_host != nullptr);
-  // In a capture the driver must be asked whether the call is allowed.
-  const bool spares_code = may_spill && !timeline().capturing();
+  // What fits stays on the card, until a spill has shown that the job doesn't fit. In a capture the
+  // driver must be asked whether the call is allowed.
+  const bool spares_code =
+      may_spill && source.device.spilled_bytes() != 0 && !timeline().capturing();
   Grant grant = on_card(source, request, choice, direct, spares_code);
   if (grant.status == Status::out_of_memory && may_spill && !request.spills_later) {
     if (const Grant spilled = spill(source, request, on_host); spilled.address != Address{}) {
@@ -164,9 +166,7 @@ Status Allocator::with_room(Source& source, Bytes bytes, const Attempt& attempt)
 
 bool Allocator::admit(Source& source, Bytes bytes) noexcept {
   const auto fits = [&] {
-    const Budget& budget = source.budget;
-    return bytes <= minus_or_zero(budget.limit(), budget.held()) ? Status::ok
-                                                                 : Status::out_of_memory;
+    return bytes <= source.budget.left_under_limit() ? Status::ok : Status::out_of_memory;
   };
   if (with_room(source, bytes, fits) == Status::ok) return true;
   source.account.failed();
@@ -239,13 +239,13 @@ bool Allocator::reserve(Source& source, Bytes bytes) noexcept {
   return base != Address{};
 }
 
-[[gnu::flatten]] std::optional<Dirty> Allocator::first_dirty(Address address, bool ahead) noexcept {
+[[gnu::flatten]] std::optional<Dirty> Allocator::first_dirty(Address address) noexcept {
   std::optional<Dirty> dirty = Dirty{};
   inspect(address, [&](const Block& block, const Source&) {
     const Chunk& chunk = *block.chunk;
     const Span own = block.span();
     const Span pages{round_down(own.begin, page_bytes), round_up(own.end, page_bytes)};
-    const Span span = chunk.dirty.first_in(own).within(ahead ? pages : own);
+    const Span span = chunk.dirty.first_in(own).within(pages);
     dirty = {chunk.base() + span.begin, span.size()};
     if (chunk.dirty.is_lost()) dirty.reset();
   });
@@ -376,6 +376,20 @@ void Allocator::synchronized(StreamId stream, Epoch closed) noexcept {
     pool.notice_large_release();
     if (pool.is_over_allowance()) reclaimer_.trim(pool);
   }
+}
+
+[[gnu::flatten]] Reach Allocator::reach(Address address, Bytes bytes) noexcept {
+  Reach reach;
+  with_block(address, false, [&](const PoolArena& arena, const Block& block) {
+    const Bytes offset = address - block.address();
+    if (block.state != State::live || offset >= block.record.requested) {
+      reach.idle_in = &arena.pool->source();
+    } else {
+      reach.overruns = bytes > block.record.requested - offset;
+    }
+    return Found::pooled;
+  });
+  return reach;
 }
 
 bool Allocator::follow_work(Address address, StreamId stream) noexcept {

@@ -43,6 +43,12 @@ struct Freed {
   Record record;
 };
 
+// Neither is set if the first byte is in no pool.
+struct Reach {
+  bool overruns = false;            // it begins in a live block, and ends past that
+  const Source* idle_in = nullptr;  // it begins in this source's idle memory or padding
+};
+
 // Bytes that must be cleared before the program gets a block.
 struct Dirty {
   Address begin{};
@@ -84,9 +90,9 @@ class Allocator {
   // Takes memory in one piece, and keeps it unless something else would run out.
   bool reserve(Source& source, Bytes bytes) noexcept;
 
-  // The first dirty bytes of a block that has just been cut, with its padding. With `ahead`, they
-  // run on through idle memory to the ends of the block's pages. Nothing if that isn't known.
-  std::optional<Dirty> first_dirty(Address block, bool ahead) noexcept;
+  // The first dirty bytes of a block that has just been cut. They run on through idle memory to the
+  // ends of the block's pages, where a careless kernel may read. Nothing if that isn't known.
+  std::optional<Dirty> first_dirty(Address block) noexcept;
   void note_cleared(Address block, Dirty cleared) noexcept;
   // Takes back, uncounted, a block that could not be cleared and that the program never had.
   void withdraw(Address block) noexcept;
@@ -112,6 +118,8 @@ class Allocator {
   // Calls `visit(block, source)`, under a lock, if a live pooled block holds the byte at `address`.
   template <typename Visit>
   Found inspect(Address address, const Visit& visit);
+  // How the bytes from `address` on lie in the pools.
+  Reach reach(Address address, Bytes bytes) noexcept;
   // The library has put work of its own on a live pooled block, which the program may free without
   // waiting. False unless the block's reuse is now ordered after that work.
   bool follow_work(Address address, StreamId stream) noexcept;

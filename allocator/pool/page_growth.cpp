@@ -80,7 +80,8 @@ void PageGrowth::make_way(const Claimed& claimed) noexcept {
 }
 
 Status PageGrowth::map(Block& changing) noexcept {
-  const Bytes handle_bytes = handle_size(pool_.source().budget.room());
+  const Bytes handle_bytes = std::max(handle_size(pool_.source().budget.room()),
+                                      handle_size_for_block(shape_.size, pool_.room_beside_live()));
   const Status status = pool_.pages().map(changing, handle_bytes);
   const Guard guard{home_.lock};
   if (status == Status::ok) {
@@ -113,7 +114,7 @@ Grant PageGrowth::gather() noexcept {
     }
 
     if (!set_node_aside()) return no_room;
-    Block* target = claim_whole_gap(size + handle_size(Budget::unlimited), shape_.band);
+    Block* target = claim_whole_gap(size + largest_handle, shape_.band);
     Bytes moved = 0;
     for (std::size_t index = 0; target != nullptr && index < pool_.arenas().size();) {
       const Bytes bytes = moved < size ? move_handle(pool_.arenas()[index], *target, moved) : 0;

@@ -45,8 +45,8 @@ Bytes return_from(Pool& pool, PoolArena& arena, WantedPages wanted) HOLDING(aren
   const Bytes asked = wanted.bytes;
   while (wanted.bytes != 0 && arena.prepare_nodes()) {
     Span span;
-    Block* hole = arena.holes().find_large(
-        page_bytes, [&](Block& free) { return !(span = wanted_in(free, wanted)).empty(); });
+    Block* hole = arena.unmappable_holes().find(
+        [&](Block& free) { return !(span = wanted_in(free, wanted)).empty(); });
     if (hole == nullptr || !unmap(pool, arena, *hole, span)) break;
     pool.cache().note_return(span.size());
     if (span.size() > wanted.bytes) return asked - wanted.bytes + span.size();

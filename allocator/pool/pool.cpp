@@ -231,15 +231,19 @@ bool Pool::may_be_over_allowance() const noexcept {
          minus_or_zero(budget_.held(), account_.live()) > allowance;
 }
 
+Bytes Pool::large_release() const noexcept {
+  return cache_.large_release(source_.traits().on_host() ? 0 : budget_.total());
+}
+
 bool Pool::may_be_large_release() const noexcept {
   if (!budget_.cache_is_automatic()) return false;
-  const Bytes large = cache_.large_release(budget_.total());
+  const Bytes large = large_release();
   return cache_.is_releasing() ||
          (stock_.bytes() >= large && minus_or_zero(account_.reserved(), account_.live()) >= large);
 }
 
 void Pool::notice_large_release() noexcept {
-  if (budget_.cache_is_automatic() && cached_bytes() >= cache_.large_release(budget_.total())) {
+  if (budget_.cache_is_automatic() && cached_bytes() >= large_release()) {
     cache_.begin_release();
   }
 }

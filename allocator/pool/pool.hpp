@@ -66,6 +66,8 @@ class Pool {
   // For a context that has ended. Its chunks have gone with it, and its pages become idle.
   void drop() noexcept;
 
+  // What the pool could still take, if all that is idle could be put to use.
+  [[nodiscard]] Bytes room_beside_live() const noexcept;
   // The most that it should hold with an automatic cache, the reserve included.
   [[nodiscard]] Bytes worth_keeping() const noexcept;
   [[nodiscard]] bool may_be_over_allowance() const noexcept;
@@ -93,8 +95,8 @@ class Pool {
       HOLDING(arena.lock);
   Block* join_fit(PoolArena& arena, const Shape& shape, StreamId stream) HOLDING(arena.lock);
   Address hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept HOLDING(arena.lock);
-  [[nodiscard]] Bytes room_beside_live() const noexcept;
   [[nodiscard]] bool is_over_own_size() const noexcept;
+  [[nodiscard]] Bytes large_release() const noexcept;
   [[nodiscard]] bool may_be_large_release() const noexcept;
   [[nodiscard]] Bytes over_shared_allowance() const noexcept;
 

@@ -34,6 +34,8 @@ void Reclaimer::wait_for_streams(PoolArena& arena) noexcept {
 }
 
 void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexcept {
+  if (&budget == &device.budget())
+    device.card().trim_driver_pools(may_wait == MayWait::for_streams);
   for (Pool& pool : pools_) {
     const bool may_go = may_wait != MayWait::never || pool.has_pages();
     if (&pool.source().asked().budget == &budget && may_go) reclaim(pool, {.may_wait = may_wait});
@@ -41,8 +43,9 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
   if (may_wait != MayWait::never) {
     wait_until([&] { return budget.returning.load() == 0; }, longest_wait_for_returns);
   }
-  if (&budget == &device.budget() && device.account(Kind::async).peak() != 0) {
-    device.card().trim_driver_pool();
+  // The waits for the streams have passed their frees in the driver's pools too.
+  if (&budget == &device.budget() && may_wait == MayWait::for_streams) {
+    device.card().trim_driver_pools(false);
   }
 }
 
@@ -74,8 +77,7 @@ Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Stat
   }
 
   // No neighbour can raise the limit.
-  if (!is_card || bytes > minus_or_zero(budget.limit(), budget.held()))
-    return Status::out_of_memory;
+  if (!is_card || bytes > budget.left_under_limit()) return Status::out_of_memory;
   for (int round = 0; round < most_requests_to_neighbours; ++round) {
     const std::optional<Bytes> given = device.card().ask_neighbours();
     if (!given) break;
@@ -204,9 +206,12 @@ void Reclaimer::decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept 
   survey_.before_peak_ends(source);
   poll_streams_and_contexts(pool);
   pool.overdue_before_ms.store(stale_before_ms);
-  // What can't go without a stall stays until the program has paused, or until its next free.
+  // What can't go without a stall stays until the program has paused, or until its next free. Much
+  // RAM is worth a stall, at a moment when the GPU is idle.
   const auto may_go = [&] {
-    return !source.traits().release_stalls || services_.timeline.dormant(source.context.load());
+    const bool is_urgent = source.traits().on_host() && pool.cached_bytes() >= least_large_release;
+    return !source.traits().release_stalls ||
+           services_.timeline.dormant(source.context.load(), is_urgent);
   };
   while (may_go() && trim_one_chunk(pool, false)) continue;
 }

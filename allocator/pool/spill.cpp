@@ -16,8 +16,7 @@ Spill::Spill(Source& asked, PageBacking* pages, std::uint32_t number)
 // Gives the bytes that it mapped.
 Bytes Spill::map_on_card(Address address, Bytes most) noexcept {
   Budget& card = source_.device.budget();
-  const Bytes room =
-      std::min(source_.device.room_beside_code(), minus_or_zero(card.limit(), card.held()));
+  const Bytes room = std::min(source_.device.room_beside_code(), card.left_under_limit());
   const Bytes bytes = std::min(round_down(room, page_bytes), most);
   if (bytes == 0 || !card.charge(bytes)) return 0;
   // The chunk goes back whole, so a large handle pins nothing.

@@ -189,9 +189,9 @@ void Timeline::mark(StreamId stream) noexcept {
   }
 }
 
-bool Timeline::dormant(StreamId context) noexcept {
+bool Timeline::dormant(StreamId context, bool is_urgent) noexcept {
   return borrow(context, [&](const NativeStream& native) {
-    if (progress_.dormant()) return ask_idle(context, native);
+    if (is_urgent || progress_.dormant()) return ask_idle(context, native);
     tell(Step::busy, context);
     return false;
   });

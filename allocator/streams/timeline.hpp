@@ -78,8 +78,8 @@ class Timeline {
     return state.life == Life::open && !capturing() && call(state.native);
   }
 
-  // Whether the context is idle, and likely to stay so.
-  bool dormant(StreamId context) noexcept;
+  // Whether the context is idle, and likely to stay so. With `is_urgent`, idle is enough.
+  bool dormant(StreamId context, bool is_urgent) noexcept;
 
   void begin_capture() noexcept;
   void end_capture() noexcept {

@@ -19,8 +19,9 @@ class Card {
 
   // A total of 0 means that the driver would not say.
   virtual Usage usage() = 0;
-  // Makes the driver's own async pool let go of all that it can.
-  virtual void trim_driver_pool() = 0;
+  // Makes the driver's own async pools let go of all that they can. With `may_wait` it may first
+  // wait for the streams that have freed there.
+  virtual void trim_driver_pools(bool may_wait) = 0;
   // Asks the user's other processes on the card for their idle memory, and waits a little for that.
   // Gives what they gave up, or nothing if none answered.
   virtual std::optional<Bytes> ask_neighbours() = 0;

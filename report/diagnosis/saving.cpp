@@ -37,9 +37,11 @@ double share_of(std::uint64_t part, const Waits& waits) {
 
 }  // namespace
 
-double seconds_saved_by_pool(const Figures& figures, const Waits& waits,
-                             std::size_t async_streams) {
-  const Prices prices = prices_of(figures.kind, async_streams);
+double seconds_saved_by_pool(const Figures& figures, const Waits& waits, std::size_t async_streams,
+                             bool clears) {
+  Prices prices = prices_of(figures.kind, async_streams);
+  // The pool clears what the driver would have mapped afresh.
+  if (clears) prices.mebibyte -= traits_of(figures.kind).on_host() ? 50 : 0.33;
   const Spared& spared = figures.spared;
   const double microseconds =
       static_cast<double>(spared.mappings) * prices.mapping +

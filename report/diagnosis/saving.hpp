@@ -13,7 +13,8 @@ struct Waits {
   double usable_seconds = 0;    // of the others, what the host could have used
 };
 
-double seconds_saved_by_pool(const Figures& figures, const Waits& waits, std::size_t async_streams);
+double seconds_saved_by_pool(const Figures& figures, const Waits& waits, std::size_t async_streams,
+                             bool clears);
 double seconds_fence_would_save(const Waits& waits);
 
 }  // namespace cudapool

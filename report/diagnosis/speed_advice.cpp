@@ -45,8 +45,7 @@ Change pooling(const Figures& figures, const Circumstances& circumstances) {
     const double on_card =
         static_cast<double>(std::min(circumstances.managed_frees_on_card, figures.frees)) /
         static_cast<double>(std::max<std::uint64_t>(figures.frees, 1));
-    return {what, "and page faults besides, but new managed blocks would not be zero",
-            on_card * share * figures.driver_seconds};
+    return {what, "and page faults besides", on_card * share * figures.driver_seconds};
   }
   // The time of other frees includes their waits, which a pool has too.
   return {what, "in the driver's allocator", share * figures.acquiring_seconds};

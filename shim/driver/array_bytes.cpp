@@ -46,6 +46,14 @@ Bytes level_bytes(Bytes row_bits, Bytes rows, Bytes slices, bool is_volume) {
 
 }  // namespace
 
+Bytes least_element_bytes(CUarray array) noexcept {
+  CUDA_ARRAY3D_DESCRIPTOR shape{};
+  if (driver().cuArray3DGetDescriptor_v2(&shape, array) != CUDA_SUCCESS) return 1;
+  // The channels of a video format may share their samples.
+  const bool is_plain = shape.Format <= CU_AD_FORMAT_FLOAT;
+  return is_plain ? bits_per_element(shape) / 8 : 1;
+}
+
 Bytes array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels) noexcept {
   constexpr Bytes longest_side = Bytes{1} << 18U;
   if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0 ||

@@ -2,19 +2,17 @@
 
 #include <dlfcn.h>
 
-#include <cerrno>
-
+#include "shim/platform/kept_errno.hpp"
 #include "shim/platform/loader.hpp"
 
 namespace cudapool {
 namespace {
 
-// Libraries preloaded after this one keep their hooks, whether they export them or hook dlsym.
+// Another thread may have found the driver first, and made its symbols lead to the hooks.
 void resolve(Symbol& symbol, void* library, const char* name) {
   void* own = libc_dlsym()(library, name);
-  if (own == nullptr) return;
-  void* next = libc_dlsym()(RTLD_NEXT, name);
-  if (next == nullptr || next == own) next = next_dlsym()(library, name);
+  void* next = own != nullptr ? next_dlsym()(library, name) : nullptr;
+  if (own == nullptr || driver_entries.found.load()) return;
   symbol.own.store(own, std::memory_order_relaxed);
   symbol.next.store(next != nullptr ? next : own, std::memory_order_relaxed);
 }
@@ -24,7 +22,7 @@ void resolve(Symbol& symbol, void* library, const char* name) {
 constinit Driver driver_entries;
 
 void find_driver() noexcept {
-  const int saved_errno = errno;
+  const KeptErrno kept;
   // The handle stays open, so that the entry points stay valid.
   if (void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD); library != nullptr) {
 #define CUDAPOOL_RESOLVE(symbol, ...) resolve(driver_entries.symbol, library, #symbol);
@@ -34,7 +32,6 @@ void find_driver() noexcept {
     driver_entries.found.store(true, std::memory_order_release);
   }
   dlerror();
-  errno = saved_errno;
 }
 
 }  // namespace cudapool

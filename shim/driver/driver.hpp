@@ -3,13 +3,13 @@
 
 #include <atomic>
 
-#include "shim/driver/cuda.hpp"
+#include "shim/driver/later_api.hpp"
 #include "shim/driver/symbols.hpp"
 
 namespace cudapool {
 
 struct Symbol {
-  std::atomic<void*> next{nullptr};  // the driver's function, or another library's hook for it
+  std::atomic<void*> next{nullptr};  // the driver's function, or what another dlsym gives for it
   std::atomic<void*> own{nullptr};   // always the driver's
 
   explicit operator bool() const { return next.load(std::memory_order_relaxed) != nullptr; }
@@ -30,13 +30,23 @@ struct Entry<CUresult(Arguments...)> : Symbol {
 // Some of the calls are deprecated, and programs make them all the same.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+namespace api {
+#define CUDAPOOL_TYPE(symbol, ...) using symbol##_type = decltype(symbol);
+CUDAPOOL_DRIVER_SYMBOLS(CUDAPOOL_TYPE, CUDAPOOL_TYPE, CUDAPOOL_TYPE)
+#undef CUDAPOOL_TYPE
+}  // namespace api
+
 struct Driver {
-#define CUDAPOOL_ENTRY(symbol, ...) Entry<decltype(::symbol)> symbol;
+#define CUDAPOOL_ENTRY(symbol, ...) Entry<api::symbol##_type> symbol;
   CUDAPOOL_DRIVER_SYMBOLS(CUDAPOOL_ENTRY, CUDAPOOL_ENTRY, CUDAPOOL_ENTRY)
 #undef CUDAPOOL_ENTRY
 
   std::atomic<void*> library{nullptr};
   std::atomic<bool> found{false};
+  // Why some code may call the driver where no hook sees it, so that nothing can be pooled.
+  std::atomic<const char*> blind_spot{nullptr};
+  // The first call that the program has made of those that are newer than the table.
+  std::atomic<const char*> newer_call{nullptr};
 };
 #pragma GCC diagnostic pop
 

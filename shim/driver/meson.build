@@ -5,7 +5,6 @@ shim_sources += files(
   'context_handle.cpp',
   'driver.cpp',
   'mapped_pages.cpp',
-  'newer_calls.cpp',
   'nvml.cpp',
   'stream_progress.cpp',
 )

@@ -9,40 +9,70 @@
   HOOK(symbol, issuing<&Driver::symbol, legacy>)                                                   \
   HOOK(symbol##_##suffix, issuing<&Driver::symbol##_##suffix, per_thread>)
 
+#define CUDAPOOL_BOTH_FORMS_CHECKED(HOOK, symbol, suffix, check)                                   \
+  HOOK(symbol, transferring<&Driver::symbol, legacy, bounds::check>)                               \
+  HOOK(symbol##_##suffix, transferring<&Driver::symbol##_##suffix, per_thread, bounds::check>)
+#define CUDAPOOL_CAPTURE(HOOK, step, symbol)                                                       \
+  HOOK(symbol, step##_capture<&Driver::symbol, legacy>)                                            \
+  HOOK(symbol##_ptsz, step##_capture<&Driver::symbol##_ptsz, per_thread>)
+#define CUDAPOOL_SETS_NODE(HOOK, symbol) HOOK(symbol, setting_node<&Driver::symbol>)
+
 // The calls that put work in a stream, each with the suffix of its per-thread form.
 #define CUDAPOOL_WORK_SYMBOLS(H, WORK)                                                             \
   WORK(H, cuLaunchKernel, ptsz) WORK(H, cuLaunchKernelEx, ptsz)                                    \
   WORK(H, cuLaunchCooperativeKernel, ptsz) WORK(H, cuLaunchHostFunc, ptsz)                         \
-  WORK(H, cuStreamAddCallback, ptsz) WORK(H, cuGraphLaunch, ptsz) WORK(H, cuGraphUpload, ptsz)     \
-  WORK(H, cuEventRecord, ptsz) WORK(H, cuEventRecordWithFlags, ptsz)                               \
-  WORK(H, cuStreamWaitEvent, ptsz) WORK(H, cuStreamWaitValue32, ptsz)                              \
-  WORK(H, cuStreamWaitValue32_v2, ptsz) WORK(H, cuStreamWaitValue64, ptsz)                         \
-  WORK(H, cuStreamWaitValue64_v2, ptsz) WORK(H, cuStreamWriteValue32, ptsz)                        \
-  WORK(H, cuStreamWriteValue32_v2, ptsz) WORK(H, cuStreamWriteValue64, ptsz)                       \
-  WORK(H, cuStreamWriteValue64_v2, ptsz) WORK(H, cuStreamBatchMemOp, ptsz)                         \
-  WORK(H, cuStreamBatchMemOp_v2, ptsz) WORK(H, cuStreamAttachMemAsync, ptsz)                       \
-  WORK(H, cuSignalExternalSemaphoresAsync, ptsz) WORK(H, cuWaitExternalSemaphoresAsync, ptsz)      \
-  WORK(H, cuGraphicsMapResources, ptsz) WORK(H, cuGraphicsUnmapResources, ptsz)                    \
-  WORK(H, cuMemPrefetchAsync, ptsz) WORK(H, cuMemPrefetchAsync_v2, ptsz)                           \
-  WORK(H, cuMemPrefetchBatchAsync, ptsz) WORK(H, cuMemDiscardBatchAsync, ptsz)                     \
-  WORK(H, cuMemDiscardAndPrefetchBatchAsync, ptsz) WORK(H, cuMemBatchDecompressAsync, ptsz)        \
-  WORK(H, cuMemMapArrayAsync, ptsz) WORK(H, cuMemcpyAsync, ptsz) WORK(H, cuMemcpyPeerAsync, ptsz)  \
-  WORK(H, cuMemcpyHtoDAsync_v2, ptsz) WORK(H, cuMemcpyDtoHAsync_v2, ptsz)                          \
-  WORK(H, cuMemcpyDtoDAsync_v2, ptsz) WORK(H, cuMemcpyHtoAAsync_v2, ptsz)                          \
-  WORK(H, cuMemcpyAtoHAsync_v2, ptsz) WORK(H, cuMemcpy2DAsync_v2, ptsz)                            \
-  WORK(H, cuMemcpy3DAsync_v2, ptsz) WORK(H, cuMemcpy3DPeerAsync, ptsz)                             \
-  WORK(H, cuMemcpyBatchAsync, ptsz) WORK(H, cuMemcpyBatchAsync_v2, ptsz)                           \
-  WORK(H, cuMemcpy3DBatchAsync, ptsz) WORK(H, cuMemcpy3DBatchAsync_v2, ptsz)                       \
-  WORK(H, cuMemsetD8Async, ptsz) WORK(H, cuMemsetD16Async, ptsz) WORK(H, cuMemsetD32Async, ptsz)   \
-  WORK(H, cuMemsetD2D8Async, ptsz) WORK(H, cuMemsetD2D16Async, ptsz)                               \
-  WORK(H, cuMemsetD2D32Async, ptsz) WORK(H, cuMemcpy, ptds) WORK(H, cuMemcpyPeer, ptds)            \
-  WORK(H, cuMemcpyHtoD_v2, ptds) WORK(H, cuMemcpyDtoH_v2, ptds) WORK(H, cuMemcpyDtoD_v2, ptds)     \
-  WORK(H, cuMemcpyDtoA_v2, ptds) WORK(H, cuMemcpyAtoD_v2, ptds) WORK(H, cuMemcpyHtoA_v2, ptds)     \
-  WORK(H, cuMemcpyAtoH_v2, ptds) WORK(H, cuMemcpyAtoA_v2, ptds) WORK(H, cuMemcpy2D_v2, ptds)       \
-  WORK(H, cuMemcpy2DUnaligned_v2, ptds) WORK(H, cuMemcpy3D_v2, ptds)                               \
-  WORK(H, cuMemcpy3DPeer, ptds) WORK(H, cuMemsetD8_v2, ptds) WORK(H, cuMemsetD16_v2, ptds)         \
-  WORK(H, cuMemsetD32_v2, ptds) WORK(H, cuMemsetD2D8_v2, ptds) WORK(H, cuMemsetD2D16_v2, ptds)     \
-  WORK(H, cuMemsetD2D32_v2, ptds)
+  WORK(H, cuLaunchHostFunc_v2, ptsz) WORK(H, cuStreamAddCallback, ptsz)                            \
+  WORK(H, cuGraphLaunch, ptsz) WORK(H, cuGraphUpload, ptsz) WORK(H, cuEventRecord, ptsz)           \
+  WORK(H, cuEventRecordWithFlags, ptsz) WORK(H, cuStreamWaitEvent, ptsz)                           \
+  WORK(H, cuStreamAttachMemAsync, ptsz) WORK(H, cuSignalExternalSemaphoresAsync, ptsz)             \
+  WORK(H, cuWaitExternalSemaphoresAsync, ptsz) WORK(H, cuGraphicsMapResources, ptsz)               \
+  WORK(H, cuGraphicsUnmapResources, ptsz) WORK(H, cuMemPrefetchAsync, ptsz)                        \
+  WORK(H, cuMemPrefetchAsync_v2, ptsz) WORK(H, cuMemPrefetchBatchAsync, ptsz)                      \
+  WORK(H, cuMemDiscardBatchAsync, ptsz) WORK(H, cuMemDiscardAndPrefetchBatchAsync, ptsz)           \
+  WORK(H, cuMemBatchDecompressAsync, ptsz) WORK(H, cuMemMapArrayAsync, ptsz)                       \
+  WORK(H, cuMemcpyAtoA_v2, ptds)
+
+// Those that name bytes of a block, each also with the check that reads its arguments.
+#define CUDAPOOL_TRANSFER_SYMBOLS(H, MOVE)                                                         \
+  MOVE(H, cuMemcpy, ptds, unified_copy) MOVE(H, cuMemcpyAsync, ptsz, unified_copy)                 \
+  MOVE(H, cuMemcpyWithAttributesAsync, ptsz, unified_copy) MOVE(H, cuMemcpyHtoD_v2, ptds, copy)    \
+  MOVE(H, cuMemcpyHtoDAsync_v2, ptsz, copy) MOVE(H, cuMemcpyDtoH_v2, ptds, copy)                   \
+  MOVE(H, cuMemcpyDtoHAsync_v2, ptsz, copy) MOVE(H, cuMemcpyDtoD_v2, ptds, copy)                   \
+  MOVE(H, cuMemcpyDtoDAsync_v2, ptsz, copy) MOVE(H, cuMemcpyPeer, ptds, peer_copy)                 \
+  MOVE(H, cuMemcpyPeerAsync, ptsz, peer_copy) MOVE(H, cuMemcpyDtoA_v2, ptds, copy_to_array)        \
+  MOVE(H, cuMemcpyHtoA_v2, ptds, copy_to_array)                                                    \
+  MOVE(H, cuMemcpyHtoAAsync_v2, ptsz, copy_to_array)                                               \
+  MOVE(H, cuMemcpyAtoD_v2, ptds, copy_from_array) MOVE(H, cuMemcpyAtoH_v2, ptds, copy_from_array)  \
+  MOVE(H, cuMemcpyAtoHAsync_v2, ptsz, copy_from_array) MOVE(H, cuMemcpy2D_v2, ptds, described)     \
+  MOVE(H, cuMemcpy2DUnaligned_v2, ptds, described) MOVE(H, cuMemcpy2DAsync_v2, ptsz, described)    \
+  MOVE(H, cuMemcpy3D_v2, ptds, described) MOVE(H, cuMemcpy3DAsync_v2, ptsz, described)             \
+  MOVE(H, cuMemcpy3DPeer, ptds, described) MOVE(H, cuMemcpy3DPeerAsync, ptsz, described)           \
+  MOVE(H, cuMemcpy3DWithAttributesAsync, ptsz, described)                                          \
+  MOVE(H, cuMemcpyBatchAsync, ptsz, copy_batch) MOVE(H, cuMemcpyBatchAsync_v2, ptsz, copy_batch)   \
+  MOVE(H, cuMemcpy3DBatchAsync, ptsz, described_batch)                                             \
+  MOVE(H, cuMemcpy3DBatchAsync_v2, ptsz, described_batch)                                          \
+  MOVE(H, cuFabricCpyBatchAsync, ptsz, described_batch) MOVE(H, cuMemsetD8_v2, ptds, set_row)      \
+  MOVE(H, cuMemsetD8Async, ptsz, set_row) MOVE(H, cuMemsetD16_v2, ptds, set_row)                   \
+  MOVE(H, cuMemsetD16Async, ptsz, set_row) MOVE(H, cuMemsetD32_v2, ptds, set_row)                  \
+  MOVE(H, cuMemsetD32Async, ptsz, set_row) MOVE(H, cuMemsetD2D8_v2, ptds, set_rows)                \
+  MOVE(H, cuMemsetD2D8Async, ptsz, set_rows) MOVE(H, cuMemsetD2D16_v2, ptds, set_rows)             \
+  MOVE(H, cuMemsetD2D16Async, ptsz, set_rows) MOVE(H, cuMemsetD2D32_v2, ptds, set_rows)            \
+  MOVE(H, cuMemsetD2D32Async, ptsz, set_rows) MOVE(H, cuStreamWaitValue32, ptsz, word)             \
+  MOVE(H, cuStreamWaitValue32_v2, ptsz, word) MOVE(H, cuStreamWaitValue64, ptsz, word)             \
+  MOVE(H, cuStreamWaitValue64_v2, ptsz, word) MOVE(H, cuStreamWriteValue32, ptsz, word)            \
+  MOVE(H, cuStreamWriteValue32_v2, ptsz, word) MOVE(H, cuStreamWriteValue64, ptsz, word)           \
+  MOVE(H, cuStreamWriteValue64_v2, ptsz, word) MOVE(H, cuStreamBatchMemOp, ptsz, word_batch)       \
+  MOVE(H, cuStreamBatchMemOp_v2, ptsz, word_batch)
+
+// The calls that describe such work as a node of a graph.
+#define CUDAPOOL_NODE_SYMBOLS(H, NODE)                                                             \
+  NODE(H, cuGraphAddMemcpyNode) NODE(H, cuGraphAddMemsetNode) NODE(H, cuGraphAddBatchMemOpNode)    \
+  NODE(H, cuGraphAddNode) NODE(H, cuGraphAddNode_v2) NODE(H, cuGraphAddNode_v3)                    \
+  NODE(H, cuGraphMemcpyNodeSetParams) NODE(H, cuGraphMemsetNodeSetParams)                          \
+  NODE(H, cuGraphBatchMemOpNodeSetParams) NODE(H, cuGraphNodeSetParams)                            \
+  NODE(H, cuGraphNodeSetParams_v2) NODE(H, cuGraphExecMemcpyNodeSetParams)                         \
+  NODE(H, cuGraphExecMemsetNodeSetParams) NODE(H, cuGraphExecBatchMemOpNodeSetParams)              \
+  NODE(H, cuGraphExecNodeSetParams)
 
 #define CUDAPOOL_MAKES(HOOK, slot, symbol) HOOK(symbol, making<Slot::slot, &Driver::symbol>)
 #define CUDAPOOL_ENDS(HOOK, slot, symbol) HOOK(symbol, destroying<Slot::slot, &Driver::symbol>)
@@ -66,6 +96,7 @@
   CODE(H, cuGraphExecKernelNodeSetParams_v2)
 
 #define CUDAPOOL_DRIVER_SYMBOLS(HOOK, RETRY, CALL)                                                 \
+  HOOK(cuInit, passing_on<&Driver::cuInit>)                                                        \
   HOOK(cuGetProcAddress, get_proc_address)                                                         \
   HOOK(cuGetProcAddress_v2, get_proc_address_v2)                                                   \
   HOOK(cuMemAlloc_v2, mem_alloc)                                                                   \
@@ -112,16 +143,13 @@
   HOOK(cuStreamSynchronize_ptsz, stream_synchronize<per_thread>)                                   \
   HOOK(cuStreamDestroy, stream_destroy<&Driver::cuStreamDestroy>)                                  \
   HOOK(cuStreamDestroy_v2, stream_destroy<&Driver::cuStreamDestroy_v2>)                            \
-  HOOK(cuStreamBeginCapture, begin_capture<&Driver::cuStreamBeginCapture, legacy>)                 \
-  HOOK(cuStreamBeginCapture_ptsz, begin_capture<&Driver::cuStreamBeginCapture_ptsz, per_thread>)   \
-  HOOK(cuStreamBeginCapture_v2, begin_capture<&Driver::cuStreamBeginCapture_v2, legacy>)           \
-  HOOK(cuStreamBeginCapture_v2_ptsz,                                                               \
-       begin_capture<&Driver::cuStreamBeginCapture_v2_ptsz, per_thread>)                           \
-  HOOK(cuStreamBeginCaptureToGraph, begin_capture<&Driver::cuStreamBeginCaptureToGraph, legacy>)   \
-  HOOK(cuStreamBeginCaptureToGraph_ptsz,                                                           \
-       begin_capture<&Driver::cuStreamBeginCaptureToGraph_ptsz, per_thread>)                       \
-  HOOK(cuStreamEndCapture, end_capture<legacy>)                                                    \
-  HOOK(cuStreamEndCapture_ptsz, end_capture<per_thread>)                                           \
+  CUDAPOOL_CAPTURE(HOOK, begin, cuStreamBeginCapture)                                              \
+  CUDAPOOL_CAPTURE(HOOK, begin, cuStreamBeginCapture_v2)                                           \
+  CUDAPOOL_CAPTURE(HOOK, begin, cuStreamBeginCaptureToGraph)                                       \
+  CUDAPOOL_CAPTURE(HOOK, begin, cuStreamBeginRecaptureToGraph)                                     \
+  CUDAPOOL_CAPTURE(HOOK, begin, cuStreamBeginCaptureToCig)                                         \
+  CUDAPOOL_CAPTURE(HOOK, end, cuStreamEndCapture)                                                  \
+  CUDAPOOL_CAPTURE(HOOK, end, cuStreamEndCaptureToCig)                                             \
   HOOK(cuCtxSynchronize, ctx_synchronize)                                                          \
   HOOK(cuCtxSynchronize_v2, ctx_synchronize_v2)                                                    \
   HOOK(cuCtxEnablePeerAccess, ctx_enable_peer_access)                                              \
@@ -143,6 +171,11 @@
   HOOK(cuStreamQuery, watching<&Driver::cuStreamQuery>)                                            \
   HOOK(cuStreamQuery_ptsz, watching<&Driver::cuStreamQuery_ptsz>)                                  \
   CUDAPOOL_WORK_SYMBOLS(HOOK, CUDAPOOL_BOTH_FORMS)                                                 \
+  CUDAPOOL_TRANSFER_SYMBOLS(HOOK, CUDAPOOL_BOTH_FORMS_CHECKED)                                     \
+  CUDAPOOL_NODE_SYMBOLS(HOOK, CUDAPOOL_SETS_NODE)                                                  \
+  HOOK(cuLaunch, issuing<&Driver::cuLaunch, legacy>)                                               \
+  HOOK(cuLaunchGrid, issuing<&Driver::cuLaunchGrid, legacy>)                                       \
+  HOOK(cuLaunchGridAsync, issuing<&Driver::cuLaunchGridAsync, legacy>)                             \
   HOOK(cuDeviceTotalMem_v2, device_total_mem)                                                      \
   HOOK(cuDevicePrimaryCtxRetain, primary_ctx_retain)                                               \
   HOOK(cuCtxCreate_v2, ctx_create<&Driver::cuCtxCreate_v2>)                                        \
@@ -155,7 +188,7 @@
   HOOK(cuMemCreate, mem_create)                                                                    \
   HOOK(cuMemRelease, mem_release)                                                                  \
   HOOK(cuMemMap, mem_map)                                                                          \
-  HOOK(cuMemExportToShareableHandle, mem_export_to_shareable_handle)                               \
+  HOOK(cuMemExportToShareableHandle, passing_on<&Driver::cuMemExportToShareableHandle>)            \
   HOOK(cuMemGetAllocationPropertiesFromHandle, mem_get_properties_from_handle)                     \
   HOOK(cuMemUnmap, mem_unmap)                                                                      \
   HOOK(cuMemRetainAllocationHandle, mem_retain_allocation_handle)                                  \
@@ -180,9 +213,10 @@
   RETRY(cuTexObjectCreate) RETRY(cuSurfObjectCreate) RETRY(cuMemSetAccess)                         \
   RETRY(cuMemHostRegister_v2) RETRY(cuIpcOpenMemHandle)                                            \
   RETRY(cuIpcOpenMemHandle_v2) RETRY(cuImportExternalMemory) RETRY(cuGreenCtxCreate)               \
-  RETRY(cuModuleEnumerateFunctions) RETRY(cuGraphAddNode)                                          \
-  RETRY(cuGraphAddNode_v2) RETRY(cuGraphAddMemAllocNode) RETRY(cuGraphAddChildGraphNode)           \
-  RETRY(cuGraphClone) RETRY(cuGraphNodeSetParams) RETRY(cuGraphExecNodeSetParams)                  \
+  RETRY(cuModuleEnumerateFunctions) RETRY(cuGraphAddMemAllocNode)                                  \
+  RETRY(cuGraphAddChildGraphNode) RETRY(cuGraphClone)                                              \
+  CALL(cuGraphMemcpyNodeGetParams) CALL(cuGraphMemsetNodeGetParams)                                \
+  CALL(cuGraphChildGraphNodeGetGraph) CALL(cuArray3DGetDescriptor_v2)                              \
   CALL(cuCtxGetLimit) CALL(cuGraphGetNodes) CALL(cuGraphNodeGetType)                               \
   CALL(cuGraphMemAllocNodeGetParams) CALL(cuGraphMemFreeNodeGetParams)                             \
   CALL(cuMemAddressReserve) CALL(cuMemGetAllocationGranularity) CALL(cuDeviceGetAttribute)         \
@@ -192,5 +226,5 @@
   CALL(cuDevicePrimaryCtxGetState) CALL(cuDeviceGetName) CALL(cuDeviceGetUuid)                     \
   CALL(cuDeviceGetUuid_v2) CALL(cuCtxGetId) CALL(cuStreamGetId)                                    \
   CALL(cuStreamGetCtx) CALL(cuStreamGetCtx_v2) CALL(cuStreamGetFlags) CALL(cuStreamIsCapturing)    \
-  CALL(cuThreadExchangeStreamCaptureMode) CALL(cuEventDestroy_v2) CALL(cuInit)
+  CALL(cuThreadExchangeStreamCaptureMode) CALL(cuEventDestroy_v2)
 // clang-format on

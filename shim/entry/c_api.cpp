@@ -8,6 +8,7 @@
 #include "report/sections.hpp"
 #include "report/totals.hpp"
 #include "report/units.hpp"
+#include "shim/entry/lookup.hpp"
 #include "shim/hooks/serve.hpp"
 #include "shim/platform/own_stack.hpp"
 
@@ -50,6 +51,7 @@ bool start_driver() {
     dlerror();
     return false;
   }
+  intercept_driver();
   return driver().cuInit(0) == CUDA_SUCCESS;
 }
 
@@ -82,6 +84,7 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
 extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_reserve(size_t bytes) {
   if (bytes == 0) return CUDAPOOL_INVALID_ARGUMENT;
   return answer([&] {
+    intercept_driver();
     CUcontext current = current_handle();
     const InContext scope{current != nullptr ? current : first_context()};
     return scope ? reserve_in_current_context(bytes) : CUDAPOOL_NO_GPU;
@@ -98,7 +101,7 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_trim() {
     const Source& source = pool.source();
     process->allocator().reclaimer().reclaim(pool, everything);
     process->observer().trimmed(source, everything);
-    if (source.traits().stream_ordered) source.device.card().trim_driver_pool();
+    if (source.traits().stream_ordered) source.device.card().trim_driver_pools(true);
   }
   return CUDAPOOL_OK;
 }

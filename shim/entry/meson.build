@@ -1,11 +1,13 @@
 shim_sources += files(
   'c_api.cpp',
+  'definitions.cpp',
   'dlsym.cpp',
   'driver_door.cpp',
   'exits.cpp',
+  'intercept.cpp',
   'load.cpp',
+  'newer_calls.cpp',
   'pytorch_door.cpp',
-  'real_runtime.cpp',
   'runtime_door.cpp',
 )
 

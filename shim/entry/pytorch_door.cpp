@@ -3,7 +3,7 @@
 #include <link.h>
 
 #include "shim/hooks/tensors.hpp"
-#include "shim/platform/exports.hpp"
+#include "shim/platform/dynamic_section.hpp"
 
 #define CUDAPOOL_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define CUDAPOOL_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
@@ -29,21 +29,15 @@ namespace {
 
 // Python loads libc10 where RTLD_NEXT doesn't look. Null if no later module has the function.
 [[gnu::noinline]] void* find_after(const void* own, const char* name) {
-  struct Search {
-    const void* own;
-    const char* name;
-    bool is_past_own = false;
-    void* next = nullptr;
-  } search{own, name};
-  const auto visit = [](dl_phdr_info* module, std::size_t, void* data) {
-    auto& state = *static_cast<Search*>(data);
-    void* found = export_of(*module, state.name);
-    if (state.is_past_own) state.next = found;
-    state.is_past_own = state.is_past_own || found == state.own;
-    return state.next != nullptr ? 1 : 0;
-  };
-  dl_iterate_phdr(visit, &search);
-  return search.next;
+  bool is_past_own = false;
+  void* next = nullptr;
+  any_module([&](const dl_phdr_info& module) {
+    void* found = export_of(module, name);
+    if (is_past_own) next = found;
+    is_past_own = is_past_own || found == own;
+    return next != nullptr;
+  });
+  return next;
 }
 
 template <auto own>

@@ -113,6 +113,18 @@ Source* source_for(Process& process, Context& context, std::optional<CUmemoryPoo
   return gpu != nullptr ? gpu->async_source() : nullptr;
 }
 
+// A pool of the program's takes 32 MiB at a time, so a small block may pass the limit. The budget
+// counts the block already, and the accounts don't.
+CUresult keep_within_limit(Gpu& gpu, CUdeviceptr block, Bytes bytes, CUstream stream) {
+  const Budget& budget = gpu.device().budget();
+  if (budget.limit() == Budget::unlimited) return CUDA_SUCCESS;
+  gpu.meter().count_pools_against_limit(bytes);
+  if (!budget.is_over_limit()) return CUDA_SUCCESS;
+  driver().cuMemFreeAsync(block, stream);
+  driver().cuStreamSynchronize(stream);
+  return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 }  // namespace
 
 Address try_alloc_async(Bytes bytes, CUstream stream) noexcept {
@@ -164,10 +176,10 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
   }
   const auto counted_call = [&] {
     const CUresult result = call();
-    if (result == CUDA_SUCCESS && pool && counting->kind == Kind::async) {
-      Gpu::of(counting->device).meter().add_pool(*pool);
-    }
-    return result;
+    if (result != CUDA_SUCCESS || !request.own_pool || counting->kind != Kind::async) return result;
+    Gpu& gpu = Gpu::of(counting->device);
+    if (pool) gpu.meter().add_pool(*pool);
+    return keep_within_limit(gpu, *out, bytes, stream);
   };
   return serve_into(out, counted_call, [&](const Direct& direct) {
     return serve(*process, *counting, request, direct);

@@ -127,6 +127,7 @@ CUresult take_counted(Process& process, Source& source, Bytes bytes, const Drive
                       Address& block, const DriverCall& on_host) noexcept {
   process.observer().allocating();
   process.announce();
+  Gpu::of(source.device).meter().count_pools_against_limit();
   const auto make = [&](const DriverCall& how) -> Grant {
     const CUresult result = how();
     if (result != CUDA_SUCCESS) return {to_status(result), {}};
@@ -137,11 +138,8 @@ CUresult take_counted(Process& process, Source& source, Bytes bytes, const Drive
   const Direct spill{std::cref(direct_on_host)};
   const Request request{
       .bytes = bytes, .unpooled = true, .spills_later = lets_cache_empty_first(process)};
-  // Only its site tells a framework's cache of mapped memory from a leak.
-  const bool is_routine = Gpu::of(source.device)
-                              .routine(source.kind)
-                              .includes_next(source.account.forwarded_blocks()) &&
-                          source.kind != Kind::mapped;
+  const bool is_routine =
+      Gpu::of(source.device).routine(source.kind).includes_next(source.account.forwarded_blocks());
   const Grant grant = process.allocator().allocate(source, request, own_arena_choice(),
                                                    std::cref(direct), on_host ? &spill : nullptr);
   process.observer().allocation_ended();

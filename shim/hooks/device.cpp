@@ -1,6 +1,13 @@
 #include "shim/hooks/device.hpp"
 
 namespace cudapool {
+namespace {
+
+// The driver's layout of a pitched block. No bytes if the driver should judge the request.
+struct Pitched {
+  Bytes pitch = 0;
+  Bytes bytes = 0;
+};
 
 Pitched pitched(Bytes width, Bytes rows) noexcept {
   constexpr Bytes pitch_unit = 512;
@@ -10,6 +17,8 @@ Pitched pitched(Bytes width, Bytes rows) noexcept {
   if (width > widest || __builtin_mul_overflow(pitch, rows, &bytes)) return {};
   return {pitch, bytes};
 }
+
+}  // namespace
 
 CUresult mem_alloc(CUdeviceptr* out, std::size_t bytes) noexcept {
   return allocate_into(out, Slot::device, bytes,

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "shim/platform/host_memory.hpp"
+#include "shim/platform/kept_errno.hpp"
 
 namespace cudapool {
 namespace {
@@ -39,37 +40,16 @@ bool clear_without_waiting(Process& process, Context& context, Dirty dirty, bool
   return is_cleared;
 }
 
-// `clear` is given each dirty part of the block in turn.
-template <typename Clear>
-bool clear_each(Allocator& allocator, Address address, bool ahead, const Clear& clear) {
-  for (;;) {
-    const std::optional<Dirty> dirty = allocator.first_dirty(address, ahead);
-    if (dirty && dirty->bytes == 0) return true;
-    if (!dirty || !clear(*dirty)) return false;
-    allocator.note_cleared(address, *dirty);
+bool clear_on_gpu(Process& process, Context& context, const Source& holder, const Request& request,
+                  Dirty dirty) {
+  // The host may touch managed memory at once.
+  if (holder.kind != Kind::managed && clear_without_waiting(process, context, dirty, false)) {
+    return true;
   }
-}
-
-bool clear_on_host(Dirty dirty) {
-  std::memset(to_pointer(dirty.begin), 0, dirty.bytes);
-  return true;
-}
-
-// One memset serves all the small blocks that a page will hold. Their bytes count as dirty until it
-// is safe, so a thread that gets one of them meanwhile waits for the mutex.
-bool clear_on_gpu(Process& process, const Source& holder, const Request& request, Address address) {
-  Context& context = context_for(process, holder, request);
-  Clearer& clearer = context.gpu().clearer();
   // Giving up helps only if the driver has room for the block.
   const bool must_succeed = holder.is_spill() || holder.budget.room() < request.bytes + page_bytes;
   const auto patience = must_succeed ? Clearer::Patience::endless : Clearer::Patience::brief;
-  // The host may touch managed memory at once.
-  const bool may_order = holder.kind != Kind::managed;
-  const std::lock_guard guard{clearer.mutex};
-  return clear_each(process.allocator(), address, true, [&](Dirty dirty) {
-    return (may_order && clear_without_waiting(process, context, dirty, false)) ||
-           clearer.clear_now(context, dirty.begin, dirty.bytes, patience);
-  });
+  return context.gpu().clearer().clear_now(context, dirty.begin, dirty.bytes, patience);
 }
 
 bool fill_in_stream(Process& process, const Request& request, Address address, unsigned char byte) {
@@ -96,15 +76,27 @@ bool fill_and_wait(Process& process, const Request& request, Address address, un
 bool clear_new_block(Process& process, const Source& holder, const Request& request,
                      Address address) noexcept {
   Allocator& allocator = process.allocator();
-  const std::optional<Dirty> first = allocator.first_dirty(address, false);
-  if (first && first->bytes == 0) return true;
+  std::optional<Dirty> dirty = allocator.first_dirty(address);
+  if (dirty && dirty->bytes == 0) return true;
+  const KeptErrno kept;
   // Managed pages are cleared where they lie, since moving them takes far longer.
   const bool is_on_host = holder.traits().on_host() ||
                           (holder.kind == Kind::managed && is_in_ram(address + request.bytes / 2));
-  const bool is_cleared = is_on_host ? clear_each(allocator, address, false, clear_on_host)
-                                     : clear_on_gpu(process, holder, request, address);
-  if (!is_cleared) allocator.withdraw(address);
-  return is_cleared;
+  Context& context = context_for(process, holder, request);
+  // One memset serves all the small blocks that a page will hold. Their bytes count as dirty until
+  // it is safe, so a thread that gets one of them meanwhile waits here.
+  const std::lock_guard guard{context.gpu().clearer().mutex};
+  while ((dirty = allocator.first_dirty(address))) {
+    if (dirty->bytes == 0) return true;
+    if (is_on_host) {
+      std::memset(to_pointer(dirty->begin), 0, dirty->bytes);
+    } else if (!clear_on_gpu(process, context, holder, request, *dirty)) {
+      break;
+    }
+    allocator.note_cleared(address, *dirty);
+  }
+  allocator.withdraw(address);
+  return false;
 }
 
 void clear_freed_block(Process& process, Claim& claim) noexcept {
@@ -115,6 +107,7 @@ void clear_freed_block(Process& process, Claim& claim) noexcept {
   }
   // Small blocks are cleared by the page, and the next free would wait for a memset of its own.
   if (claim.size <= largest_small_block && !claim.is_fenced) return;
+  const KeptErrno kept;
   Context& context = Context::of(*claim.source);
   const std::unique_lock guard{context.gpu().clearer().mutex, std::try_to_lock};
   claim.is_cleared = guard && clear_without_waiting(process, context, {claim.address, claim.size},

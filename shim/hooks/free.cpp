@@ -203,16 +203,6 @@ CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
   return result;
 }
 
-bool try_free(Address address, Side side) noexcept {
-  Process* process = open_process();
-  // With no current context the runtime would first bind one to this thread.
-  if (process == nullptr || current_handle() == nullptr) return false;
-  Claim claim = process->allocator().claim(address, side);
-  if (claim.found == Found::forwarded) process->allocator().cancel(claim);
-  return claim.found == Found::pooled &&
-         conclude(*process, claim, await(*process, claim)) == CUDA_SUCCESS;
-}
-
 CUresult mem_free(CUdeviceptr pointer) noexcept { return free_block(pointer, Side::device); }
 
 CUresult mem_free_host(void* pointer) noexcept {

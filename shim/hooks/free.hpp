@@ -5,9 +5,6 @@
 
 namespace cudapool {
 
-// Frees a pooled block whole, or changes nothing and gives false.
-bool try_free(Address address, Side side) noexcept;
-
 CUresult mem_free(CUdeviceptr pointer) noexcept;
 CUresult mem_free_host(void* pointer) noexcept;
 

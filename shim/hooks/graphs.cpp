@@ -1,6 +1,7 @@
 #include "shim/hooks/graphs.hpp"
 
 #include "shim/driver/first_uses.hpp"
+#include "shim/hooks/bounds.hpp"
 
 namespace cudapool {
 namespace {
@@ -36,7 +37,7 @@ std::shared_ptr<GraphMemory> read_memory_nodes(CUgraph graph) {
     CUDA_MEM_ALLOC_NODE_PARAMS block{};
     if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
         driver().cuGraphMemAllocNodeGetParams(node, &block) == CUDA_SUCCESS) {
-      memory.ordinal = block.poolProps.location.id;
+      memory.ordinal = api::gpu_at(block.poolProps.location).value_or(0);
       ranges.emplace(Address{block.dptr}, block.bytesize);
       memory.unfreed[Address{block.dptr}] = block.bytesize;
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
@@ -114,7 +115,28 @@ CUresult use_memory_graph(Process& process, const GraphMemory& memory, bool runs
   return result;
 }
 
+bool is_node_in_bounds(CUgraphNode node) {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  driver().cuGraphNodeGetType(node, &type);
+  if (CUDA_MEMCPY3D copy{}; type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    return driver().cuGraphMemcpyNodeGetParams(node, &copy) != CUDA_SUCCESS || bounds::holds(copy);
+  }
+  if (CUDA_MEMSET_NODE_PARAMS set{}; type == CU_GRAPH_NODE_TYPE_MEMSET) {
+    return driver().cuGraphMemsetNodeGetParams(node, &set) != CUDA_SUCCESS || bounds::holds(set);
+  }
+  CUgraph child = nullptr;
+  return type != CU_GRAPH_NODE_TYPE_GRAPH ||
+         driver().cuGraphChildGraphNodeGetGraph(node, &child) != CUDA_SUCCESS ||
+         are_nodes_in_bounds(child);
+}
+
 }  // namespace
+
+bool are_nodes_in_bounds(CUgraph graph) noexcept try {
+  return std::ranges::all_of(nodes_of(graph), is_node_in_bounds);
+} catch (const std::bad_alloc&) {
+  return true;
+}
 
 void note_nodes(CUgraphExec executable, CUgraph graph) noexcept try {
   first_uses.forget(first_uses.key(executable, as_graph));

@@ -8,8 +8,12 @@ namespace cudapool {
 // `executable` has just been made from `graph`, or updated to it.
 void note_nodes(CUgraphExec executable, CUgraph graph) noexcept;
 
+// False if a block has been freed since a copy or a memset on it was added.
+bool are_nodes_in_bounds(CUgraph graph) noexcept;
+
 template <auto entry, typename... Arguments>
 CUresult graph_instantiate(CUgraphExec* out, CUgraph graph, Arguments... arguments) noexcept {
+  if (!are_nodes_in_bounds(graph)) return CUDA_ERROR_INVALID_VALUE;
   const CUresult result = making<Slot::graph, entry>(out, graph, arguments...);
   if (result == CUDA_SUCCESS) note_nodes(*out, graph);
   return result;

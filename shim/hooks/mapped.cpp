@@ -41,17 +41,20 @@ CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
                     const CUmemAllocationProp* properties, unsigned long long flags) noexcept {
   const pytorch::AllocatorCall scope{pytorch::is_allocator(__builtin_return_address(0))};
   const auto call = [&] { return driver().cuMemCreate(out, bytes, properties, flags); };
-  const bool is_on_card = out != nullptr && bytes != 0 && properties != nullptr &&
-                          properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-  Process* process = is_on_card ? Process::start() : nullptr;
+  const bool is_well_formed = out != nullptr && bytes != 0 && properties != nullptr;
+  const auto ordinal = is_well_formed ? api::gpu_at(properties->location) : std::nullopt;
+  Process* process = ordinal ? Process::start() : nullptr;
   if (process == nullptr) return call_with_room(call);
   const Lifetimes::Hold hold{process->lifetimes()};
-  const Gpu* gpu = process->contexts().learn_gpu(properties->location.id);
+  const Gpu* gpu = process->contexts().learn_gpu(*ordinal);
   if (gpu == nullptr) return call_with_room(call);
   Address block{};
   const auto on_host = [&] {
-    const CUmemAllocationProp near = host_pages_near(gpu->ordinal());
-    return driver().cuMemCreate(out, bytes, &near, flags);
+    CUmemAllocationProp near = host_pages_near(gpu->ordinal());
+    near.requestedHandleTypes = properties->requestedHandleTypes;
+    const CUresult result = driver().cuMemCreate(out, bytes, &near, flags);
+    // The host may have no such handles, and the program then sees only the full card.
+    return result == CUDA_SUCCESS ? result : CUDA_ERROR_OUT_OF_MEMORY;
   };
   // A tile pool is for arrays, which can't lie on the host.
   const bool may_spill = properties->allocFlags.usage == 0;
@@ -96,13 +99,6 @@ CUresult mem_unmap(CUdeviceptr address, std::size_t bytes) noexcept {
   Process* process = result == CUDA_SUCCESS ? Process::running() : nullptr;
   if (process != nullptr) process->spilled_ranges().remove(Address{address}, bytes);
   return result;
-}
-
-CUresult mem_export_to_shareable_handle(void* out, CUmemGenericAllocationHandle handle,
-                                        CUmemAllocationHandleType type,
-                                        unsigned long long flags) noexcept {
-  if (spilled_from(handle)) return refuse_on_spill("cuMemExportToShareableHandle");
-  return driver().cuMemExportToShareableHandle(out, handle, type, flags);
 }
 
 CUresult mem_get_properties_from_handle(CUmemAllocationProp* out,

@@ -11,9 +11,6 @@ CUresult mem_release(CUmemGenericAllocationHandle handle) noexcept;
 CUresult mem_map(CUdeviceptr address, std::size_t bytes, std::size_t offset,
                  CUmemGenericAllocationHandle handle, unsigned long long flags) noexcept;
 CUresult mem_unmap(CUdeviceptr address, std::size_t bytes) noexcept;
-CUresult mem_export_to_shareable_handle(void* out, CUmemGenericAllocationHandle handle,
-                                        CUmemAllocationHandleType type,
-                                        unsigned long long flags) noexcept;
 CUresult mem_get_properties_from_handle(CUmemAllocationProp* out,
                                         CUmemGenericAllocationHandle handle) noexcept;
 CUresult mem_retain_allocation_handle(CUmemGenericAllocationHandle* out, void* address) noexcept;

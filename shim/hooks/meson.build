@@ -1,6 +1,7 @@
 shim_sources += files(
   'arrays.cpp',
   'async.cpp',
+  'bounds.cpp',
   'code.cpp',
   'contexts.cpp',
   'counting.cpp',
@@ -13,7 +14,6 @@ shim_sources += files(
   'managed.cpp',
   'mapped.cpp',
   'memory_pools.cpp',
-  'newer_captures.cpp',
   'pinned.cpp',
   'pressure.cpp',
   'queries.cpp',

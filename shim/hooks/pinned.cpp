@@ -12,10 +12,6 @@ Slot slot_for(unsigned flags) {
 
 }  // namespace
 
-Address try_host_alloc(Bytes bytes, unsigned flags) noexcept {
-  return try_serve(slot_for(flags), bytes);
-}
-
 CUresult mem_alloc_host(void** out, std::size_t bytes) noexcept {
   return allocate_into(out, slot_for(0), bytes,
                        [&] { return driver().cuMemAllocHost_v2(out, bytes); });

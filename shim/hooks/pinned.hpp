@@ -5,8 +5,6 @@
 
 namespace cudapool {
 
-Address try_host_alloc(Bytes bytes, unsigned flags) noexcept;
-
 CUresult mem_alloc_host(void** out, std::size_t bytes) noexcept;
 CUresult mem_host_alloc(void** out, std::size_t bytes, unsigned flags) noexcept;
 

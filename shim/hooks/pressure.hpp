@@ -24,6 +24,12 @@ CUresult retrying(Arguments... arguments) noexcept {
   return call_with_room([&] { return (driver().*entry)(arguments...); });
 }
 
+// The hook for a call that is exported and needs nothing done.
+template <auto entry, typename... Arguments>
+CUresult passing_on(Arguments... arguments) noexcept {
+  return (driver().*entry)(arguments...);
+}
+
 // The hook for any other call that waits for the GPU, and so may be the first to see a fault.
 template <auto entry, typename... Arguments>
 CUresult watching(Arguments... arguments) noexcept {

@@ -21,6 +21,7 @@ Grant serve(Process& process, Source& source, Request request, const Direct& dir
   request.spills_later = lets_cache_empty_first(process);
   process.observer().allocating();
   process.announce();
+  Gpu::of(source.device).meter().count_pools_against_limit();
   const Bytes reserved = source.account.reserved();
   Grant grant;
   const Source* holder = &source;

@@ -37,4 +37,16 @@ CUresult refuse_on_spill(std::string_view what) noexcept {
                        "and CUDAPOOL_SPILL can't help it.");
 }
 
+void explain_refused_update() noexcept {
+  Process* process = Process::running();
+  if (process == nullptr) return;
+  for (const Device& device : process->allocator().devices()) {
+    if (device.spilled_bytes() == 0) continue;
+    refuse_loudly("Updating a graph's node",
+                  "a copy can't be moved to a block that has spilled to the host, as some have. "
+                  "That needs a larger card or limit.");
+    return;
+  }
+}
+
 }  // namespace cudapool

@@ -15,5 +15,8 @@ void note_tensor_near_spill(Process& process, Source& tensors, Address address,
 
 // For what device memory promises and host pages can't do: says so, and gives the error.
 CUresult refuse_on_spill(std::string_view what) noexcept;
+// The driver won't turn a copy on the card into one to or from the host, in a graph that is
+// instantiated. If anything has spilled, this says so.
+void explain_refused_update() noexcept;
 
 }  // namespace cudapool

@@ -35,11 +35,10 @@ CUresult begin_capture(CUstream stream, Arguments... arguments) noexcept {
   return result;
 }
 
-template <DefaultStream meaning>
-CUresult end_capture(CUstream stream, CUgraph* graph) noexcept {
-  stream = explicit_handle(stream, meaning);
-  const CUresult result = driver().cuStreamEndCapture(stream, graph);
-  after_end_capture(stream);
+template <auto entry, DefaultStream meaning, typename... Arguments>
+CUresult end_capture(CUstream stream, Arguments... arguments) noexcept {
+  const CUresult result = (driver().*entry)(stream, arguments...);
+  after_end_capture(explicit_handle(stream, meaning));
   return result;
 }
 

@@ -196,14 +196,44 @@ void Alerts::spilled(const Source& source, Bytes bytes, SiteId site) noexcept {
   });
 }
 
-BadFree Alerts::described(const RefusalKey& key, const Refusal& refusal) {
+BadCall Alerts::described(const RefusalKey& key, const Refusal& refusal) {
   return {std::string{key.second}, refusal.count, stacks_.describe(key.first).frames,
           stacks_.describe(refusal.allocated_at).frames};
 }
 
-void Alerts::refused_free(Address address) noexcept {
+// Tells of each site once.
+void Alerts::note_refusal(std::string_view problem, Refusal refusal) {
   constexpr std::size_t most_told = 10;
   constexpr std::size_t most_kept = 100;
+  const RefusalKey key{own_site(), problem};
+  {
+    const std::lock_guard guard{mutex_};
+    if (const auto known = refusals_.find(key); known != refusals_.end()) {
+      ++known->second.count;
+      return;
+    }
+    if (refusals_.size() < most_kept) refusals_.emplace(key, refusal);
+    if (refusals_.size() > most_told) return;
+  }
+  Screen screen{{}};
+  screen.line((refusal.is_copy ? "cudapool: bad copy: " : "cudapool: bad free: ") +
+              bad_call_line(described(key, refusal)));
+  tell(screen.text());
+}
+
+void Alerts::refused_copy(Address address) noexcept {
+  run_errand([&] {
+    std::string_view problem = "a copy or memset of memory that is freed, or is in no block";
+    Refusal refusal{SiteId::none, 1, true};
+    allocator_.inspect(address, [&](const Block& block, const Source&) {
+      refusal.allocated_at = block.record.site;
+      problem = "a copy or memset past the end of a block";
+    });
+    note_refusal(problem, refusal);
+  });
+}
+
+void Alerts::refused_free(Address address) noexcept {
   run_errand([&] {
     std::string_view problem = "a double free, or a free of a pointer that CUDA never gave out";
     Refusal refusal{SiteId::none, 1};
@@ -217,19 +247,7 @@ void Alerts::refused_free(Address address) noexcept {
         problem = "a free of device memory by the call for pinned memory";
       }
     });
-    const RefusalKey key{own_site(), problem};
-    {
-      const std::lock_guard guard{mutex_};
-      if (const auto known = refusals_.find(key); known != refusals_.end()) {
-        ++known->second.count;
-        return;
-      }
-      if (refusals_.size() < most_kept) refusals_.emplace(key, refusal);
-      if (refusals_.size() > most_told) return;
-    }
-    Screen screen{{}};
-    screen.line("cudapool: bad free: " + bad_free_line(described(key, refusal)));
-    tell(screen.text());
+    note_refusal(problem, refusal);
   });
 }
 
@@ -240,8 +258,9 @@ void Alerts::add_to(Report& report) {
   report.last_failure = unsettled_ ? unsettled_->failure : last_failure_;
   const auto refusals = refusals_;
   guard.unlock();
-  for (const auto& entry : refusals)
-    report.bad_frees.push_back(described(entry.first, entry.second));
+  for (const auto& [key, refusal] : refusals) {
+    (refusal.is_copy ? report.bad_copies : report.bad_frees).push_back(described(key, refusal));
+  }
 }
 
 }  // namespace cudapool

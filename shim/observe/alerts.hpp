@@ -41,6 +41,7 @@ class Alerts {
   void settle_failure() noexcept { settle_failure(false); }
   void spilled(const Source& source, Bytes bytes, SiteId site) noexcept;
   void refused_free(Address address) noexcept;
+  void refused_copy(Address address) noexcept;
 
   void add_to(Report& report);
 
@@ -61,6 +62,7 @@ class Alerts {
   struct Refusal {
     SiteId allocated_at = SiteId::none;
     std::uint64_t count = 0;
+    bool is_copy = false;
   };
   using RefusalKey = std::pair<SiteId, std::string_view>;
 
@@ -82,7 +84,8 @@ class Alerts {
   Bytes room_on(Device& device);
   Census census_of(Device& device, Moment now);
   void warn(Device& device, const Census& census, const std::optional<Rise>& rise);
-  BadFree described(const RefusalKey& key, const Refusal& refusal);
+  void note_refusal(std::string_view problem, Refusal refusal);
+  BadCall described(const RefusalKey& key, const Refusal& refusal);
   SiteId own_site();
   void tell(const std::string& lines) const;
 

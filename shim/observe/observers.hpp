@@ -49,6 +49,8 @@ class Observers final : public Observer {
   void failed(const Source& source, const Request& request) noexcept;
   // The driver has called the pointer invalid.
   void refused_free(Address address) noexcept { sites_.refused_free(address); }
+  // A copy or a memset from that address leaves its block.
+  void refused_copy(Address address) noexcept { sites_.refused_copy(address); }
   void synchronized(StreamId stream) noexcept;
   void queried(const Device& device) noexcept;
   // Some other call ran out of memory, and `refusals` more times while room was made for it.

@@ -52,6 +52,7 @@ class Sites {
   void finish() noexcept { alerts_.settle_failure(); }
   // The driver has called the pointer invalid.
   void refused_free(Address address) noexcept { alerts_.refused_free(address); }
+  void refused_copy(Address address) noexcept { alerts_.refused_copy(address); }
 
   // From housekeeping, just before the allocator's own tick.
   void tick() noexcept;

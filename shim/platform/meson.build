@@ -1,11 +1,12 @@
 shim_sources += files(
   'counted_locks.cpp',
   'descriptor.cpp',
-  'exports.cpp',
+  'dynamic_section.cpp',
   'host_memory.cpp',
   'loader.cpp',
   'output_file.cpp',
   'own_stack.cpp',
+  'redirect.cpp',
   'signal_handler.cpp',
   'standard_error.cpp',
   'start.cpp',

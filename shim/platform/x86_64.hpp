@@ -1,18 +1,46 @@
 // All that is particular to the processor and its calling convention.
 #pragma once
 
-#include <cstdint>
-
 #if !defined(__x86_64__)
 #error "cudapool's entry points are written for x86-64"
 #endif
 
-// Exports `symbol` as a jump through the variable `pointer`.
-#define CUDAPOOL_EXPORT_JUMP(symbol, pointer)                                                      \
-  asm(".pushsection .text\n.p2align 5\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol \
-      ":\n.cfi_startproc\nendbr64\njmp *" #pointer                                                 \
-      "(%rip)\n.cfi_endproc\n"                                                                     \
-      ".size " #symbol ", . - " #symbol "\n.p2align 5\n.popsection");
+// Defines the hidden function `name` as a jump through the variable `pointer`. UCX hooks a function
+// by moving its first 13 bytes or fewer elsewhere, and can move only a few instructions, so the
+// jump comes after three of those that do nothing.
+#define CUDAPOOL_PATCHABLE_JUMP(name, pointer)                                                \
+  asm(".pushsection .text\n.p2align 5\n.globl " #name "\n.hidden " #name "\n.type " #name     \
+      ", @function\n" #name ":\n.cfi_startproc\n.rept 3\nmov $0, %eax\n.endr\njmp *" #pointer \
+      "(%rip)\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection");
+
+// Defines the local label `name`, which jumps to whatever `router(tag, caller)` gives, with the
+// arguments and the return address as they were. The tag comes in r11.
+#define CUDAPOOL_ROUTING_CODE(name, router)                                               \
+  asm(".pushsection .text\n.p2align 4\n" #name                                            \
+      ":\n.cfi_startproc\n"                                                               \
+      ".irp word, rdi, rsi, rdx, rcx, r8, r9, rax\npush %\\word\n.cfi_adjust_cfa_offset " \
+      "8\n.endr\n"                                                                        \
+      "mov %r11, %rdi\nmov 56(%rsp), %rsi\ncall " #router                                 \
+      "\nmov %rax, %r11\n"                                                                \
+      ".irp word, rax, r9, r8, rcx, rdx, rsi, rdi\npop %\\word\n.cfi_adjust_cfa_offset "  \
+      "-8\n.endr\n"                                                                       \
+      "jmp *%r11\n.cfi_endproc\n.popsection");
+
+// Exports `symbol` as a jump to such code, with its own name as the tag.
+#define CUDAPOOL_EXPORT_NAMED(symbol, routing)                                                     \
+  asm(".pushsection .rodata\n1: .asciz \"" #symbol                                                 \
+      "\"\n.popsection\n"                                                                          \
+      ".pushsection .text\n.p2align 4\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol \
+      ":\n.cfi_startproc\nendbr64\nlea 1b(%rip), %r11\njmp " #routing                              \
+      "\n.cfi_endproc\n.size " #symbol ", . - " #symbol "\n.popsection");
+
+// Defines the hidden array `name` of `count` functions, each a jump to such code with its index as
+// the tag.
+#define CUDAPOOL_NUMBERED_JUMP_BYTES 16
+#define CUDAPOOL_NUMBERED_JUMPS(name, count, routing)                                     \
+  asm(".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n" #name       \
+      ":\n.set .Lindex, 0\n.rept " #count "\nendbr64\nmov $.Lindex, %r11d\njmp " #routing \
+      "\n.p2align 4\n.set .Lindex, .Lindex + 1\n.endr\n.popsection");
 
 // Exports `symbol`, a function of two words, as a jump to whatever `router` gives for them. At any
 // optimisation level, that function sees the caller's own return address.
@@ -29,13 +57,3 @@
       "pop %rdi\n.cfi_adjust_cfa_offset -8\n"                                          \
       "jmp *%rax\n.cfi_endproc\n"                                                      \
       ".size " #symbol ", . - " #symbol "\n.popsection");
-
-namespace cudapool {
-
-// A call whose parameters after the first are not known. It does no harm to pass on more words
-// than the caller gave.
-using Word = std::uintptr_t;
-template <typename Result, typename First>
-using WithAnyParameters = Result(First, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
-
-}  // namespace cudapool

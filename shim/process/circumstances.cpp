@@ -21,7 +21,7 @@ Circumstances circumstances_of(Process& process) {
   known.waits = free_waits.sum();
   known.async_streams = process.streams().most_at_once();
   known.managed_frees_on_card = process.managed_frees_on_card();
-  known.can_pool = !process.under_sanitizer();
+  known.can_pool = process.can_pool();
   known.can_use_pages = !process.has_exported();
   process.contexts().for_each_gpu(
       [&](Gpu& gpu) { known.can_use_pages = known.can_use_pages && gpu.can_map_pages(); });

@@ -21,17 +21,29 @@ constinit thread_local bool thread_is_exiting = false;
 constinit thread_local Housekeeper* forking = nullptr;
 constinit std::mutex start_mutex;
 
-bool is_under_sanitizer() {
-  return find_variable(environ, "NV_SANITIZER_INJECTION_PORT_BASE").has_value();
+// Null if there is none.
+const char* obstacle_to_pooling() {
+  if (find_variable(environ, "NV_SANITIZER_INJECTION_PORT_BASE")) {
+    return "running under compute-sanitizer, from which it would hide overruns";
+  }
+  return driver().blind_spot.load();
+}
+
+std::string stepping_aside(std::string_view why) {
+  return "the pool steps aside and only watches: " + std::string{why};
+}
+
+std::string use_of_newer_call() {
+  return "this program uses " + std::string{driver().newer_call.load()} +
+         ", which is newer than cudapool";
 }
 
 Settings settings_in_force() {
   Settings settings = read_settings(environ);
   PooledKinds& pools = settings.options.pools;
-  if (is_under_sanitizer() && pools.any()) {
+  if (const char* obstacle = obstacle_to_pooling(); obstacle != nullptr && pools.any()) {
     pools = {false, false, false, false};
-    settings.warnings.emplace_back(
-        "running under compute-sanitizer, so the pool steps aside: it would hide overruns");
+    settings.warnings.push_back(stepping_aside(obstacle));
   }
   return settings;
 }
@@ -59,7 +71,7 @@ struct ThreadEnd {
 constinit std::atomic<Process*> Process::instance_{nullptr};
 
 Process::Process(Settings settings)
-    : under_sanitizer_{is_under_sanitizer()},
+    : obstacle_{obstacle_to_pooling()},
       notices_{std::move(settings.warnings)},
       allocator_{std::move(settings.options), progress_, usable_host_bytes(), observers_},
       observers_{allocator_, [this](bool complete) { return gather(complete); }} {
@@ -92,7 +104,7 @@ Process* Process::start() noexcept {
       if (!start_tried.load() &&
           pthread_atfork(before_fork, in_forking_parent, in_forked_child) == 0) {
         auto* process = new Process{settings_in_force()};
-        process->watch_for_newer_calls();
+        process->heed_newer_call();
         instance_.store(process, std::memory_order_release);
       }
     } catch (const std::exception&) {
@@ -170,13 +182,13 @@ void Process::end_lost_contexts() noexcept {
   while (Context* lost = contexts_.find_if(std::mem_fn(&Context::has_ended))) end_context(*lost);
 }
 
-// A capture that begins unseen would be given pool memory, so one is taken to be under way for
-// good.
-void Process::watch_for_newer_calls() noexcept try {
-  const std::string name = newer_calls_.newly_linked_capture_call();
-  if (name.empty()) return;
+// That call may have begun a capture, so one is taken to be under way for good. The driver then
+// serves each new block, and orders each free.
+void Process::heed_newer_call() noexcept try {
+  if (driver().newer_call.load() == nullptr || heeds_newer_call_.exchange(true)) return;
   timeline().begin_capture();
-  say("this program uses " + name + ", which is newer than cudapool, so the pool steps aside");
+  finish_clearing();
+  say(stepping_aside(use_of_newer_call()));
 } catch (const std::bad_alloc&) {
   return;
 }
@@ -277,7 +289,6 @@ std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept 
 
 void Process::do_chores() noexcept {
   observers_.before_tick();
-  watch_for_newer_calls();
   look_for_frameworks();
   contexts_.for_each_gpu([](Gpu& gpu) { gpu.meter().find_nvml(); });
   {
@@ -319,10 +330,14 @@ Report Process::gather(bool complete) {
   report.waiting_seconds = waiting_.seconds();
   const Circumstances circumstances = circumstances_of(*this);
   for (PoolReport& pool : report.pools) {
-    pool.figures.avoided_seconds =
-        seconds_saved_by_pool(pool.figures, circumstances.waits, circumstances.async_streams);
+    pool.figures.avoided_seconds = seconds_saved_by_pool(
+        pool.figures, circumstances.waits, circumstances.async_streams, options().clears());
   }
   observers_.add_to(report);
+  if (!can_pool()) {
+    report.notes.push_back("Memory was left to the driver: " +
+                           (obstacle_ != nullptr ? obstacle_ : use_of_newer_call()) + ".");
+  }
   report.advice = advise(report, options(), circumstances);
   return report;
 }

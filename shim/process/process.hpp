@@ -3,7 +3,6 @@
 #pragma once
 
 #include "allocator/options/environment.hpp"
-#include "shim/driver/newer_calls.hpp"
 #include "shim/observe/observers.hpp"
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
@@ -33,7 +32,8 @@ class Process final {
   static bool was_abandoned() noexcept;
 
   [[nodiscard]] const Options& options() const { return allocator_.options(); }
-  [[nodiscard]] bool under_sanitizer() const { return under_sanitizer_; }
+  // False if no setting would make the pool serve this program.
+  [[nodiscard]] bool can_pool() const { return obstacle_ == nullptr && !heeds_newer_call_.load(); }
   [[nodiscard]] Allocator& allocator() { return allocator_; }
   [[nodiscard]] Timeline& timeline() { return allocator_.timeline(); }
   [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
@@ -50,6 +50,8 @@ class Process final {
 
   // When the first thing is counted: says what there is to say, and starts housekeeping.
   void announce() noexcept;
+  // If the program has made a call that is newer than the table, leaves new blocks to the driver.
+  void heed_newer_call() noexcept;
   // PyTorch may be loaded at any time.
   void look_for_frameworks() const noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
@@ -84,7 +86,6 @@ class Process final {
  private:
   explicit Process(Settings settings);
 
-  void watch_for_newer_calls() noexcept;
   std::optional<Bytes> give_to_neighbour(std::string_view uuid) noexcept;
   void do_chores() noexcept;
   Report gather(bool complete);
@@ -92,7 +93,8 @@ class Process final {
   [[gnu::visibility("hidden")]] static constinit std::atomic<Process*> instance_;
 
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  const bool under_sanitizer_;
+  const char* const obstacle_;  // why nothing is pooled, whatever the settings say
+  std::atomic<bool> heeds_newer_call_{false};
   std::vector<std::string> notices_;
   std::atomic<bool> announced_{false};
   std::atomic<bool> has_exported_{false};
@@ -108,7 +110,6 @@ class Process final {
   Mappings mappings_;
   SpilledRanges spilled_ranges_;
   std::recursive_mutex endings_mutex_;  // after Lifetimes; the driver may call back
-  NewerCalls newer_calls_;
   TimeSum allocating_;
   TimeSum waiting_;
   Observers observers_;

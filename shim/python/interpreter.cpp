@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "allocator/base/spin_lock.hpp"
-#include "shim/platform/exports.hpp"
+#include "shim/platform/dynamic_section.hpp"
 
 // Bound as this library is loaded, and so only to an interpreter that stays as long as it does.
 extern "C" [[gnu::weak]] cudapool::python::Pointer PyGILState_GetThisThreadState();

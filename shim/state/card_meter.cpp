@@ -179,6 +179,24 @@ void CardMeter::read_pools() noexcept {
   });
 }
 
+void CardMeter::trim_pools() noexcept {
+  {
+    const std::lock_guard guard{mutex_};
+    const RelaxedCapture relaxed;
+    for (CUmemoryPool pool : pools_) driver().cuMemPoolTrimTo(pool, 0);
+  }
+  count_pools_against_limit();
+}
+
+void CardMeter::count_pools_against_limit(Bytes newest) noexcept {
+  Budget& budget = device_.budget();
+  if (budget.limit() == Budget::unlimited) return;
+  read_pools();
+  // Both have the pool's own pages in them.
+  budget.set_idle_in_driver(
+      minus_or_zero(reading().driver_pools, device_.account(Kind::async).on_card() + newest));
+}
+
 // No call says where managed pages are, and NVML gives those on the card to no process.
 Bytes CardMeter::managed_on_card(const std::vector<CardUser>& users) const noexcept {
   const Bytes managed = device_.account(Kind::managed).reserved();

@@ -37,6 +37,11 @@ class CardMeter {
   void add_pool(CUmemoryPool pool) noexcept;
   void forget_pool(CUmemoryPool pool) noexcept;
   void read_pools() noexcept;
+  // Makes them let go of all that they can.
+  void trim_pools() noexcept;
+  // Under a limit, tells the budget what they hold beside their live blocks. `newest` is a
+  // block of theirs that is in no account yet.
+  void count_pools_against_limit(Bytes newest = 0) noexcept;
   // They stand in for the default pool's memory, and are counted with it.
   void add_async_pages(const Stock& pages) noexcept { async_pages_.store(&pages); }
 

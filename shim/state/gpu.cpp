@@ -97,12 +97,18 @@ void Gpu::check_current_pool() noexcept {
   }));
 }
 
-void Gpu::trim_driver_pool() {
-  // No page can be unmapped until a memset that the host gave up on has run.
-  clearer_.settle(Clearer::Patience::endless);
-  if (async_source_if_made() == nullptr) return;
-  const RelaxedCapture relaxed;
-  driver().cuMemPoolTrimTo(default_pool_, 0);
+void Gpu::trim_driver_pools(bool may_wait) {
+  // No memory can go back until a memset that the host gave up on has run.
+  if (may_wait) clearer_.settle(Clearer::Patience::endless);
+  meter_.trim_pools();
+  // On a full card the driver waits for such frees by itself. It knows nothing of the limit.
+  if (!may_wait || device_->budget().idle_in_driver() == 0) return;
+  contexts_.find_if([&](const Context& context) {
+    if (&context.gpu() != this) return false;
+    allocator_.timeline().outside_capture([&] { synchronize(context.get()); });
+    return false;
+  });
+  meter_.trim_pools();
 }
 
 std::optional<Bytes> Gpu::ask_neighbours() { return contexts_.ask_neighbours(uuid_); }

@@ -54,7 +54,7 @@ class Gpu final : public Card {
   [[nodiscard]] MappedPages* async_pages() { return async_pages_ ? &*async_pages_ : nullptr; }
 
   Usage usage() override;
-  void trim_driver_pool() override;
+  void trim_driver_pools(bool may_wait) override;
   std::optional<Bytes> ask_neighbours() override;
   Bytes host_room(Bytes spilled) override;
   std::chrono::nanoseconds now() override;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "shim/driver/cuda.hpp"
+#include "shim/driver/later_api.hpp"
 
 namespace cudapool {
 
@@ -15,8 +15,8 @@ struct PoolLocation {
 
   static PoolLocation of(const CUmemLocation& place, CUmemAllocationType type) {
     if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) return {Kind::managed};
-    if (place.type != CU_MEM_LOCATION_TYPE_DEVICE) return {Kind::pinned};
-    return {Kind::async, place.id};
+    const std::optional<CUdevice> gpu = api::gpu_at(place);
+    return gpu ? PoolLocation{Kind::async, *gpu} : PoolLocation{Kind::pinned};
   }
 };
 

@@ -1,6 +1,4 @@
 // Stream capture in every mode, and graphs that own memory.
-#include <dlfcn.h>
-
 #include "test/conformance/rig/contexts.hpp"
 #include "test/conformance/rig/streams.hpp"
 
@@ -274,31 +272,6 @@ GPU_CASE("a capture can't free a block that no graph made", "[graphs]") {
   SUCCEEDS(capture.end());
   check_new_blocks_work(kind, KiB);
   blocks.check_marks();
-}
-
-// As a later driver might add it. No preloaded library knows the name, or sees the call inside.
-extern "C" CUresult cuStreamBeginNewerCapture(CUstream stream, int /*b*/, int /*c*/, int /*d*/,
-                                              int /*e*/, int /*f*/, CUstreamCaptureMode mode) {
-  using Begin = CUresult(CUstream, CUstreamCaptureMode);
-  return reinterpret_cast<Begin*>(unhooked_symbol("cuStreamBeginCapture_v2"))(stream, mode);
-}
-
-GPU_CASE("a capture that a newer call begins gets allocation nodes", "[graphs]") {
-  const Stream stream;
-  for (int round = 0; round < 2; ++round) MUST(cudaFreeAsync(allocate_on(stream, KiB), stream));
-  void* plain = allocate(Kind::plain, KiB);
-  auto* begin = reinterpret_cast<decltype(&cuStreamBeginNewerCapture)>(
-      dlsym(RTLD_DEFAULT, "cuStreamBeginNewerCapture"));
-  REQUIRE(begin != nullptr);
-  MUST(begin(stream, 0, 0, 0, 0, 0, CU_STREAM_CAPTURE_MODE_RELAXED));
-  SUCCEEDS(cudaFreeAsync(allocate_on(stream, KiB), stream));
-  SUCCEEDS(cudaFree(plain));
-  cudaGraph_t graph = nullptr;
-  MUST(cudaStreamEndCapture(stream, &graph));
-  std::size_t nodes = 0;
-  SUCCEEDS(cuGraphGetNodes(graph, nullptr, &nodes));
-  CHECK(nodes == 2);
-  SUCCEEDS(cudaGraphDestroy(graph));
 }
 
 }  // namespace conformance

@@ -8,22 +8,17 @@ conformance_rig = static_library('conformance_rig',
   'rig/child.cpp', 'rig/gpu.cpp', 'rig/memory.cpp', 'rig/streams.cpp',
   kwargs: conformance_build)
 conformance_cases = static_library('conformance_cases',
-  'allocation_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
+  'allocation_test.cpp', 'bounds_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
   'errors_test.cpp', 'giving_back_test.cpp', 'graphs_test.cpp', 'implicit_order_test.cpp',
   'managed_test.cpp', 'memory_pools_test.cpp', 'pointers_test.cpp', 'pressure_test.cpp', 'process_test.cpp',
-  'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp',
+  'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp', 'zero_test.cpp',
   kwargs: conformance_build)
 
-# The suite stands in for a newer driver with a call of its own.
-conformance_exports = ['-Wl,--dynamic-list=' + meson.current_source_dir() / 'exports.list']
-
-# The shared runtime reaches a preloaded library by its exports, the static one only by the driver.
 conformance_on_sim = {}
 foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
   conformance_on_sim += {door: executable('conformance_' + door,
     link_whole: [conformance_cases, conformance_rig],
     link_with: [runtime, sim_driver],
-    link_args: conformance_exports,
     dependencies: [catch2, dl])}
 endforeach
 
@@ -62,7 +57,7 @@ test('conformance, with managed memory pooled', conformance_on_sim['static'],
   timeout: 180)
 
 test('conformance, with every block spilled', conformance_on_sim['static'],
-  args: '[allocation],[pointers],[streams],[waiting]',
+  args: '[allocation],[bounds],[pointers],[streams],[waiting]',
   env: conformance_ways['preloaded']['env'] +
     {'LD_LIBRARY_PATH': sim_folder, 'CUDAPOOL_LIMIT': '1M', 'CUDAPOOL_SPILL': '4G'},
   depends: [sim_runtime, libcudapool],
@@ -81,7 +76,7 @@ foreach door, runtime : {'shared': '-lcudart', 'static': '-lcudart_static'}
     program = [executable('conformance_gpu_' + door,
       link_whole: [conformance_cases, conformance_rig],
       dependencies: [catch2, dl],
-      link_args: conformance_exports + ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])]
+      link_args: ['-L' + toolkit_lib, '-L' + toolkit_lib / 'stubs', runtime, '-lcuda', '-lrt'])]
   endif
   foreach way, how : conformance_ways
     settings = []

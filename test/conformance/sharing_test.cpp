@@ -96,6 +96,17 @@ GPU_CASE("an importer reads and writes the exported blocks and no others", "[sha
   after.check_marks();
 }
 
+GPU_CASE("an importer of a new block can't read what the exporter freed", "[sharing]") {
+  if (!needs_ipc_and_sync_memops()) return;
+  void* used = allocate(Kind::plain, 5 * MiB);
+  fill(used, 0x5e, 5 * MiB);
+  MUST(cudaFree(used));
+  const Blocks blocks(Kind::plain, 1, 5 * MiB);
+  Export shared{blocks[0], 5 * MiB, 0};
+  MUST(cudaIpcGetMemHandle(&shared.handle, shared.block));
+  check_import({shared});
+}
+
 GPU_CASE("a block's handle stays the same, and differs from its neighbour's", "[sharing]") {
   if (!needs_ipc_and_sync_memops()) return;
   // Importers cache mappings by the handle's bytes.

@@ -26,7 +26,6 @@ for major in 11 12; do
     "${CXX:-g++}" -std=c++20 -s -o "$pack/conformance_cu$major" -I"$root" \
       -isystem "$packages/nvidia/cuda_runtime/include" -isystem "$packages/nvidia/cuda_nvcc/include" \
       -x c++ - -x none "$build/test/libcatch_main.a" "${catch_flags[@]}" "${runtime[0]}" \
-      -L"$toolkit/lib64/stubs" -lcuda -ldl -pthread \
-      -Wl,--dynamic-list="$root/test/conformance/exports.list"
+      -L"$toolkit/lib64/stubs" -lcuda -ldl -pthread
 done
 du -sh "$pack"

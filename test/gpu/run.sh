@@ -68,8 +68,8 @@ conformance() {
   shift
   rm -f "$scratch"/*.out
   for door in $doors; do
-    for filter in '[allocation],[driver],[errors],[pointers],[waiting],[streams],[pools],[graphs]' \
-      '[contexts],[devices],[sharing],[managed]' '[faults],[exit]' '[reset]' '[process]' '[decay]'; do
+    for filter in '[allocation],[bounds],[driver],[errors],[pointers],[waiting],[streams],[pools],[graphs]' \
+      '[contexts],[devices],[sharing],[managed]' '[faults],[exit]' '[reset]' '[process]' '[decay]' '[zero]'; do
       conformance_group "$door" "$filter" "$@" &
     done
   done

@@ -1,12 +1,13 @@
 preload_cases = static_library('preload_cases',
-  'fence_test.cpp', 'managed_test.cpp', 'neighbours_test.cpp', 'pooled_run.cpp', 'serving_test.cpp', 'settings_test.cpp',
+  'fence_test.cpp', 'fill_test.cpp', 'later_drivers_test.cpp', 'managed_test.cpp',
+  'neighbours_test.cpp', 'pooled_run.cpp', 'serving_test.cpp', 'settings_test.cpp',
   'surprises_test.cpp',
   dependencies: conformance_build['dependencies'] + [json],
   override_options: conformance_build['override_options'])
 
 plugin_host = executable('plugin_host', 'plugin_host.cpp', dependencies: dl)
 other_hook = shared_module('other_hook', 'other_hook.cpp', dependencies: dl)
-newer_call = shared_module('newer_call', 'newer_call.cpp')
+wrapping_hook = shared_module('wrapping_hook', 'wrapping_hook.cpp', dependencies: dl)
 jemalloc_search = run_command(cpp.cmd_array(), '-print-file-name=libjemalloc.so.2', check: true)
 jemalloc_path = jemalloc_search.stdout().strip()
 
@@ -14,11 +15,11 @@ preload_settings = preload_env + {
   'LD_LIBRARY_PATH': sim_folder,
   'CUDAPOOL_REPORT': 'off',
   'JEMALLOC': fs.is_absolute(jemalloc_path) ? jemalloc_path : '',
-  'NEWER_CALL': newer_call.full_path(),
   'OTHER_HOOK': other_hook.full_path(),
+  'WRAPPING_HOOK': wrapping_hook.full_path(),
   'PLUGIN_HOST': plugin_host.full_path(),
 }
-preload_needs = [libcudapool, plugin_host, other_hook, newer_call]
+preload_needs = [libcudapool, plugin_host, other_hook, wrapping_hook]
 foreach name, runtime : {'13': sim_runtimes[0], '12': sim_runtimes[1], 'static': sim_runtime_static}
   # NVIDIA's static runtime has hidden symbols.
   plugin = shared_module('plugin_' + name, 'plugin.cpp',

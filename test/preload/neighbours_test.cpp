@@ -108,6 +108,22 @@ TEST_CASE("another dlsym hook keeps working, whichever is loaded first", "[neigh
   PooledRun({"LD_PRELOAD=" + hook + ":" + pool});
 }
 
+TEST_CASE(
+    "a hook that wraps frees through dlsym hears each, and the report says why none is pooled",
+    "[neighbours]") {
+  if (in_scenario()) {
+    auto* heard = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "wrapped_frees"));
+    REQUIRE(heard != nullptr);
+    churn(Kind::plain, MiB, 10);
+    CHECK(heard() == 10);
+    return;
+  }
+  const PooledRun run({"LD_PRELOAD=" + variable("LD_PRELOAD") + ":" + variable("WRAPPING_HOOK")});
+  CHECK(run.figure("device", "allocations") == 10);
+  CHECK(run.figure("device", "driver_allocations") == 10);
+  CHECK(run.part("notes").find("hooks the driver through its own dlsym") != std::string::npos);
+}
+
 TEST_CASE("plugins that load their runtimes privately are served, each by its own", "[plugins]") {
   const std::string host = variable("PLUGIN_HOST");
   const std::string first = variable("PLUGIN_13");

@@ -58,6 +58,14 @@ std::uint64_t PooledRun::figure(const std::string& kind, const char* name) const
   return sum;
 }
 
+bool PooledRun::mentions(const char* words) const {
+  return messages_.size() == 1 && messages_[0].find(words) != std::string::npos;
+}
+
+std::string PooledRun::part(const char* key) const {
+  return nlohmann::json::parse(report_).at(key).dump();
+}
+
 std::size_t PooledRun::leaks() const { return nlohmann::json::parse(report_).at("leaks").size(); }
 
 }  // namespace cudapool::preload

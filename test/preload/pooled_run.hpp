@@ -34,6 +34,10 @@ class PooledRun {
   std::size_t leaks() const;
   // The lines that the library printed.
   const std::vector<std::string>& messages() const { return messages_; }
+  // Whether it printed just one, with these words in it.
+  bool mentions(const char* words) const;
+  // A part of the JSON report, as text.
+  std::string part(const char* key) const;
 
  private:
   std::string report_;

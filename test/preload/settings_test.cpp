@@ -24,10 +24,6 @@ class Held {
   std::uint64_t base_ = cudasim_used_bytes(0);
 };
 
-bool mentions(const PooledRun& run, const char* word) {
-  return run.messages().size() == 1 && run.messages()[0].find(word) != std::string::npos;
-}
-
 }  // namespace
 
 TEST_CASE("a card that can't map pages has chunks, and the driver's async pool", "[settings]") {
@@ -73,7 +69,7 @@ TEST_CASE("pages are open to a peer just when the program has opened their memor
 
 TEST_CASE("SYNC_MEMOPS on pages fails, and the setting is named", "[settings]") {
   if (!in_scenario()) {
-    CHECK(mentions(PooledRun({"CUDAPOOL_BACKING=pages"}), "CUDAPOOL_BACKING=pages"));
+    CHECK(PooledRun({"CUDAPOOL_BACKING=pages"}).mentions("CUDAPOOL_BACKING=pages"));
     return;
   }
   const Gpu gpu;
@@ -114,58 +110,6 @@ TEST_CASE("ALIGNMENT applies to every block", "[settings]") {
   for (const std::string bytes : {"256", "65536"}) PooledRun({"CUDAPOOL_ALIGNMENT=" + bytes});
 }
 
-TEST_CASE("FILL overwrites what a block held before", "[settings]") {
-  if (in_scenario()) {
-    const bool zero = variable("CUDAPOOL_FILL") == "zero";
-    for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
-      for (const std::size_t size : {std::size_t{1001}, 3 * MiB}) {
-        for (int time = 0; time < 3; ++time) {
-          CAPTURE(kind, size, time);
-          const Blocks blocks(kind, 1, size);
-          const int first = contents(blocks[0], 1);
-          const int last = contents(inside(blocks[0], size - 1), 1);
-          for (const int byte : {first, last}) CHECK((zero ? byte == 0 : byte != 0 && byte != 1));
-          fill(blocks[0], 1, size);
-        }
-      }
-    }
-    return;
-  }
-  for (const std::string how : {"zero", "poison"}) PooledRun({"CUDAPOOL_FILL=" + how});
-}
-
-TEST_CASE("FILL never overwrites what the program writes on a stream of its own", "[settings]") {
-  if (in_scenario()) {
-    const Stream stream;
-    const Hold hold(nullptr, Hold::lasting);
-    for (const Kind kind : {Kind::plain, Kind::async}) {
-      void* block = nullptr;
-      MUST(try_allocate(kind, &block, KiB, stream));
-      MUST(cudaMemsetAsync(block, 1, KiB, stream));
-      MUST(cudaStreamSynchronize(stream));
-      CHECK_FALSE(hold.over());
-    }
-    return;
-  }
-  PooledRun({"CUDAPOOL_FILL=poison"});
-}
-
-TEST_CASE("FILL copes with a block that a stream has filled and never freed", "[settings]") {
-  if (in_scenario()) {
-    const Stream first;
-    const Stream second;
-    MUST(cudaFreeAsync(allocate_on(first, MiB), first));
-    MUST(cudaStreamSynchronize(first));
-    MUST(cudaFree(allocate_on(second, MiB)));
-    const Blocks next(Kind::async, 2, 300 * KiB);
-    next.mark();
-    MUST(cudaDeviceSynchronize());
-    next.check_marks();
-    return;
-  }
-  PooledRun({"CUDAPOOL_FILL=zero"});
-}
-
 TEST_CASE("DECAY leaves pinned memory until the program has long launched nothing", "[settings]") {
   if (in_scenario()) {
     const Stream stream;
@@ -187,6 +131,48 @@ TEST_CASE("DECAY leaves pinned memory until the program has long launched nothin
     return;
   }
   PooledRun({"CUDAPOOL_DECAY=40ms"});
+}
+
+TEST_CASE("a busy program gives back much pinned memory that it doesn't reuse", "[settings]") {
+  if (!in_scenario()) {
+    PooledRun({"CUDAPOOL_DECAY=100ms"});
+    return;
+  }
+  const Stream stream;
+  const Blocks target(Kind::plain, 1, KiB);
+  // The pool keeps blocks that were taken again, until they have been idle for a while.
+  for (const int takes : {1, 3}) {
+    for (int take = 0; take < takes; ++take) const Blocks slabs(Kind::pinned, 2, 128 * MiB);
+    for (int round = 0; round < 1000 && cudasim_pinned_bytes() > 64 * MiB; ++round) {
+      MUST(cudaMemsetAsync(target[0], 1, KiB, stream));
+      MUST(cudaStreamSynchronize(stream));
+      std::this_thread::sleep_for(10ms);
+    }
+    CHECK(cudasim_pinned_bytes() <= 64 * MiB);
+  }
+}
+
+TEST_CASE("LIMIT covers the idle pages of the program's own async pools", "[settings]") {
+  if (!in_scenario()) {
+    PooledRun({"CUDAPOOL_LIMIT=256M"});
+    return;
+  }
+  const Held held;
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, 0};
+  std::uint64_t threshold = UINT64_MAX;
+  for (int round = 0; round < 8; ++round) {
+    cudaMemPool_t pool = nullptr;
+    void* block = nullptr;
+    MUST(cudaMemPoolCreate(&pool, &properties));
+    MUST(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
+    MUST(cudaMallocFromPoolAsync(&block, 224 * MiB, pool, nullptr));
+    CHECK(held.bytes() <= 256 * MiB);
+    MUST(cudaFreeAsync(block, nullptr));
+  }
+  const Blocks plain(Kind::plain, 1, 224 * MiB);
+  CHECK(held.bytes() <= 256 * MiB);
 }
 
 TEST_CASE("LIMIT makes the card that small for all kinds together", "[settings]") {
@@ -257,7 +243,7 @@ TEST_CASE("a SIZE that can't be had is a warning, and the pool grows on demand",
   if (in_scenario()) return churn(Kind::plain, MiB, 10);
   const PooledRun run({"CUDAPOOL_SIZE=1T"});
   CAPTURE(run.messages());
-  CHECK(mentions(run, "CUDAPOOL_SIZE"));
+  CHECK(run.mentions("CUDAPOOL_SIZE"));
   CHECK(run.figure("device", "frees") == 10);
   CHECK(run.figure("device", "peak_reserved_bytes") < GiB);
 }
@@ -304,7 +290,7 @@ TEST_CASE("VERBOSE prints one line with the settings, and a bad value one warnin
   const PooledRun verbose({"CUDAPOOL_VERBOSE=1", "CUDAPOOL_FREE=fence"});
   const PooledRun mistyped({"CUDAPOOL_ALIGNMENT=300"});
   CAPTURE(verbose.messages(), mistyped.messages());
-  CHECK(mentions(verbose, "fence"));
+  CHECK(verbose.mentions("fence"));
   CHECK(mentions(mistyped, "CUDAPOOL_ALIGNMENT"));
   CHECK(mistyped.figure("device", "driver_allocations") == 1);
 }

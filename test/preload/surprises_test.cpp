@@ -1,6 +1,4 @@
 // The pool stays right when the driver runs out, or acts where no hook sees it.
-#include <dlfcn.h>
-
 #include <barrier>
 #include <thread>
 
@@ -63,6 +61,20 @@ TEST_CASE("a block that is freed unseen is no leak once its address is reused", 
   CHECK(run.leaks() == 0);
 }
 
+TEST_CASE("a bad copy is told once for its site, and counted", "[surprises]") {
+  if (in_scenario()) {
+    const Blocks blocks(Kind::plain, 2, KiB);
+    for (int time = 0; time < 3; ++time) {
+      REFUSED(cudaMemset(blocks[0], 0, KiB + 4), cudaErrorInvalidValue);
+    }
+    return;
+  }
+  const PooledRun run;
+  CHECK(run.mentions("bad copy: a copy or memset past the end of a block, at "));
+  CHECK(run.part("bad_copies").starts_with(R"([{"allocated_at":[{)"));
+  CHECK(run.part("bad_copies").find(R"("count":3)") != std::string::npos);
+}
+
 TEST_CASE("threads that find a reset together keep their new blocks", "[surprises]") {
   if (!in_scenario()) {
     const PooledRun run;
@@ -97,18 +109,6 @@ TEST_CASE("threads that find a reset together keep their new blocks", "[surprise
   }
   crew.clear();
   CHECK(failures == 0);
-}
-
-TEST_CASE("a program that is linked to an unknown capture call is not pooled", "[surprises]") {
-  if (in_scenario()) {
-    REQUIRE(dlopen(variable("NEWER_CALL").c_str(), RTLD_LAZY) != nullptr);
-    churn(Kind::async, MiB, 10);
-    return;
-  }
-  const PooledRun run;
-  CHECK(run.figure("async", "driver_allocations") == 10);
-  REQUIRE(run.messages().size() == 1);
-  CHECK(run.messages()[0].find("cuStreamBeginLaterCapture") != std::string::npos);
 }
 
 }  // namespace cudapool::preload

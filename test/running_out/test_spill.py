@@ -74,11 +74,19 @@ class Spill(Case):
         )
         self.assertNotIn("CUDAPOOL_SPILL", self.done.stderr)
 
-    def test_sharing_what_has_spilled_fails_loudly(self):
-        for scene in ("shared", "mapped"):
-            self.job(scene, **FULL["card"], **SPILL)
-            self.assertEqual(self.done.stdout, NOT_SUPPORTED)
-            self.assertRegex(self.done.stderr, "Handle failed: the block has spilled")
+    def test_a_job_that_fits_spills_nothing_and_can_share(self):
+        gpu = self.job("fitting", CUDASIM_MEMORY="16G", **SPILL)
+        self.assertEqual(self.done.stdout, "0 0\n")
+        self.assertEqual(gpu["peak_spilled_bytes"], 0)
+
+    def test_a_handle_that_has_spilled_can_be_shared_as_was_asked(self):
+        self.job("mapped", **FULL["card"], **SPILL)
+        self.assertEqual(self.done.stdout, "0\n")
+
+    def test_an_ipc_handle_for_what_has_spilled_fails_loudly(self):
+        self.job("shared", **FULL["card"], **SPILL)
+        self.assertEqual(self.done.stdout, NOT_SUPPORTED)
+        self.assertRegex(self.done.stderr, "Handle failed: the block has spilled")
 
     def test_a_kernels_stack_finds_room_on_a_card_that_is_spilling(self):
         settings = {"CUDASIM_MEMORY": "1G", "CUDASIM_STACK": "8M"}

@@ -6,6 +6,21 @@
 
 #include <string_view>
 
+#if CUDA_VERSION < 13010
+struct CUstreamCigCaptureParams;
+#endif
+
+// Calls that the header may be too old for. The last two stand for those of a driver yet to come.
+extern "C" {
+CUresult cuLaunchHostFunc_v2(CUstream, CUhostFn, void* data, unsigned mode);
+CUresult cuStreamBeginCaptureToCig(CUstream, CUstreamCigCaptureParams*);
+CUresult cuStreamEndCaptureToCig(CUstream);
+CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                                     CUmemcpyAttributes*, CUstream);
+CUresult cuStreamBeginFutureCapture(CUstream, int, int, int, int, int, CUstreamCaptureMode);
+CUresult cuMemFreeFuture(CUdeviceptr);
+}
+
 namespace cudapool::sim {
 
 // "cuMemcpyHtoD_v2_ptds" gives "cuMemcpyHtoD", the name that cuGetProcAddress takes.

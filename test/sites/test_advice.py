@@ -112,7 +112,7 @@ class Settings(Advised):
 
     def test_the_managed_pool_spares_the_driver(self):
         before = self.scene("cycling", "managed")
-        self.assertRegex(self.advice, "^Add managed to CUDAPOOL_POOLS.*would not be zero")
+        self.assertRegex(self.advice, "^Add managed to CUDAPOOL_POOLS.*page faults")
         self.assertRegex(self.done.stderr, "saved no time, though this program spent .* allocating")
         after = self.scene("cycling", "managed", CUDAPOOL_POOLS="device,async,pinned,managed")
         self.assert_driver_is_spared(before, after)

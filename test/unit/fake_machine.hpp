@@ -161,7 +161,7 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
     const std::lock_guard guard{mutex_};
     return {model.free_bytes(), model.capacity()};
   }
-  void trim_driver_pool() override {}
+  void trim_driver_pools(bool /*may_wait*/) override {}
   std::optional<Bytes> ask_neighbours() override { return on_ask ? on_ask() : std::nullopt; }
   Bytes host_room(Bytes spilled) override { return minus_or_zero(free_ram, spilled); }
   // Each driver call takes a millisecond.

@@ -43,6 +43,10 @@ Report sum_of_headings(const std::vector<Report>& reports) {
     sum.suppressed_bytes += report.suppressed_bytes;
     sum.suppressed_blocks += report.suppressed_blocks;
     if (!sum.last_failure) sum.last_failure = report.last_failure;
+    for (const std::string& note : report.notes) {
+      // What each partial trace lacks is summed up below.
+      if (!report.partial && std::ranges::count(sum.notes, note) == 0) sum.notes.push_back(note);
+    }
   }
   if (sum.partial) sum.notes.push_back(partial_note("Some of these traces are", sum));
   return sum;

@@ -117,6 +117,9 @@ void show_troubles(const Job& job, Screen& screen) {
   tell_of("  Killed or still running: ", [](const Report& report) { return !report.complete; });
   tell_of("  Spilled to the host: ",
           [](const Report& report) { return sum_of_gpus(report).spill.peak_bytes != 0; });
+  tell_of("  Bad frees or copies were refused in ", [](const Report& report) {
+    return !report.bad_frees.empty() || !report.bad_copies.empty();
+  });
   tell_of("  Allocations failed in ",
           [](const Report& report) { return failures_in(report) != 0 || report.last_failure; });
 }

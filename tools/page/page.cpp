@@ -292,9 +292,11 @@ std::string to_html(PageContent content) {
   }
   fit_for_page(content.report.leaks);
   fit_for_page(content.report.peak_sites);
-  for (BadFree& bad : content.report.bad_frees) {
-    fit_for_page(bad.frames);
-    fit_for_page(bad.allocated_at);
+  for (auto* calls : {&content.report.bad_frees, &content.report.bad_copies}) {
+    for (BadCall& bad : *calls) {
+      fit_for_page(bad.frames);
+      fit_for_page(bad.allocated_at);
+    }
   }
   if (auto& failure = content.report.last_failure) {
     fit_for_page(failure->frames);

@@ -53,7 +53,7 @@ class ReplayedCard final : public Card {
   void give_back(std::uint64_t pages);
 
   Usage usage() override;
-  void trim_driver_pool() override {}
+  void trim_driver_pools(bool /*may_wait*/) override {}
   std::optional<Bytes> ask_neighbours() override;
   Bytes host_room(Bytes spilled) override { return minus_or_zero(driver_.host_bytes, spilled); }
   std::chrono::nanoseconds now() override { return driver_.now; }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <string>
 
 namespace conformance {
@@ -20,14 +21,19 @@ void end_hung_process(int /*signal*/) {
   _exit(124);
 }
 
-void* find_in_driver(const char* name, decltype(&dlsym) look_up) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  REQUIRE(driver != nullptr);
-  void* symbol = look_up(driver, name);
-  CAPTURE(name);
-  REQUIRE(symbol != nullptr);
-  return symbol;
-}
+void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+
+// Once CUDA has started, a preloaded library answers even the C library's own dlsym.
+const std::map<std::string, void*> unhooked_symbols = [] {
+  const auto libc_dlsym =
+      reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
+  std::map<std::string, void*> found;
+  for (const char* name : {"cuMemGetInfo_v2", "cuMemFree_v2", "cuMemFreeAsync",
+                           "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxRelease_v2"}) {
+    found[name] = libc_dlsym(driver, name);
+  }
+  return found;
+}();
 
 }  // namespace
 
@@ -81,11 +87,13 @@ bool needs_driver(int version) {
   return installed >= version;
 }
 
-void* driver_symbol(const char* name) { return find_in_driver(name, &dlsym); }
-
-void* unhooked_symbol(const char* name) {
-  void* libc_dlsym = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5");
-  return find_in_driver(name, reinterpret_cast<decltype(&dlsym)>(libc_dlsym));
+void* driver_symbol(const char* name) {
+  void* symbol = dlsym(driver, name);
+  CAPTURE(name);
+  REQUIRE(symbol != nullptr);
+  return symbol;
 }
+
+void* unhooked_symbol(const char* name) { return unhooked_symbols.at(name); }
 
 }  // namespace conformance

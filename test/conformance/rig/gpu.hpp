@@ -55,7 +55,7 @@ Function* driver_function(const char* name) {
   return reinterpret_cast<Function*>(driver_symbol(name));
 }
 
-// The driver's own function, past any preloaded library.
+// The driver's own function, past any preloaded library. gpu.cpp lists the names.
 void* unhooked_symbol(const char* name);
 
 // The caller waits meanwhile, so `work` may use Catch2's assertions.

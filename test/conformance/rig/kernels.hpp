@@ -7,7 +7,8 @@ namespace conformance {
 
 // `fault` writes to an unmapped address. `big_stack` has a 32 KiB frame, for which the driver takes
 // card memory at its first launch. `await_round` spins until a word reaches a round that
-// `begin_round` writes there, as kernels of a collective wait for each other.
+// `begin_round` writes there, as kernels of a collective wait for each other. `peek` copies an
+// int, with no check of either address. `occupy` spins until a word is set.
 constexpr const char* kernels_ptx = R"(
 .version 7.0
 .target sm_50
@@ -56,6 +57,33 @@ again:
   ld.param.u64 %word, [word];
   ld.param.u32 %round, [round];
   st.volatile.global.u32 [%word], %round;
+  ret;
+}
+
+.visible .entry peek(.param .u64 to, .param .u64 from) {
+  .reg .b32 %word;
+  .reg .b64 %to, %from;
+  ld.param.u64 %to, [to];
+  ld.param.u64 %from, [from];
+  ld.global.u32 %word, [%from];
+  st.global.u32 [%to], %word;
+  ret;
+}
+
+.visible .entry occupy(.param .u64 word) {
+  .reg .pred %unset;
+  .reg .b32 %seen, %thread;
+  .reg .b64 %word;
+  ld.param.u64 %word, [word];
+  mov.u32 %thread, %tid.x;
+  setp.ne.u32 %unset, %thread, 0;
+  @%unset bra done;
+again:
+  ld.volatile.global.u32 %seen, [%word];
+  setp.eq.u32 %unset, %seen, 0;
+  @%unset bra again;
+done:
+  bar.sync 0;
   ret;
 }
 )";

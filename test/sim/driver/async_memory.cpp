@@ -103,10 +103,11 @@ CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
 CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties) {
   return enter(__func__, [&] {
     const bool managed = out(properties).allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
-    const bool on_card = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    const CUmemLocation location = without_domain(properties->location);
+    const bool on_card = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     require(handle != nullptr &&
             (managed || properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED));
-    Device& device = device_at(on_card ? properties->location.id : 0);
+    Device& device = device_at(on_card ? location.id : 0);
     Space& memory = managed ? machine().managed : on_card ? device.card : machine().pinned;
     *handle = create_pool(device, memory.budget());
     if (properties->maxSize != 0) machine().pools.at(*handle)->max_bytes = properties->maxSize;

@@ -6,6 +6,7 @@
 #include "test/sim/driver/overheads.hpp"
 #include "test/sim/driver/pool.hpp"
 #include "test/sim/driver/streams.hpp"
+#include "test/sim/driver/transfers.hpp"
 
 namespace cudapool::sim {
 namespace {
@@ -126,6 +127,30 @@ CUresult cuGraphAddKernelNode_v2(CUgraphNode* node, CUgraph graph, const CUgraph
   });
 }
 
+CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*, size_t,
+                              const CUDA_MEMCPY3D* copy, CUcontext) {
+  return enter(__func__,
+               [&] { add_node(node, *machine().graphs.at(graph), copy_node(out(copy))); });
+}
+
+CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*, size_t,
+                              const CUDA_MEMSET_NODE_PARAMS* set, CUcontext) {
+  return enter(__func__,
+               [&] { add_node(node, *machine().graphs.at(graph), memset_node(out(set))); });
+}
+
+CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* set) {
+  return enter(__func__, [&] { out(reinterpret_cast<Node*>(node)) = memset_node(out(set)); });
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode handle, CUDA_MEMSET_NODE_PARAMS* set) {
+  return enter(__func__, [&] {
+    const Node& node = out(reinterpret_cast<Node*>(handle));
+    require(node.memset.has_value(), CUDA_ERROR_NOT_SUPPORTED);
+    out(set) = node.memset.value_or(CUDA_MEMSET_NODE_PARAMS{});
+  });
+}
+
 CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph handle, const CUgraphNode*, size_t,
                                 CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
   return enter(__func__, [&] {
@@ -167,6 +192,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
   return enter(__func__, [&] {
     require(handle != nullptr);
     const auto copy = std::make_shared<Graph>(*machine().graphs.at(graph));
+    for (const Node& node : copy->nodes) {
+      if (node.memset) memset_node(*node.memset);
+    }
     copy->frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
     if (machine().settings.overheads && !copy->nodes.empty()) {
       const auto context = working_context();

@@ -5,6 +5,15 @@
 
 namespace cudapool::sim {
 
+// Since CUDA 13.4 a location may be a part of a device: type 6, with the device in the id's low
+// byte.
+inline CUmemLocation without_domain(CUmemLocation location) {
+  if (static_cast<int>(location.type) != 6 || machine().settings.driver_version < 13040) {
+    return location;
+  }
+  return {CU_MEM_LOCATION_TYPE_DEVICE, {location.id & 0xff}};
+}
+
 // Gives it a new buffer id.
 Allocation& add_allocation(Allocation allocation);
 // Null unless the address lies in a live allocation.

@@ -59,6 +59,7 @@ struct Context : std::enable_shared_from_this<Context> {
   std::map<std::uint64_t, std::shared_ptr<Stream>> thread_streams;
   std::shared_ptr<Queue> barrier = std::make_shared<Queue>();  // All later work waits for it.
   std::vector<std::shared_ptr<Queue>> busy;
+  Mark occupied;                  // The end of a kernel that fills every multiprocessor.
   std::set<std::uint64_t> peers;  // Ids of the contexts whose memory it may use.
   std::map<CUlimit, std::size_t> limits;
   std::map<std::uint64_t, void*> libraries;  // By id, the module of each that is loaded here.
@@ -79,6 +80,7 @@ struct Node {
   CUgraphNodeType type;
   Step step = {};
   std::shared_ptr<GraphBlock> block = {};
+  std::optional<CUDA_MEMSET_NODE_PARAMS> memset = {};  // Unless it was captured.
 };
 
 // Nodes run in the order in which they were added, which respects every dependency.

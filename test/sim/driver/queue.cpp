@@ -98,9 +98,9 @@ bool reached(const Mark& mark) { return advance(mark, Work::marker); }
 
 void finish(const Mark& mark) { advance(mark, Work::host); }
 
-bool poll(const std::vector<Mark>& marks) {
+bool poll(const std::vector<Mark>& marks, bool is_urgent) {
   if (std::all_of(marks.begin(), marks.end(), reached)) return true;
-  if (++this_thread.polls < polls_before_progress) return false;
+  if (!is_urgent && ++this_thread.polls < polls_before_progress) return false;
   for (const Mark& mark : marks) {
     if (!advance(mark, Work::device)) finish_elsewhere(mark);
   }

@@ -52,6 +52,7 @@ bool reached(const Mark& mark);
 // Drops the driver's lock while host functions run.
 void finish(const Mark& mark);
 // As `reached`, but a thread that keeps asking, and issues no work between, makes the work run.
-bool poll(const std::vector<Mark>& marks);
+// Work that `is_urgent` runs at the first asking.
+bool poll(const std::vector<Mark>& marks, bool is_urgent = false);
 
 }  // namespace cudapool::sim

@@ -3,6 +3,9 @@
 
 #include <unistd.h>
 
+#include <atomic>
+#include <thread>
+
 #include "test/sim/cudasim.h"
 #include "test/sim/driver/contexts.hpp"
 #include "test/sim/driver/overheads.hpp"
@@ -150,7 +153,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
-                        CUstream handle, void**, void**) {
+                        CUstream handle, void** arguments, void**) {
   return enter(__func__, [&] {
     require(function != nullptr, CUDA_ERROR_INVALID_HANDLE);
     require(std::min({grid_x, grid_y, grid_z, block_x, block_y, block_z}) > 0);
@@ -159,7 +162,18 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     Context& context = context_of(*stream)->root();
     const std::string& name = loaded_kernel(function, context).name;
     if (name == "big_stack") resize_or_refuse(context.kernel_stack, machine().settings.big_stack);
-    Step step{Work::device};
+    Step step{Work::device, {}, {context.occupied}};
+    if (name == "peek") {
+      step.action = [to = *static_cast<int**>(arguments[0]),
+                     from = *static_cast<int**>(arguments[1])] { *to = *from; };
+    }
+    if (name == "occupy") {
+      const auto spin = [word = *static_cast<std::atomic<int>**>(arguments[0])] {
+        while (word->load() == 0) std::this_thread::yield();
+      };
+      context.occupied = enqueue(*stream, {Work::host, spin});
+      return;
+    }
     if (name == "fault") {
       step.action = [victim = context.weak_from_this()] {
         if (const auto alive = victim.lock()) alive->fault = CUDA_ERROR_ILLEGAL_ADDRESS;

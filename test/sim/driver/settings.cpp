@@ -47,7 +47,7 @@ Settings read_settings() {
       read("CUDASIM_STACK", settings.memory / 16, 0, 0x1p40, "a size up to 1T, such as 512M");
   settings.devices = static_cast<int>(read("CUDASIM_DEVICES", 1, 0, 16, "a count from 0 to 16"));
   settings.driver_version = static_cast<int>(
-      read("CUDASIM_DRIVER_VERSION", 13000, 11040, 13000, "a version from 11040 to 13000"));
+      read("CUDASIM_DRIVER_VERSION", 13000, 11040, 15000, "a version from 11040 to 15000"));
   settings.overheads = read("CUDASIM_OVERHEADS", 0, 0, 1, "0 or 1") != 0;
   settings.can_map = read("CUDASIM_MAPPING", 1, 0, 1, "0 or 1") != 0;
   if (const char* path = std::getenv("CUDASIM_COUNTS")) settings.counts_path = path;

@@ -42,8 +42,8 @@ Region::~Region() {
   if (const auto file = space_.files_.extract(first_page())) {
     if (file.mapped() >= 0) close(file.mapped());
     map_blank(pointer_to(first_page()), paged_bytes());
-  } else if (bytes_ > largest_small_block) {
-    madvise(pointer_to(address_), paged_bytes(), MADV_DONTNEED);
+  } else {
+    madvise(pointer_to(first_page()), paged_bytes(), MADV_DONTNEED);
   }
 }
 

@@ -51,7 +51,7 @@ class Space {
   explicit Space(std::uint64_t capacity, Spare spare = Spare::ample)
       : budget_(capacity), spare_(spare) {}
 
-  // Null when full. A large region reads as zero; a small one keeps what was there.
+  // Null when full. New pages read as zero; a place in a shared page keeps what was there.
   std::shared_ptr<Region> take(std::uint64_t bytes);
 
   bool contains(CUdeviceptr address) const { return address - base_ < span_; }

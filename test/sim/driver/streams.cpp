@@ -175,7 +175,7 @@ CUresult cuStreamGetPriority(CUstream handle, int* priority) {
 CUresult cuStreamQuery(CUstream handle) {
   return enter(__func__, [&] {
     const auto stream = awaitable_stream(handle);
-    if (!poll(awaited_by(*stream))) return CUDA_ERROR_NOT_READY;
+    if (!poll(awaited_by(*stream), stream->priority < 0)) return CUDA_ERROR_NOT_READY;
     return context_of(*stream)->root().fault;
   });
 }

@@ -1,4 +1,6 @@
 // Copies and fills. Bounds are checked when the call is made; bytes move when the stream runs.
+#include "test/sim/driver/transfers.hpp"
+
 #include <sys/mman.h>
 
 #include <cstring>
@@ -92,6 +94,7 @@ void copy(const Side& to, const Side& from, const Shape& shape, Timing timing,
     move_rows(stage, from, shape);
     step.action = [to, stage, shape, staged] { move_rows(to, stage, shape); };
   }
+  if (within_card) step.after = {context_of(*stream)->root().occupied};
   submit(*stream, {CU_GRAPH_NODE_TYPE_MEMCPY, std::move(step)});
   if (waits) finish_stream(*stream);
 }
@@ -102,6 +105,26 @@ void copy_2d(const CUDA_MEMCPY2D& c, Timing timing, CUstream stream) {
        {c.WidthInBytes, c.Height}, timing, stream);
 }
 
+// Each slice of a volume is a copy of rows.
+std::vector<std::pair<Side, Side>> checked_slices(const CUDA_MEMCPY3D& c) {
+  std::vector<std::pair<Side, Side>> slices;
+  for (std::size_t z = 0; z < c.Depth; ++z) {
+    slices.emplace_back(side_of(c.dstMemoryType, c.dstHost, c.dstDevice, c.dstPitch, c.dstXInBytes,
+                                (c.dstZ + z) * c.dstHeight + c.dstY),
+                        side_of(c.srcMemoryType, c.srcHost, c.srcDevice, c.srcPitch, c.srcXInBytes,
+                                (c.srcZ + z) * c.srcHeight + c.srcY));
+  }
+  // The whole volume must lie in the allocation of its first byte.
+  const auto check = [&](const Side& first, const Side& last) {
+    const std::size_t to_last_row = last.address - first.address + (c.Height - 1) * first.pitch;
+    check_side(first, {to_last_row + c.WidthInBytes});
+  };
+  if (slices.empty() || c.Height == 0 || c.WidthInBytes == 0) return {};
+  check(slices.front().first, slices.back().first);
+  check(slices.front().second, slices.back().second);
+  return slices;
+}
+
 // Drops whole pages, so that zeroing a card costs no RAM. Exported ones need the first advice.
 void zero(CUdeviceptr begin, std::size_t bytes) {
   const CUdeviceptr end = begin + bytes;
@@ -109,10 +132,12 @@ void zero(CUdeviceptr begin, std::size_t bytes) {
   const CUdeviceptr last = std::max(first, end / page_bytes * page_bytes);
   std::memset(pointer_to(begin), 0, first - begin);
   std::memset(pointer_to(last), 0, end - last);
+  const int saved_errno = errno;
   if (madvise(pointer_to(first), last - first, MADV_REMOVE) != 0 &&
       madvise(pointer_to(first), last - first, MADV_DONTNEED) != 0) {
     std::memset(pointer_to(first), 0, last - first);
   }
+  errno = saved_errno;
 }
 
 template <class Element>
@@ -128,13 +153,67 @@ void fill(const Side& to, Element value, const Shape& elements, Timing timing,
       std::fill_n(reinterpret_cast<Element*>(to.address + row * to.pitch), elements.width, value);
     }
   };
-  submit(*stream, {CU_GRAPH_NODE_TYPE_MEMSET, {Work::device, write}});
+  // All but the smallest are kernels.
+  constexpr std::size_t largest_inline = 4096;
+  const bool is_kernel = elements.rows > 1 || elements.width * sizeof value > largest_inline;
+  const Mark room = is_kernel ? context_of(*stream)->root().occupied : Mark{};
+  submit(*stream, {CU_GRAPH_NODE_TYPE_MEMSET, {Work::device, write, {room}}});
   if (timing == Timing::sync && target != Place::card && !stream->capture) finish_stream(*stream);
 }
 
 }  // namespace
 
+Node copy_node(const CUDA_MEMCPY3D& c) {
+  const auto move = [slices = checked_slices(c), shape = Shape{c.WidthInBytes, c.Height}] {
+    for (const auto& [to, from] : slices) move_rows(to, from, shape);
+  };
+  return {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .step = {Work::device, move}};
+}
+
+Node memset_node(const CUDA_MEMSET_NODE_PARAMS& set) {
+  require(set.elementSize == 1 && set.height == 1, CUDA_ERROR_NOT_SUPPORTED);
+  check_side(device_side(set.dst), {set.width});
+  const auto write = [set] {
+    std::memset(pointer_to(set.dst), static_cast<int>(set.value), set.width);
+  };
+  return {.type = CU_GRAPH_NODE_TYPE_MEMSET, .step = {Work::device, write}, .memset = set};
+}
+
 extern "C" {
+
+CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D* request) {
+  return enter(__func__, [&] {
+    for (const auto& [to, from] : checked_slices(out(request))) {
+      copy(to, from, {request->WidthInBytes, request->Height}, Timing::sync);
+    }
+  });
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes) {
+  return enter(__func__, [&] { copy(device_side(to), device_side(from), {bytes}, Timing::sync); });
+}
+
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                               CUmemcpyAttributes*, size_t*, size_t, CUstream stream) {
+  return enter(__func__, [&] {
+    for (std::size_t i = 0; i < count; ++i) {
+      for (const CUdeviceptr end : {to[i], from[i]}) check_side(any_side(end), {sizes[i]});
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      copy(any_side(to[i]), any_side(from[i]), {sizes[i]}, Timing::async, stream);
+    }
+  });
+}
+
+CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                                     CUmemcpyAttributes*, CUstream stream) {
+  return enter(__func__,
+               [&] { copy(any_side(to), any_side(from), {bytes}, Timing::async, stream); });
+}
+
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned) {
+  return enter(__func__, [&] { fill(device_side(to), value, {1}, Timing::async, stream); });
+}
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   return enter(__func__, [&] { copy(any_side(to), any_side(from), {bytes}, Timing::sync); });

@@ -50,7 +50,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   return enter(__func__, [&] {
     require(handle != nullptr && is_whole_pages(bytes) && flags == 0);
-    const CUmemLocation location = out(properties).location;
+    const CUmemLocation location = without_domain(out(properties).location);
     const bool on_host = location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
     require(on_host || location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
     require(!on_host || location.id == 0);

@@ -1,0 +1,32 @@
+// The copies and memsets, in streams and in graphs.
+#pragma once
+
+#include "shim/hooks/bounds.hpp"
+#include "shim/hooks/spill.hpp"
+#include "shim/hooks/work.hpp"
+
+namespace cudapool {
+
+// The driver's refusal leaves a capture valid.
+template <auto entry, DefaultStream meaning, const auto& is_in_bounds, typename... Arguments>
+CUresult transferring(Arguments... arguments) noexcept {
+  if (!is_in_bounds(arguments...)) return CUDA_ERROR_INVALID_VALUE;
+  return issuing<entry, meaning>(arguments...);
+}
+
+// The hook for a call that adds or changes a node. One of its arguments describes that.
+template <auto entry, typename... Arguments>
+CUresult setting_node(Arguments... arguments) noexcept {
+  const auto is_in_bounds = []([[maybe_unused]] auto argument) {
+    if constexpr (requires { bounds::holds(*argument); }) return bounds::described(argument);
+    return true;
+  };
+  if (!(is_in_bounds(arguments) && ...)) return CUDA_ERROR_INVALID_VALUE;
+  const CUresult result = retrying<entry>(arguments...);
+  if constexpr (is_among<CUgraphExec, Arguments...>) {
+    if (result == CUDA_ERROR_INVALID_VALUE) explain_refused_update();
+  }
+  return result;
+}
+
+}  // namespace cudapool
