@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "report/json_writer.hpp"
+#include "report/secrets.hpp"
 
 namespace cudapool {
 namespace {
@@ -122,8 +123,10 @@ JsonReader::Json parse_json(std::string_view text) {
   try {
     return JsonReader::Json::parse(text);
   } catch (const JsonReader::Json::exception& error) {
-    // The message starts with the parser's own name for the error, in brackets.
-    const std::string message = error.what();
+    // The message starts with the parser's own name for the error, in brackets. It may end with a
+    // piece of the file, which could be a secret.
+    const std::string whole = error.what();
+    const std::string message = whole.substr(0, whole.find("; last read"));
     throw std::runtime_error("not valid JSON:" + message.substr(message.find(']') + 1, 160));
   }
 }
@@ -159,6 +162,7 @@ Report report_from_json(std::string_view text) {
   }
   Report report;
   reader.read(report);
+  report.command = without_secrets(report.command);
   return report;
 }
 

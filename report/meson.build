@@ -7,6 +7,8 @@ report_sources = files(
   'json.cpp',
   'leaks_section.cpp',
   'pools_section.cpp',
+  'secret_names.cpp',
+  'secrets.cpp',
   'site_names.cpp',
   'neighbours.cpp',
   'spill_section.cpp',

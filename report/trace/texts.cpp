@@ -1,5 +1,7 @@
 #include "report/trace/texts.hpp"
 
+#include "report/secrets.hpp"
+
 namespace cudapool::trace_format {
 namespace {
 
@@ -39,7 +41,7 @@ void learn_process(std::string_view text, TraceFacts& facts) {
   facts.process.rank = take_optional(text);
   facts.process.ranks = take_optional(text);
   facts.host_bytes = take_number(text);
-  facts.process.command = take_list(text);
+  facts.process.command = without_secrets(take_list(text));
   facts.environment = take_list(text);
   if (text.empty()) return;
   facts.process.user = take_string(text);

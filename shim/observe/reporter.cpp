@@ -12,6 +12,7 @@
 #include "allocator/options/rank.hpp"
 #include "allocator/options/spelling.hpp"
 #include "report/json.hpp"
+#include "report/secrets.hpp"
 #include "report/totals.hpp"
 #include "report/units.hpp"
 #include "shim/platform/own_stack.hpp"
@@ -34,7 +35,7 @@ std::vector<std::string> own_command_line() {
   std::vector<std::string> words;
   for (std::size_t at = 0; at < text.size(); at += words.back().size() + 1)
     words.emplace_back(text.c_str() + at);
-  return words;
+  return without_secrets(words);
 }
 
 // The number, if the user has no name on this host.

@@ -12,7 +12,7 @@ tensor_cache = shared_module('c10_cuda', 'tensor_cache.cpp',
   override_options: ['optimization=0'])
 
 foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_kinds', 'test_launching',
-                  'test_metrics', 'test_page', 'test_reading', 'test_snapshots', 'mpi_job']
+                  'test_metrics', 'test_page', 'test_reading', 'test_secrets', 'test_snapshots', 'mpi_job']
   test('cli ' + script.replace('test_', ''), find_program('python3'),
     args: ['-B', files(script + '.py')],
     env: {'BUILD_ROOT': meson.project_build_root()},

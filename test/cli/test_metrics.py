@@ -5,7 +5,7 @@ import shutil
 import sys
 import unittest
 
-from rig import CUDAPOOL, KINDS, MIB, Case, on_a_lifelike_card, use_own_packages
+from rig import CUDAPOOL, KINDS, MIB, STEPS, Case, on_a_lifelike_card, pooled, use_own_packages
 
 use_own_packages()
 try:
@@ -57,6 +57,7 @@ class Metrics(Case):
         self.assertEqual(self.value("tensor_live_bytes", **card), 160 * MIB)
         self.assertEqual(self.value("growing_bytes", **who), 160 * MIB)
         self.assertEqual(self.value("failures_total", **who), 0)
+        self.assertEqual(self.value("process_info", command=f"{KINDS[0]} {KINDS[2]}"), 1)
 
     def test_a_figure_that_is_unknown_is_left_out(self):
         self.scrape_job("mapped=8", CUDASIM_NVML="no-sizes")
@@ -64,10 +65,15 @@ class Metrics(Case):
         self.assertEqual(self.value("held_bytes"), 8 * MIB)
 
     def test_no_command_can_break_the_format(self):
-        self.scrape_job("plain=2", b'ignore="a\\"} 1\nforged 2\xff\xc3\xa9\\', SLURM_JOB_ID='"\n\\')
+        name = b'./"a\\"} 1\nforged 2\xff\xc3\xa9\\'
+        (self.folder / os.fsdecode(name)).symlink_to(STEPS)
+        env = pooled("off") | {"SLURM_JOB_ID": '"\n\\'}
+        process = self.start(name, "keep=2", "say=", "wait", env=env)
+        self.until_published(process)
+        self.samples = self.scrape(str(process.pid))
         (info,) = self.find("process_info")
-        self.assertIn('ignore="a\\"} 1\\x0aforged 2', info.labels["command"])
-        self.assertRegex(info.labels["command"], r"2(\\xff|\ufffd)é\\ wait$")
+        self.assertIn('"a\\"} 1\\x0aforged 2', info.labels["command"])
+        self.assertRegex(info.labels["command"], r"2(\\xff|\ufffd)é\\$")
         self.assertEqual(info.labels["job_id"], '"\\x0a\\')
 
     def test_a_launcher_with_no_processes_below_it_gives_a_count_of_none(self):

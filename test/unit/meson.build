@@ -3,6 +3,8 @@ unit_sources = files(
   'options_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',
+  'script_name_test.cpp',
+  'secrets_test.cpp',
   'sketch_test.cpp',
   'verdict_test.cpp',
 )
@@ -13,7 +15,7 @@ foreach name : ['observe/live_figures', 'observe/reporter', 'platform/descriptor
   reporting_sources += files('../../shim/@0@.cpp'.format(name))
 endforeach
 
-unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
+unit = executable('unit', unit_sources, reporting_sources, script_name_sources, sketch_sources,
   dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])

@@ -9,6 +9,7 @@
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/values.hpp"
 #include "report/open_file.hpp"
+#include "report/secrets.hpp"
 #include "tools/command/job.hpp"
 #include "tools/command/terminal.hpp"
 
@@ -17,11 +18,15 @@ namespace {
 
 using TemporaryFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-void show_end_of(int log) {
-  constexpr off_t most_bytes = 2000;
-  std::string text(most_bytes, '\0');
-  const off_t start = std::max<off_t>(lseek(log, 0, SEEK_END) - most_bytes, 0);
+void show_end_of(int log, const std::vector<std::string>& command) {
+  constexpr std::size_t most_shown = 2000;
+  // A secret is known by what comes before it.
+  constexpr off_t most_read = 64_KiB;
+  std::string text(most_read, '\0');
+  const off_t start = std::max<off_t>(lseek(log, 0, SEEK_END) - most_read, 0);
   text.resize(std::max<ssize_t>(pread(log, text.data(), text.size(), start), 0));
+  text = message_without_secrets(text, command);
+  text.erase(0, minus_or_zero(text.size(), most_shown));
   Screen screen({});
   for (const std::string_view line : split(text, "\n")) screen.line("  | " + std::string(line));
   print(stderr, screen.text());
@@ -100,7 +105,7 @@ class Runner {
     } else if (!contestant.setting.empty()) {
       contestant.failure = ending.describe();
     } else {
-      show_end_of(descriptor(log));
+      show_end_of(descriptor(log), plan_.command);
       throw std::runtime_error(plan_.command.front() + " " + ending.describe() + " " + how +
                                ", so there is nothing to compare");
     }

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "allocator/options/spelling.hpp"
+#include "report/secrets.hpp"
 #include "tools/command/subcommand.hpp"
 #include "tools/command/terminal.hpp"
 
@@ -124,12 +125,12 @@ int dispatch(std::vector<std::string> words, std::string& help_command) {
       passed_on = take_program_arguments(*chosen, words);
   }
   try {
-    std::reverse(words.begin(), words.end());
-    app.parse(words);
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    // CLI11 may quote a flag and its value apart, or in reverse.
+    throw UsageError(message_without_secrets(error.what(), words));
   }
   if (chosen == nullptr) throw UsageError("a subcommand must come first");
   arguments.operands.insert(arguments.operands.end(), passed_on.begin(), passed_on.end());

@@ -1,4 +1,5 @@
-command_sources = files(
+script_name_sources = files('script_name.cpp')
+command_sources = script_name_sources + files(
   'compare.cpp',
   'contest.cpp',
   'difference.cpp',

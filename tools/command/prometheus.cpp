@@ -5,9 +5,9 @@
 #include <map>
 
 #include "allocator/options/printable.hpp"
-#include "allocator/options/spelling.hpp"
 #include "report/totals.hpp"
 #include "tools/command/process_sums.hpp"
+#include "tools/command/script_name.hpp"
 
 namespace cudapool {
 namespace {
@@ -101,9 +101,10 @@ void add_process(Metrics& metrics, const Report& report) {
     return process + label("gpu", std::to_string(device)) +
            label("gpu_uuid", gpu != gpus.end() ? gpu->gpu_uuid : "");
   };
-  metrics.add(
-      "process_info", "Always 1. The command and the start are in its labels.",
-      process + label("command", join(report.command, " ")) + label("started", report.started), 1);
+  metrics.add("process_info", "Always 1. The program, its script and the start are in its labels.",
+              process + label("command", program_and_script(report.command)) +
+                  label("started", report.started),
+              1);
   metrics.add("growing_bytes", "Held by call sites that keep growing.", process,
               growing_bytes(report));
   metrics.add("failures_total", "Allocations that ran out of memory.", process,

@@ -7,6 +7,7 @@
 
 #include "allocator/options/environment.hpp"
 #include "allocator/options/printable.hpp"
+#include "report/secrets.hpp"
 
 namespace cudapool {
 
@@ -26,6 +27,8 @@ void print(std::FILE* stream, std::string_view text) {
     throw std::system_error(errno, std::generic_category(), "cannot write the output");
 }
 
-void tell(std::string_view line) { print(stderr, "cudapool: " + printable(line) + "\n"); }
+void tell(std::string_view line) {
+  print(stderr, "cudapool: " + printable(message_without_secrets(line)) + "\n");
+}
 
 }  // namespace cudapool
