@@ -130,6 +130,15 @@ class Compare(Case):
         done = self.call(CUDAPOOL, "compare", "--runs=1", STEPS, "churn=9")
         self.assertIn("The GPU is simulated", done.stdout)
 
+    def test_the_pool_is_not_said_to_help_a_program_whose_output_it_changed(self):
+        script = '"$0" churn=9; echo start; [ -n "$LD_PRELOAD" ] || { sleep 0.1; echo bare; }'
+        program = ("--runs=3", "sh", "-c", script, STEPS)
+        text = self.call(CUDAPOOL, "compare", *program).stdout
+        self.assertIn("The output changed under the pool, first at line 2", text)
+        self.assertNotIn("helps", text)
+        result = json.loads(self.call(CUDAPOOL, "compare", "--json", *program).stdout)
+        self.assertEqual((result["verdict"], result["output"]), ("output changed", "different"))
+
     def test_a_failed_run_is_not_timed(self):
         script = '"$0" keep=64 || { echo too little >&2; exit 5; }'
         done = self.call(CUDAPOOL, "compare", "--limit=8M", "sh", "-c", script, STEPS, status=1)

@@ -1,6 +1,7 @@
 unit_sources = files(
   'foreign_trace_test.cpp',
   'options_test.cpp',
+  'output_print_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',
   'script_name_test.cpp',
@@ -15,7 +16,7 @@ foreach name : ['observe/live_figures', 'observe/reporter', 'platform/descriptor
   reporting_sources += files('../../shim/@0@.cpp'.format(name))
 endforeach
 
-unit = executable('unit', unit_sources, reporting_sources, script_name_sources, sketch_sources,
+unit = executable('unit', unit_sources, reporting_sources, unit_tested_command_sources, sketch_sources,
   dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])

@@ -24,15 +24,16 @@ struct Outcome {
 struct Comparison {
   Timings bare;
   Timings pooled;
-  Report figures;  // of the last pooled run
-  Verdict verdict = Verdict::unclear;
+  Report figures;                      // of the last pooled run
+  Verdict verdict = Verdict::unclear;  // of the clock alone
+  OutputCheck output;
   // With --try: the user's own settings, and then each other.
   std::vector<Outcome> outcomes{};
 };
 
-std::string output_word(const Outcome& outcome) {
+std::string output_word(Sameness output) {
   constexpr std::array words{"same", "same where steady", "different", "unknown"};
-  return words.at(static_cast<std::size_t>(outcome.output));
+  return words.at(static_cast<std::size_t>(output));
 }
 
 // Null unless another setting is clearly faster than both the user's and the driver, and is sound.
@@ -54,17 +55,22 @@ void json_fields(auto& field, Outcome& outcome) {
   field("setting", contestant.setting);
   field("seconds", contestant.timings.seconds);
   field.derived("peak_reserved_bytes", sum_of_pools(contestant.figures).peak_reserved_bytes);
-  field.derived("output", output_word(outcome));
+  field.derived("output", output_word(outcome.output));
   field("failure", contestant.failure);
   field("risk", contestant.risk);
 }
 
+std::string verdict_word(const Comparison& comparison) {
+  constexpr std::array words{"faster", "slower", "unclear"};
+  if (!holds_anything(comparison.figures)) return "nothing intercepted";
+  if (comparison.output.sameness == Sameness::different) return "output changed";
+  return words.at(static_cast<std::size_t>(comparison.verdict));
+}
+
 void json_fields(auto& field, Comparison& comparison) {
-  constexpr std::array names{"faster", "slower", "unclear"};
-  const bool intercepted = holds_anything(comparison.figures);
   field.derived("format", report_format);
-  field.derived("verdict", std::string(intercepted ? names.at(static_cast<int>(comparison.verdict))
-                                                   : "nothing intercepted"));
+  field.derived("verdict", verdict_word(comparison));
+  field.derived("output", output_word(comparison.output.sameness));
   field.derived("speedup", comparison.bare.median() / comparison.pooled.median());
   field("bare_seconds", comparison.bare.seconds);
   field("pooled_seconds", comparison.pooled.seconds);
@@ -84,12 +90,13 @@ Comparison measure(const Arguments& arguments) {
   plan.settings.emplace("CUDAPOOL_REPORT", "off");
   Contest contest = run_contest(plan);
   Comparison comparison{contest.bare.timings, contest.pooled.timings, contest.pooled.figures,
-                        judge(contest.bare.timings, contest.pooled.timings)};
+                        judge(contest.bare.timings, contest.pooled.timings),
+                        compare_output(contest.bare.outputs, contest.pooled.outputs)};
   if (!plan.tries_others) return comparison;
   contest.others.insert(contest.others.begin(), contest.pooled);
   for (const Contestant& contestant : contest.others) {
     const Sameness output = contestant.failure.empty()
-                                ? compare_output(contest.bare.outputs, contestant.outputs)
+                                ? compare_output(contest.bare.outputs, contestant.outputs).sameness
                                 : Sameness::unknown;
     comparison.outcomes.push_back({contestant, output});
   }
@@ -100,6 +107,11 @@ std::string conclusion_of(const Comparison& comparison) {
   const double speedup = comparison.bare.median() / comparison.pooled.median();
   if (!holds_anything(comparison.figures))
     return "Nothing was intercepted, so the pool cannot help this program.";
+  if (comparison.output.sameness == Sameness::different) {
+    return fmt::format(
+        "The output changed under the pool, first at line {}, so the times can't be compared.",
+        comparison.output.line);
+  }
   if (comparison.figures.pools.empty() && comparison.verdict != Verdict::slower)
     return "The program makes no call that the pool serves: it gets a report, and no speed.";
   if (comparison.verdict == Verdict::faster)
@@ -148,15 +160,15 @@ void show_times(const Comparison& comparison, Screen& screen) {
     if (!contestant.failure.empty()) continue;
     Row& added = rows.emplace_back(row(contestant.name, contestant.timings));
     added.push_back(format_bytes(sum_of_pools(contestant.figures).peak_reserved_bytes));
-    added.push_back(output_word(outcome));
+    added.push_back(output_word(outcome.output));
   }
   screen.table(rows, "lrrrrrl");
 }
 
 void show_choice(const Comparison& comparison, Screen& screen) {
   for (const auto& [contestant, output] : comparison.outcomes) {
-    const std::string with =
-        "With " + (contestant.setting.empty() ? "the pool" : contestant.setting);
+    if (contestant.setting.empty()) continue;
+    const std::string with = "With " + contestant.setting;
     if (!contestant.failure.empty()) {
       screen.line(with + " the program " + contestant.failure + ".", Screen::Tone::alert);
     } else if (output == Sameness::different) {
@@ -180,6 +192,8 @@ std::string comparison_text(const Comparison& comparison) {
   show_times(comparison, screen);
   if (holds_anything(comparison.figures)) show_pooled_run(comparison.figures, screen);
   screen.line(conclusion_of(comparison), Screen::Tone::heading);
+  if (verdict_word(comparison) == "faster" && comparison.output.sameness == Sameness::unknown)
+    screen.line("  Its results were not checked: the bare runs printed nothing alike.");
   if (!comparison.outcomes.empty()) show_choice(comparison, screen);
   return screen.text();
 }
@@ -199,12 +213,11 @@ Subcommand compare_subcommand() {
       "Run a program bare and pooled, and say whether the pool helps",
       {Operands::Count::program_and_arguments, "PROGRAM",
        "The program and its arguments. It must be safe to run many times"},
-      with_option_flags({{"--runs", "N", "Timed runs each way, after one to warm up. Default: 5."},
-                         {"--try", "",
-                          "Also try fence, pages and the managed pool where they apply, and "
-                          "compare the program's output."},
-                         {"--json", "", "Print JSON."}}),
-      "The program's output is not shown. The other options apply to the pooled runs.\n\n"
+      with_option_flags(
+          {{"--runs", "N", "Timed runs each way, after one to warm up. Default: 5."},
+           {"--try", "", "Also try fence, pages and the managed pool where they apply."},
+           {"--json", "", "Print JSON."}}),
+      "The program's output is compared, not shown. The other options apply to the pooled runs.\n\n"
       "Example:\n"
       "  cudapool compare --try -- python train.py --steps 100",
       compare_runs};

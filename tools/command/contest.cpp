@@ -86,26 +86,22 @@ class Runner {
 
  private:
   void run(Contestant& contestant, Environment environment, const std::string& how) {
-    const OpenFile discard(open("/dev/null", O_WRONLY | O_CLOEXEC));
     const TemporaryFile log(std::tmpfile(), std::fclose);
-    const TemporaryFile output(plan_.tries_others ? std::tmpfile() : nullptr, std::fclose);
-    if (plan_.tries_others && !output) {
+    const TemporaryFile output(std::tmpfile(), std::fclose);
+    if (!log || !output) {
       throw std::system_error(errno, std::generic_category(), "no file for the program's output");
     }
-    const auto descriptor = [&](const TemporaryFile& file) {
-      return file ? fileno(file.get()) : discard.get();
-    };
     Ending ending = launch({plan_.command, std::move(environment), input_.rewound(),
-                            descriptor(output), descriptor(log)});
+                            fileno(output.get()), fileno(log.get())});
     if (ending.stop_request != 0) die_of(ending.stop_request);
     if (ending.succeeded()) {
       contestant.timings.seconds.push_back(ending.seconds);
       contestant.figures = merge_reports(std::move(ending.reports)).sum;
-      if (output) contestant.outputs.push_back(print_of(output.get()));
+      contestant.outputs.push_back(print_of(output.get()));
     } else if (!contestant.setting.empty()) {
       contestant.failure = ending.describe();
     } else {
-      show_end_of(descriptor(log), plan_.command);
+      show_end_of(fileno(log.get()), plan_.command);
       throw std::runtime_error(plan_.command.front() + " " + ending.describe() + " " + how +
                                ", so there is nothing to compare");
     }

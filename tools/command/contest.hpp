@@ -29,7 +29,7 @@ struct ContestPlan {
   Environment settings;
   Options options;  // that those make
   int runs = 0;
-  bool tries_others = false;  // and reads the output
+  bool tries_others = false;
 };
 
 // Throws if the program fails bare, or with the user's own settings.

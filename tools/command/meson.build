@@ -1,5 +1,5 @@
-script_name_sources = files('script_name.cpp')
-command_sources = script_name_sources + files(
+unit_tested_command_sources = files('output_print.cpp', 'script_name.cpp')
+command_sources = unit_tested_command_sources + files(
   'compare.cpp',
   'contest.cpp',
   'difference.cpp',
@@ -12,7 +12,6 @@ command_sources = script_name_sources + files(
   'main.cpp',
   'option_flags.cpp',
   'output_guard.cpp',
-  'output_print.cpp',
   'output_stream.cpp',
   'preload.cpp',
   'probe.cpp',
