@@ -9,11 +9,12 @@ shim_sources += files(
   'sites.cpp',
   'stacks.cpp',
   'symbols.cpp',
+  'symbols_memory.cpp',
   'trace_file.cpp',
 )
 
-# symbols.cpp says why.
-observe_link_args = ['-Wl,--wrap=dl_iterate_phdr']
+# symbols.cpp and symbols_memory.hpp say why.
+observe_link_args = ['-Wl,--wrap=dl_iterate_phdr', '-Wl,--wrap=mmap', '-Wl,--wrap=munmap']
 if not libbacktrace.found()
   error('libbacktrace was not found. It comes with Debian\'s GCC, and with any GCC from 14 on.')
 endif

@@ -91,9 +91,7 @@ CallStacks::Mapping* CallStacks::mapping_of(std::uintptr_t address) {
 
 const ModuleFile& CallStacks::file_of(Mapping& mapping) {
   if (mapping.file != nullptr) return *mapping.file;
-  ModuleFile file = ModuleFile::named(mapping.name);
-  const auto known = std::find(files_.begin(), files_.end(), file);
-  mapping.file = known != files_.end() ? &*known : &files_.emplace_back(std::move(file));
+  mapping.file = &*files_.insert(ModuleFile::named(mapping.name)).first;
   mapping.is_interpreter = is_interpreter_module(mapping.file->path);
   return *mapping.file;
 }

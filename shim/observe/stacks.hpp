@@ -1,10 +1,10 @@
 // Call stacks, each kept once under a small id.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 
 #include "allocator/options/options.hpp"
@@ -97,7 +97,7 @@ class CallStacks {
 
   std::mutex mutex_;
   Layout layout_;
-  std::deque<ModuleFile> files_;
+  std::set<ModuleFile> files_;
   std::map<Stack, SiteId> ids_;
   std::vector<const Stack*> stacks_;  // by id, less one
   python::Lines python_lines_;

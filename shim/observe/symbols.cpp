@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
@@ -31,7 +32,6 @@ namespace cudapool {
 namespace {
 
 constexpr const char* own_executable = "/proc/self/exe";
-constinit thread_local bool inside_libbacktrace = false;
 
 using MallocText = std::unique_ptr<char, decltype([](char* text) { std::free(text); })>;
 
@@ -65,7 +65,6 @@ void ignore_error(void*, const char*, int) {}
 
 Answers ask_libbacktrace(void* state, std::uint64_t offset) {
   Answers answers;
-  if (state == nullptr) return answers;
   const auto take_line = [](void* data, std::uintptr_t, const char* file, int line,
                             const char* function) {
     auto& own = *static_cast<Answers*>(data);
@@ -76,18 +75,32 @@ Answers ask_libbacktrace(void* state, std::uint64_t offset) {
   };
   const auto take_symbol = [](void* data, std::uintptr_t, const char* name, std::uintptr_t,
                               std::uintptr_t) { static_cast<Answers*>(data)->symbol = name; };
-  inside_libbacktrace = true;
   backtrace_pcinfo(state, offset, take_line, ignore_error, &answers);
   backtrace_syminfo(state, offset, take_symbol, ignore_error, &answers);
-  inside_libbacktrace = false;
   return answers;
+}
+
+const char* readable_path(const ModuleFile& module) {
+  return module.is_program ? own_executable : module.path.c_str();
 }
 
 // Null if the file has gone or changed: wrong lines are worse than none.
 void* open_tables(const ModuleFile& module) {
-  const char* path = module.is_program ? own_executable : module.path.c_str();
-  if (access(path, R_OK) != 0 || version_of(path) != module.version) return nullptr;
-  return backtrace_create_state(path, 0, ignore_error, nullptr);
+  const char* path = readable_path(module);
+  const auto is_as_it_was = [&] {
+    return access(path, R_OK) == 0 && version_of(path) == module.version;
+  };
+  void* state = is_as_it_was() ? backtrace_create_state(path, 0, ignore_error, nullptr) : nullptr;
+  if (state == nullptr) return nullptr;
+  // libbacktrace reads the file at the first lookup.
+  ask_libbacktrace(state, 0);
+  return is_as_it_was() ? state : nullptr;
+}
+
+// A file that was deleted, or replaced by another, is still whole for those who have it mapped.
+bool was_written_over(const ModuleFile& module) {
+  const auto version = version_of(readable_path(module));
+  return version.front() == module.version.front() && version != module.version;
 }
 
 }  // namespace
@@ -98,14 +111,32 @@ ModuleFile ModuleFile::named(const std::string& name) {
   return {whole ? whole.get() : path, version_of(path), name.empty()};
 }
 
+Symbols::Tables& Symbols::tables_of(const ModuleFile& module) {
+  // More modules than one program's stacks pass through, unless it generates them.
+  constexpr std::size_t most_open = 64;
+  if (const auto open = std::ranges::find(tables_, &module, &Tables::module);
+      open != tables_.end()) {
+    tables_.splice(tables_.begin(), tables_, open);
+    if (open->memory.maps_a_file() && was_written_over(module)) open->state = nullptr;
+    return *open;
+  }
+  if (tables_.size() == most_open) tables_.pop_back();
+  Tables& tables = tables_.emplace_front();
+  tables.module = &module;
+  const SymbolsMemory::Use use{tables.memory};
+  tables.state = open_tables(module);
+  return tables;
+}
+
 const std::vector<Frame>& Symbols::frames_at(const ModuleFile& module, std::uint64_t offset) {
-  const auto [entry, is_new] = tables_.try_emplace(&module);
-  Tables& tables = entry->second;
-  if (is_new) tables.state = open_tables(module);
-  std::vector<Frame>& known = tables.known[offset];
+  std::vector<Frame>& known = known_[&module][offset];
   if (!known.empty()) return known;
 
-  const Answers answers = ask_libbacktrace(tables.state, offset);
+  Answers answers;
+  if (Tables& tables = tables_of(module); tables.state != nullptr) {
+    const SymbolsMemory::Use use{tables.memory};
+    answers = ask_libbacktrace(tables.state, offset);
+  }
   std::vector<Frame> frames(std::max<std::size_t>(answers.count, 1));
   for (std::size_t index = 0; index < frames.size(); ++index) {
     const Answers::Line& line = answers.lines[index];
@@ -128,7 +159,7 @@ const std::vector<Frame>& Symbols::frames_at(const ModuleFile& module, std::uint
 // file is the one that it was given. The linker sends only this library's own calls here.
 extern "C" int __wrap_dl_iterate_phdr(VisitModule* visit, void* data) {
   const cudapool::HeldLock loaders;
-  if (!cudapool::inside_libbacktrace) return __real_dl_iterate_phdr(visit, data);
+  if (!cudapool::SymbolsMemory::is_in_use()) return __real_dl_iterate_phdr(visit, data);
   dl_phdr_info only{};
   only.dlpi_name = "";
   return visit(&only, sizeof only, data);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <list>
 #include <unordered_map>
 
 #include "report/report.hpp"
+#include "shim/observe/symbols_memory.hpp"
 
 namespace cudapool {
 
@@ -16,7 +18,7 @@ struct ModuleFile {
 
   // An empty name, as the loader gives it, is the program's.
   static ModuleFile named(const std::string& name);
-  bool operator==(const ModuleFile&) const = default;
+  auto operator<=>(const ModuleFile&) const = default;
 };
 
 // One thread at a time.
@@ -27,10 +29,15 @@ class Symbols {
 
  private:
   struct Tables {
-    void* state = nullptr;  // libbacktrace's, which can't be freed
-    std::unordered_map<std::uint64_t, std::vector<Frame>> known;
+    const ModuleFile* module = nullptr;
+    SymbolsMemory memory;
+    void* state = nullptr;  // libbacktrace's, which lies in `memory`
   };
-  std::unordered_map<const ModuleFile*, Tables> tables_;
+  Tables& tables_of(const ModuleFile& module);
+
+  std::list<Tables> tables_;  // the last used first
+  std::unordered_map<const ModuleFile*, std::unordered_map<std::uint64_t, std::vector<Frame>>>
+      known_;
 };
 
 }  // namespace cudapool

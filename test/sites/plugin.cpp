@@ -4,3 +4,8 @@ extern "C" bool make_table() {
   void* table = nullptr;
   return cudaMalloc(&table, 3 << 20) == cudaSuccess;  // site: plugin
 }
+
+extern "C" bool make_index() {
+  void* index = nullptr;
+  return cudaMalloc(&index, 1 << 20) == cudaSuccess;  // site: index
+}

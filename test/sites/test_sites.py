@@ -13,6 +13,16 @@ from rig import BUILD, CUDAPOOL, MIB, Case, pooled, total
 HERE = Path(__file__).parent
 PROGRAMS = BUILD / "test/sites"
 DOORS = ("shared", "static")
+LOADER = """
+import _ctypes, ctypes, os, shutil
+ctypes.CDLL("libcudart.so.13")
+def use(path, function="make_table"):
+    module = ctypes.CDLL("./" + path)
+    assert module[function]() & 1
+    _ctypes.dlclose(module._handle)
+def read_symbols():
+    ctypes.CDLL(None).cudapool_write_report(b"now.json")
+"""
 
 
 def marked(name, source="scenes.cpp"):
@@ -101,6 +111,37 @@ class Scenes(Case):
         self.assertEqual(places(leak["frames"])[0], marked("plugin", "plugin.cpp"))
         report = self.scene("unloaded", "./first.so", "./second.so", SUPPRESS="first.so")
         self.assertEqual(Path(report["leaks"][0]["frames"][0]["module"]).name, "second.so")
+
+    def loader(self, script):
+        """Runs `script`, in which `use` loads a module, has it allocate, and unloads it."""
+        shutil.copy(PROGRAMS / "libplugin.so", self.folder / "plugin.so")
+        env = pooled("r.json") | {"CUDAPOOL_STACKS": "all"}
+        return self.call(sys.executable, "-S", "-c", LOADER + script, env=env).stdout
+
+    def test_the_symbols_of_many_modules_do_not_use_up_the_mappings(self):
+        script = """
+for batch in range(2):
+    for number in range(200):
+        use(shutil.copy("plugin.so", f"{batch}-{number}.so"))
+    read_symbols()
+    print(len(open("/proc/self/maps").readlines()))
+"""
+        before, after = map(int, self.loader(script).split())
+        self.assertLess(after - before, 100)
+        innermost = {places(leak["frames"])[0] for leak in self.saved()["leaks"]}
+        self.assertEqual(innermost, {marked("plugin", "plugin.cpp")})
+
+    def test_a_module_may_be_cut_short_after_it_is_unloaded(self):
+        script = """
+use("plugin.so")
+read_symbols()
+use("plugin.so", "make_index")
+os.truncate("plugin.so", 0)
+read_symbols()
+"""
+        self.loader(script)
+        innermost = {places(leak["frames"])[0] for leak in self.saved()["leaks"]}
+        self.assertEqual(innermost, {marked(name, "plugin.cpp") for name in ("plugin", "index")})
 
     def test_a_frameworks_cache_is_labelled_with_the_setting_that_turns_it_off(self):
         shutil.copy(PROGRAMS / "libplugin.so", self.folder / "libc10_cuda.so")
