@@ -1,7 +1,5 @@
-// Puts records into a ring of segments, so that a killed process leaves only whole ones.
+// Puts records into a ring of segments.
 #pragma once
-
-#include <atomic>
 
 #include "report/trace/format.hpp"
 
@@ -28,6 +26,8 @@ class TraceWriter {
   }
   void write(trace_format::Text type, std::string_view text) noexcept;
 
+  // Of the records in the latest segment. Null if there is none.
+  [[nodiscard]] const char* end_of_records() const { return next_; }
   [[nodiscard]] std::uint64_t slots() const { return slots_; }
   [[nodiscard]] std::uint64_t segments_begun() const { return segments_; }
   [[nodiscard]] bool stopped() const { return stopped_; }
@@ -38,9 +38,8 @@ class TraceWriter {
   }
   bool begin_segment() noexcept;
 
-  // A record counts once its first byte is there, so that byte goes last.
   void commit(char type, char* end) noexcept {
-    std::atomic_ref{*next_}.store(type, std::memory_order_release);
+    *next_ = type;
     next_ = end;
   }
 

@@ -39,6 +39,7 @@ void Recorder::write(Event event) noexcept {
   if (!begun_ || writer_.stopped()) return;
   event.time_us = clock_.microseconds();
   writer_.write(event);
+  if (!event.has(Event::inherited) && save_budget_.take(event.time_us)) save();
 }
 
 [[gnu::flatten]] void Recorder::allocated(const Source& source, const Request& request,

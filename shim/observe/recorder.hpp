@@ -5,6 +5,7 @@
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/leaks.hpp"
 #include "report/trace/reading_event.hpp"
+#include "shim/observe/save_budget.hpp"
 #include "shim/observe/trace_file.hpp"
 #include "shim/platform/event_clock.hpp"
 
@@ -19,7 +20,7 @@ class Recorder {
 
   // Before any allocation. Only the first call counts.
   void begin() noexcept;
-  // Now and then: writes out the new call sites.
+  // Now and then: writes out the new call sites, and the events that have waited.
   void catch_up() noexcept;
   void finish() noexcept;
 
@@ -56,6 +57,7 @@ class Recorder {
   static Event event_in(const Source& source, Action action, Bytes bytes) noexcept;
   // These need the lock.
   void write(Event event) noexcept;
+  void save() noexcept { file_.save(writer_.end_of_records()); }
   void write_state();
   void write_inherited(const Source& source, Address address, const Record& record) noexcept;
   void note_site(SiteId site) noexcept;
@@ -87,6 +89,7 @@ class Recorder {
   bool is_shut_down_ = false;
   TraceWriter writer_;
   EventClock clock_;
+  SaveBudget save_budget_;
   std::uint64_t next_checkpoint_ = 0;  // in segments
   // What a checkpoint repeats. A host that is out of memory costs it an entry.
   std::map<int, std::string> gpu_texts_;

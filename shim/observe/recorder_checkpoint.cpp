@@ -181,6 +181,8 @@ void Recorder::write_new_sites() noexcept try {
   const QuietWrites quiet;
   std::unique_lock guard{lock_};
   if (!begun_ || writer_.stopped()) return;
+  // Reading symbols may take seconds.
+  save();
   const std::vector<SiteId> sites = std::exchange(sites_to_write_, {});
   for (const SiteId site : sites) {
     if (site_bytes_ > 2 * checkpoint_room()) return;
@@ -188,6 +190,7 @@ void Recorder::write_new_sites() noexcept try {
     const std::string text = trace_format::site_text(site, describe_(site));
     guard.lock();
     writer_.write(Text::site, text);
+    save();
     site_bytes_ += text.size();
   }
 } catch (const std::exception&) {
@@ -202,6 +205,7 @@ void Recorder::finish() noexcept {
   catch_up();
   guard.lock();
   writer_.write(Text::finish, {});
+  save();
 }
 
 }  // namespace cudapool

@@ -192,5 +192,11 @@ int main(int count, char** arguments) {
   Job{seed, words}.run(steps);
   for (std::thread& other : others) other.join();
   std::printf("%d\n", failures.load());
-  if (words.count("kill") != 0 && std::fflush(stdout) == 0) std::raise(SIGKILL);
+  if (words.count("kill") == 0 || std::fflush(stdout) != 0) return 0;
+  // A trace may lack the last milliseconds of a hot loop, until the next call.
+  std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  std::size_t free = 0;
+  std::size_t total = 0;
+  MUST(cudaMemGetInfo(&free, &total));
+  std::raise(SIGKILL);
 }

@@ -9,7 +9,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, MIB, STEPS, Case, pooled, total
+from rig import BUILD, CUDAPOOL, MIB, PATIENCE, STEPS, Case, pooled, total
 
 JOB = str(BUILD / "test/trace/job")
 FIGURES = str(Path(__file__).parents[2] / "scripts/trace-figures")
@@ -75,6 +75,23 @@ class Recording(Case):
         self.assertRegex(done.stderr, r"\Acudapool: CUDAPOOL_TRACE: cannot write .*stops here\n\Z")
         self.assertEqual(total(self.saved(), "allocations"), 100000)
         self.assertIn(total(self.json_of("replay", "t.trace"), "allocations"), range(1000, 100000))
+
+    def test_cutting_the_file_short_stops_the_trace_with_one_warning(self):
+        for size in (0, 100):
+            process = self.start(STEPS, "keep=4", "say=", "wait", "churn=20000", env=tracing())
+            os.truncate(self.folder / "t.trace", size)
+            told = process.communicate(timeout=PATIENCE)[1]
+            self.assertEqual(process.returncode, 0)
+            self.assertRegex(
+                told, r"\Acudapool: CUDAPOOL_TRACE: .* its size; the trace stops here\n\Z"
+            )
+            self.assertEqual((self.folder / "t.trace").stat().st_size, size)
+            for name in self.files():
+                (self.folder / name).unlink()
+
+    def test_a_hot_loop_is_all_in_the_file_once_the_program_pauses(self):
+        self.start(STEPS, "churn=40000", "say=", "wait", env=tracing())
+        self.until(lambda: total(self.json_of("replay", "t.trace"), "frees") == 40000)
 
     def test_a_path_that_cannot_be_written_spares_the_program(self):
         os.mkfifo(self.folder / "pipe")
