@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 #include <thread>
 #include <utility>
@@ -73,6 +74,7 @@ bool is_stopped(int pid) {
 }  // namespace
 
 int Neighbours::listen() noexcept {
+  own_slot_.store(-1);
   Socket own;
   for (int slot = 0; slot < slots; ++slot) {
     if (!own.with_slot(slot, bind)) continue;
@@ -82,16 +84,18 @@ int Neighbours::listen() noexcept {
   return -1;
 }
 
-void Neighbours::answer(int socket, const Give& give) noexcept {
+bool Neighbours::answer(int socket, const Give& give) noexcept {
   // One that was stopped before it had asked must not hold up the next.
   constexpr std::chrono::milliseconds longest_wait{200};
   const Socket asker{accept4(socket, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (!asker) return errno == EAGAIN || errno == ECONNABORTED;
   Plea plea;
-  if (!asker.peer() || !asker.has_news_within(longest_wait) || !asker.receive(plea)) return;
+  if (!asker.peer() || !asker.has_news_within(longest_wait) || !asker.receive(plea)) return true;
   plea.uuid.back() = '\0';
   const std::optional<Bytes> given =
       plea.pid == 0 || plea.pid == getpid() ? give(plea.uuid.data()) : std::nullopt;
   std::ignore = asker.send(Reply{getpid(), given ? 1 : 0, given.value_or(0)});
+  return true;
 }
 
 std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) {

@@ -26,8 +26,9 @@ class Neighbours {
 
   // A socket for `answer`, or -1.
   int listen() noexcept;
-  // Answers one request, once the socket is readable.
-  static void answer(int socket, const Give& give) noexcept;
+  // Answers one request, once the socket is readable. False if it can't take the request, as when
+  // there is no descriptor for it.
+  static bool answer(int socket, const Give& give) noexcept;
 
   // An empty `uuid` means every card, and a `pid` of 0 every other process. Those that it doesn't
   // concern are left out. Throws std::bad_alloc.

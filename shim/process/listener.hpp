@@ -16,12 +16,19 @@ class Listener {
   // The same, after a short wait for an answer under way.
   void stop() noexcept;
   // In a forked child, which would else keep the name when this process has gone.
-  void after_fork() noexcept { socket_ = {}; }
+  void after_fork() noexcept { close(); }
 
  private:
   static void* run(void* self) noexcept;
+  bool answer() noexcept;
+  void listen() noexcept;
+  void keep_a_spare() noexcept;
+  void close() noexcept;
 
+  Neighbours* neighbours_ = nullptr;
   Descriptor socket_;
+  // Closed to make room for a request, in a program that has used up its descriptors.
+  Descriptor spare_;
   Neighbours::Give give_;
   std::atomic<bool> stopped_{false};
   std::atomic<bool> at_work_{false};

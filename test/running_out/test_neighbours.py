@@ -1,6 +1,8 @@
 """Processes that share one simulated card of 1 GiB."""
 
 import os
+import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -27,6 +29,13 @@ try:
 except ConnectionError:
     print(0)
 """
+USE_UP_DESCRIPTORS = """
+try:
+    while os.dup(0):
+        pass
+except OSError:
+    pass
+"""
 
 
 def tell(process, line):
@@ -52,6 +61,10 @@ class Sharing(Case):
     def bare_has_room(self):
         return ask(self.tenant({}), "use(600)") == "True"
 
+    def limit_descriptors(self, process, count):
+        _, most = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (count, most))
+
     def interrupted(self, number):
         preload = f"{LIBRARY}:{BUILD}/test/running_out/libinterrupted_driver.so"
         return self.warm(LD_PRELOAD=preload, INTERRUPTION=str(number))
@@ -70,6 +83,14 @@ class Neighbours(Sharing):
             self.assertEqual(ask(self.tenant(), "use(600)"), "True")
             self.assertEqual(ask(first, f"use(800, {kind!r})"), "True")
             first.kill()
+
+    def test_a_partner_that_has_used_up_its_descriptors_still_gives(self):
+        first = self.warm()
+        self.until_published(first)
+        self.limit_descriptors(first, 64)
+        self.assertEqual(ask(first, f"exec({USE_UP_DESCRIPTORS!r})"), "None")
+        done = self.call(CUDAPOOL, "trim", str(first.pid))
+        self.assertEqual(done.stdout, f"process {first.pid} gave back 480 MiB\n")
 
     def test_a_first_context_gets_room_too(self):
         lifelike = on_a_lifelike_card("off", CUDASIM_MEMORY="2G")
@@ -126,6 +147,15 @@ class NobodyHangs(Sharing):
         second = self.tenant()
         self.assertEqual(ask(second, "take(600)"), "None")
         self.assertEqual(ask(second, "any(take(600) for _ in range(40))"), "False")
+
+    def test_one_that_can_take_no_request_sends_the_asker_away_and_answers_again_later(self):
+        first = self.warm()
+        self.until_published(first)
+        self.limit_descriptors(first, 3)
+        trim = (CUDAPOOL, "trim", str(first.pid))
+        self.assertIn("gave back nothing", self.call(*trim).stdout)
+        self.limit_descriptors(first, 64)
+        self.until(lambda: "480 MiB" in subprocess.getoutput(shlex.join(trim)))
 
     def test_an_asker_that_is_killed_or_stopped_holds_up_nobody(self):
         for number in (signal.SIGKILL, signal.SIGSTOP):
@@ -188,7 +218,7 @@ class Trim(Sharing):
         first = self.warm()
         sockets = {os.readlink(link) for link in Path(f"/proc/{first.pid}/fd").iterdir()}
         rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
-        (name,) = (row[7] for row in rows if f"socket:[{row[6]}]" in sockets)
+        (name,) = (name for row in rows if f"socket:[{row[6]}]" in sockets for name in row[7:])
         done = self.call(sys.executable, "-c", ANOTHER_USER, name.rpartition("-")[2])
         self.assertEqual(done.stdout, "0\n")
         self.assertEqual(total(self.until_published(first), "reserved_bytes"), 480 * MIB)
