@@ -4,6 +4,7 @@
 
 #include "allocator/pool/allocator.hpp"
 #include "report/diagnosis/leaks.hpp"
+#include "report/trace/reader.hpp"
 #include "report/trace/reading_event.hpp"
 #include "shim/observe/save_budget.hpp"
 #include "shim/observe/trace_file.hpp"
@@ -59,6 +60,7 @@ class Recorder {
   void write(Event event) noexcept;
   void save() noexcept { file_.save(writer_.end_of_records()); }
   void write_state();
+  void write_user(std::string name);
   void write_inherited(const Source& source, Address address, const Record& record) noexcept;
   void note_site(SiteId site) noexcept;
   [[nodiscard]] bool checkpoint_is_due() const noexcept {
@@ -76,7 +78,6 @@ class Recorder {
 
   Allocator& allocator_;
   const DescribeSite describe_;
-  const std::string process_text_;
   const bool follows_python_;
   TraceFile file_;
 
@@ -87,6 +88,8 @@ class Recorder {
   bool one_thread_ = true;  // has allocated so far
   bool at_work_ = false;    // it has allocated since the last tick
   bool is_shut_down_ = false;
+  TraceFacts facts_;
+  std::string process_text_;
   TraceWriter writer_;
   EventClock clock_;
   SaveBudget save_budget_;

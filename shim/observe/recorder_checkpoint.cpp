@@ -11,6 +11,7 @@
 #include "shim/observe/recorder.hpp"
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/own_stack.hpp"
+#include "shim/platform/user_name.hpp"
 #include "shim/python/interpreter.hpp"
 
 namespace cudapool {
@@ -26,7 +27,7 @@ struct LiveBlock {
   const Source* source = nullptr;
 };
 
-std::string describe_process(const Report& identity, const Options& options) {
+TraceFacts describe_process(const Report& identity, const Options& options) {
   TraceFacts facts;
   facts.process = identity;
   facts.host_bytes = usable_host_bytes();
@@ -37,7 +38,7 @@ std::string describe_process(const Report& identity, const Options& options) {
     if (const auto value = find_variable(environ, name))
       facts.environment.push_back(std::string{name}.append("=").append(*value));
   }
-  return trace_format::process_text(facts);
+  return facts;
 }
 
 // Oldest first, and only the largest if there are more than `most`. Adds the rest to `unlisted`.
@@ -64,9 +65,10 @@ std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, By
 Recorder::Recorder(Allocator& allocator, const Report& identity, DescribeSite describe)
     : allocator_{allocator},
       describe_{std::move(describe)},
-      process_text_{describe_process(identity, allocator.options())},
       follows_python_{allocator.options().frameworks && python_is_loaded()},
       file_{allocator.options().trace},
+      facts_{describe_process(identity, allocator.options())},
+      process_text_{trace_format::process_text(facts_)},
       writer_{file_, allocator.options().trace_limit} {}
 
 void Recorder::met_gpu(int device, const std::string& name, const std::string& uuid,
@@ -103,6 +105,14 @@ void Recorder::write_state() {
   for (int capture = 0; capture < captures_; ++capture) inherit({.action = Action::begin_capture});
   std::fill(sites_seen_.begin(), sites_seen_.end(), false);
   site_bytes_ = 0;
+}
+
+// The trace begins before the name is known. A reader keeps the last text of the process.
+void Recorder::write_user(std::string name) {
+  if (name == facts_.process.user) return;
+  facts_.process.user = std::move(name);
+  process_text_ = trace_format::process_text(facts_);
+  writer_.write(Text::process, process_text_);
 }
 
 void Recorder::write_inherited(const Source& source, Address address,
@@ -179,8 +189,10 @@ void Recorder::catch_up() noexcept {
 
 void Recorder::write_new_sites() noexcept try {
   const QuietWrites quiet;
+  std::string user = own_user_name();
   std::unique_lock guard{lock_};
   if (!begun_ || writer_.stopped()) return;
+  write_user(std::move(user));
   // Reading symbols may take seconds.
   save();
   const std::vector<SiteId> sites = std::exchange(sites_to_write_, {});

@@ -1,7 +1,6 @@
 #include "shim/observe/reporter.hpp"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include "report/totals.hpp"
 #include "report/units.hpp"
 #include "shim/platform/own_stack.hpp"
+#include "shim/platform/user_name.hpp"
 
 namespace cudapool {
 namespace {
@@ -38,22 +38,13 @@ std::vector<std::string> own_command_line() {
   return without_secrets(words);
 }
 
-// The number, if the user has no name on this host.
-std::string own_user_name() {
-  std::vector<char> room(16_KiB);
-  passwd entry{};
-  passwd* found = nullptr;
-  getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(geteuid());
-}
-
 Report identify_process(const Options& options) {
   const PathFacts facts = path_facts();
   const JobPlace place = find_job_place(environ);
   Report report;
   report.pid = facts.pid;
   report.host = facts.host;
-  report.user = own_user_name();
+  report.user = std::to_string(geteuid());
   report.job = find_job_id(environ);
   report.started = format_utc(facts.start_time);
   report.rank = place.rank;
@@ -87,7 +78,9 @@ void Reporter::guarded(Work work) noexcept {
   on_own_stack([&] {
     const QuietWrites quiet;
     try {
+      std::string user = own_user_name();
       const std::lock_guard lock(mutex_);
+      identity_.user = std::move(user);
       work();
     } catch (const std::exception&) {
       write_to_stderr("cudapool: a report was lost for want of host memory\n");

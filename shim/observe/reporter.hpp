@@ -35,7 +35,7 @@ class Reporter {
   // The complete report. After it nothing more is written.
   void finish() noexcept;
 
-  // Which process this is, with no figures.
+  // Which process this is, with no figures and its user as a number. Only for use at the start.
   [[nodiscard]] const Report& identity() const { return identity_; }
 
  private:

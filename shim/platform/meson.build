@@ -9,6 +9,7 @@ shim_sources += files(
   'signal_handler.cpp',
   'standard_error.cpp',
   'start.cpp',
+  'user_name.cpp',
 )
 
 # counted_locks.cpp says why.

@@ -5,6 +5,11 @@ steps = executable('steps', 'steps.cpp',
 
 no_chmod = shared_module('no_chmod', 'no_chmod.cpp', gnu_symbol_visibility: 'default')
 
+slow_names = shared_module('slow_names', 'slow_names.cpp',
+  dependencies: [cuda_headers, threads],
+  link_with: sim_runtime,
+  gnu_symbol_visibility: 'default')
+
 tensor_cache = shared_module('c10_cuda', 'tensor_cache.cpp',
   dependencies: cuda_headers,
   link_with: [sim_runtime, sim_driver],
@@ -16,7 +21,8 @@ foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_kinds
   test('cli ' + script.replace('test_', ''), find_program('python3'),
     args: ['-B', files(script + '.py')],
     env: {'BUILD_ROOT': meson.project_build_root()},
-    depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, no_chmod, tensor_cache],
+    depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, no_chmod, slow_names,
+              tensor_cache],
     suite: 'unsanitized',
     timeout: 180)
 endforeach

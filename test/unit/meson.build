@@ -12,7 +12,7 @@ unit_sources = files(
 
 reporting_sources = []
 foreach name : ['observe/live_figures', 'observe/reporter', 'platform/descriptor', 'platform/output_file',
-                'platform/own_stack', 'platform/standard_error', 'platform/start']
+                'platform/own_stack', 'platform/standard_error', 'platform/start', 'platform/user_name']
   reporting_sources += files('../../shim/@0@.cpp'.format(name))
 endforeach
 
