@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import unittest
 from pathlib import Path
@@ -86,6 +87,18 @@ class Run(Case):
         shutil.copy(LIBRARY, tree / "lib")
         self.assertIn("Never freed", self.call(command, "run", STEPS, "keep=1").stderr)
 
+    def test_a_library_beside_the_command_is_found(self):
+        command = shutil.copy(CUDAPOOL, self.folder)
+        library = shutil.copy(LIBRARY, self.folder)
+        done = self.call(command, "run", "printenv", "LD_PRELOAD")
+        self.assertEqual(done.stdout, os.path.realpath(library) + "\n")
+
+    def test_no_allocation_waits_for_the_users_name(self):
+        env = {"LD_PRELOAD": str(BUILD / "test/cli/libslow_names.so")}
+        self.call(CUDAPOOL, "run", "--report=r.json", "--trace=t", STEPS, "keep=1", env=env)
+        users = {self.saved()["user"], self.json_of("replay", "t")["user"]}
+        self.assertEqual(users, {"somebody"})
+
     def test_a_program_that_cannot_start_gives_a_shells_status(self):
         self.assertIn("No such file", self.call(CUDAPOOL, "run", "./absent", status=127).stderr)
         self.assertIn("Permission denied", self.call(CUDAPOOL, "run", "/", status=126).stderr)
@@ -107,6 +120,28 @@ class Run(Case):
         launcher.kill()
         launcher.wait(PATIENCE)
         self.assertEqual(launcher.communicate(timeout=PATIENCE)[0], "")
+
+
+class BareMachine(Case):
+    def test_with_no_proc_run_works_and_top_says_what_it_lacks(self):
+        script = 'mount -t tmpfs none /proc && exec "$@"'
+        hidden = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
+        if subprocess.run([*hidden, "true"], capture_output=True).returncode != 0:
+            self.skipTest("hiding /proc takes a mount namespace")
+        # The first process is still running when the second reports.
+        job = '"$0" keep=1 say= wait <pipe | { read -r _; "$0" keep=2; } 3>pipe'
+        os.mkfifo(self.folder / "pipe")
+        told = self.call(*hidden, CUDAPOOL, "run", "sh", "-c", job, STEPS).stderr
+        self.assertEqual((told.count("Never freed"), told.count("cudapool:")), (2, 2), told)
+        for words in (["top"], ["report", "--pid=1"]):
+            told = self.call(*hidden, CUDAPOOL, *words, status=1).stderr
+            self.assertIn("/proc, which is not mounted", told)
+
+    def test_with_no_memory_the_command_says_so(self):
+        (self.folder / "r.json").write_text('{"format": 1, "complete": true' + " " * 60 * MIB)
+        script = 'ulimit -d 30000; exec "$0" report r.json'
+        told = self.call("sh", "-c", script, CUDAPOOL, status=1).stderr
+        self.assertEqual(told, "cudapool: the host is out of memory\n")
 
 
 class Compare(Case):

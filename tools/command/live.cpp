@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -71,6 +72,8 @@ std::optional<Report> live_report_of(int pid) {
 }
 
 std::vector<Report> live_reports_below(std::optional<int> ancestor) {
+  if (access("/proc/self", F_OK) != 0)
+    throw std::runtime_error("running processes are found through /proc, which is not mounted");
   std::vector<Report> reports;
   for (const auto& entry : entries_of("/proc")) {
     int pid = 0;
@@ -91,6 +94,7 @@ live_page::Word word_at(const OpenFile& page, Bytes offset) {
 // A process that nobody has waited for still has its number, but no memory.
 bool has_ended(int pid) {
   std::ifstream memory(proc_path(pid, "statm"));
+  if (!memory) return kill(pid, 0) != 0 && errno == ESRCH;
   std::uint64_t pages = 0;
   memory >> pages;
   return pages == 0;

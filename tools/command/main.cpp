@@ -148,6 +148,9 @@ int main(int count, char** words) {
   } catch (const UsageError& error) {
     tell(std::string(error.what()) + " (see " + help_command + ")");
     return usage_status;
+  } catch (const std::bad_alloc&) {
+    print(stderr, "cudapool: the host is out of memory\n");
+    return failure_status;
   } catch (const std::exception& error) {
     tell(error.what());
     return failure_status;

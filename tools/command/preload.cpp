@@ -1,5 +1,6 @@
 #include "tools/command/preload.hpp"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -18,12 +19,15 @@ void append_to_list(std::string& list, const std::string& entry) {
 
 }  // namespace
 
-std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+// Unlike /proc/self/exe, this is there in a container with no /proc.
+std::string own_executable() {
+  return std::filesystem::weakly_canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+}
 
 std::string find_library() {
   const auto folder = std::filesystem::path(own_executable()).parent_path();
   std::vector<std::string> tried;
-  for (const char* place : {"../shim", CUDAPOOL_LIBDIR_FROM_BINDIR, "../lib"}) {
+  for (const char* place : {".", "../shim", CUDAPOOL_LIBDIR_FROM_BINDIR, "../lib"}) {
     const std::string path = (folder / place / library_name).lexically_normal();
     if (access(path.c_str(), R_OK) == 0) return path;
     if (tried.empty() || tried.back() != path) tried.push_back(path);

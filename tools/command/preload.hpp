@@ -9,7 +9,8 @@ namespace cudapool {
 using Environment = std::map<std::string, std::string>;
 
 std::string own_executable();
-// The library that belongs to this command, in a build tree or installed. Throws if there is none.
+// The library that belongs to this command: beside it, in a build tree or installed. Throws if
+// there is none.
 std::string find_library();
 
 // This process's environment, with any copy of the library taken out of LD_PRELOAD.
