@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import unittest
 from pathlib import Path
@@ -86,6 +87,18 @@ class Run(Case):
         shutil.copy(LIBRARY, tree / "lib")
         self.assertIn("Never freed", self.call(command, "run", STEPS, "keep=1").stderr)
 
+    def test_a_library_beside_the_command_is_found(self):
+        command = shutil.copy(CUDAPOOL, self.folder)
+        library = shutil.copy(LIBRARY, self.folder)
+        done = self.call(command, "run", "printenv", "LD_PRELOAD")
+        self.assertEqual(done.stdout, os.path.realpath(library) + "\n")
+
+    def test_no_allocation_waits_for_the_users_name(self):
+        env = {"LD_PRELOAD": str(BUILD / "test/cli/libslow_names.so")}
+        self.call(CUDAPOOL, "run", "--report=r.json", "--trace=t", STEPS, "keep=1", env=env)
+        users = {self.saved()["user"], self.json_of("replay", "t")["user"]}
+        self.assertEqual(users, {"somebody"})
+
     def test_a_program_that_cannot_start_gives_a_shells_status(self):
         self.assertIn("No such file", self.call(CUDAPOOL, "run", "./absent", status=127).stderr)
         self.assertIn("Permission denied", self.call(CUDAPOOL, "run", "/", status=126).stderr)
@@ -109,6 +122,28 @@ class Run(Case):
         self.assertEqual(launcher.communicate(timeout=PATIENCE)[0], "")
 
 
+class BareMachine(Case):
+    def test_with_no_proc_run_works_and_top_says_what_it_lacks(self):
+        script = 'mount -t tmpfs none /proc && exec "$@"'
+        hidden = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
+        if subprocess.run([*hidden, "true"], capture_output=True).returncode != 0:
+            self.skipTest("hiding /proc takes a mount namespace")
+        # The first process is still running when the second reports.
+        job = '"$0" keep=1 say= wait <pipe | { read -r _; "$0" keep=2; } 3>pipe'
+        os.mkfifo(self.folder / "pipe")
+        told = self.call(*hidden, CUDAPOOL, "run", "sh", "-c", job, STEPS).stderr
+        self.assertEqual((told.count("Never freed"), told.count("cudapool:")), (2, 2), told)
+        for words in (["top"], ["report", "--pid=1"]):
+            told = self.call(*hidden, CUDAPOOL, *words, status=1).stderr
+            self.assertIn("/proc, which is not mounted", told)
+
+    def test_with_no_memory_the_command_says_so(self):
+        (self.folder / "r.json").write_text('{"format": 1, "complete": true' + " " * 60 * MIB)
+        script = 'ulimit -d 30000; exec "$0" report r.json'
+        told = self.call("sh", "-c", script, CUDAPOOL, status=1).stderr
+        self.assertEqual(told, "cudapool: the host is out of memory\n")
+
+
 class Compare(Case):
     def test_it_takes_turns_and_gives_every_run_the_same_input(self):
         (self.folder / "input").write_text("x")
@@ -129,6 +164,15 @@ class Compare(Case):
     def test_simulated_times_are_marked(self):
         done = self.call(CUDAPOOL, "compare", "--runs=1", STEPS, "churn=9")
         self.assertIn("The GPU is simulated", done.stdout)
+
+    def test_the_pool_is_not_said_to_help_a_program_whose_output_it_changed(self):
+        script = '"$0" churn=9; echo start; [ -n "$LD_PRELOAD" ] || { sleep 0.1; echo bare; }'
+        program = ("--runs=3", "sh", "-c", script, STEPS)
+        text = self.call(CUDAPOOL, "compare", *program).stdout
+        self.assertIn("The output changed under the pool, first at line 2", text)
+        self.assertNotIn("helps", text)
+        result = json.loads(self.call(CUDAPOOL, "compare", "--json", *program).stdout)
+        self.assertEqual((result["verdict"], result["output"]), ("output changed", "different"))
 
     def test_a_failed_run_is_not_timed(self):
         script = '"$0" keep=64 || { echo too little >&2; exit 5; }'

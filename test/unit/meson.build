@@ -1,19 +1,22 @@
 unit_sources = files(
   'foreign_trace_test.cpp',
   'options_test.cpp',
+  'output_print_test.cpp',
   'report_test.cpp',
   'reporter_test.cpp',
+  'script_name_test.cpp',
+  'secrets_test.cpp',
   'sketch_test.cpp',
   'verdict_test.cpp',
 )
 
 reporting_sources = []
 foreach name : ['observe/live_figures', 'observe/reporter', 'platform/descriptor', 'platform/output_file',
-                'platform/own_stack', 'platform/standard_error', 'platform/start']
+                'platform/own_stack', 'platform/standard_error', 'platform/start', 'platform/user_name']
   reporting_sources += files('../../shim/@0@.cpp'.format(name))
 endforeach
 
-unit = executable('unit', unit_sources, reporting_sources, sketch_sources,
+unit = executable('unit', unit_sources, reporting_sources, unit_tested_command_sources, sketch_sources,
   dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
