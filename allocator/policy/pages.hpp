@@ -16,7 +16,7 @@ inline constexpr Bytes largest_handle = 32_MiB;
 // handles shrink as the card fills. `room` is what the process could still get.
 constexpr Bytes handle_size(Bytes room) {
   // It takes this many live blocks to pin the room that is left.
-  constexpr Bytes least_handles_in_room = 256;
+  constexpr Bytes least_handles_in_room = 64;
   return std::clamp(std::bit_floor(room / least_handles_in_room), page_bytes, largest_handle);
 }
 

@@ -90,6 +90,14 @@ bool holds(CUdeviceptr start, Bytes bytes, Said said) noexcept {
   return !is_refused;
 }
 
+bool is_captured(CUstream stream) noexcept {
+  Process* process = Process::running();
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (process != nullptr && process->timeline().capturing())
+    driver().cuStreamIsCapturing(stream, &status);
+  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
 bool holds_rows(CUdeviceptr start, Bytes pitch, Bytes element, Bytes width, Bytes rows) noexcept {
   return holds(start, Layout{pitch}.extent_of({times_plus(width, element, 0), rows}));
 }

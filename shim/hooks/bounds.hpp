@@ -29,6 +29,9 @@ bool holds(const CUstreamBatchMemOpParams& operation) noexcept;
 bool holds(const CUDA_BATCH_MEM_OP_NODE_PARAMS& node) noexcept;
 bool holds(const CUgraphNodeParams& node) noexcept;
 
+// The handle is explicit.
+bool is_captured(CUstream stream) noexcept;
+
 // A batch's call may have a place for the index of the entry that failed.
 template <typename Holds>
 bool holds_each(std::size_t count, const Holds& holds_entry, std::size_t* failed = nullptr) {
@@ -84,6 +87,9 @@ inline constexpr auto set_rows = [](CUdeviceptr to, Bytes pitch, auto value, std
                                     std::size_t rows, auto...) {
   return holds_rows(to, pitch, sizeof value, width, rows);
 };
+template <const auto& check>
+inline constexpr bool is_for_memsets =
+    is_among<decltype(&check), decltype(&set_row), decltype(&set_rows)>;
 inline constexpr auto word = [](CUstream, CUdeviceptr address, auto value, unsigned) {
   return holds(address, sizeof value);
 };

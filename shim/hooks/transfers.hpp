@@ -7,10 +7,14 @@
 
 namespace cudapool {
 
-// The driver's refusal leaves a capture valid.
+// The driver's refusal leaves a capture valid. A captured memset is checked only when its graph is
+// instantiated.
 template <auto entry, DefaultStream meaning, const auto& is_in_bounds, typename... Arguments>
 CUresult transferring(Arguments... arguments) noexcept {
-  if (!is_in_bounds(arguments...)) return CUDA_ERROR_INVALID_VALUE;
+  const bool is_checked_later =
+      bounds::is_for_memsets<is_in_bounds> &&
+      bounds::is_captured(explicit_handle(stream_among(arguments...), meaning));
+  if (!is_checked_later && !is_in_bounds(arguments...)) return CUDA_ERROR_INVALID_VALUE;
   return issuing<entry, meaning>(arguments...);
 }
 

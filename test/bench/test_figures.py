@@ -89,16 +89,16 @@ class Page(unittest.TestCase):
         self.assertTrue(text.startswith(f"above\n{page.BEGIN}\n"))
         self.assertTrue(text.endswith(f"\n{page.END}\nbelow\n"))
         self.assertNotIn("stale", text)
-        self.assertIn("| pair, 16 MiB | 100 ±0% | 0.100 ±0% | 0.100 ±0% |", text)
+        self.assertIn("| step, 16 MiB | 100 ±0% | 0.100 ±0% | 0.100 ±0% | 0.100 ±0% |", text)
         self.assertIn("GPU: A card", text)
         self.assertIn("    scripts/bench --rounds 2", text)
         self.assertEqual(self.render(winning()), text)
 
-    def test_whole_programs_come_first_and_the_hardware_last(self):
+    def test_steps_and_whole_programs_come_first_and_the_hardware_last(self):
         page.render(winning(), {"bare": Figure(1, 0)}, self.page)
         self.assertEqual(
             re.findall(r"^### (\S+ \S+ \S+)", self.page.read_text(encoding="utf-8"), re.M),
-            ["ms for ten", *["ms for a"] * 3, *["µs to allocate"] * 3, "Hardware and commands"],
+            [*["µs for a"] * 2, "ms for ten", *["ms for a"] * 3, *["µs to allocate"] * 3, "Hardware and commands"],
         )
 
     def test_names_and_errors_stay_text(self):
@@ -122,9 +122,9 @@ class Page(unittest.TestCase):
 
     def test_bars_are_on_a_log_scale(self):
         results = results_of(
-            Cell("driver", "pair-1M", [50e-6]),
-            Cell("cudapool", "pair-1M", [5e-6]),
-            Cell("cub", "pair-1M", [0.5e-6]),
+            Cell("driver", "step-1M", [50e-6]),
+            Cell("cudapool", "step-1M", [5e-6]),
+            Cell("cub", "step-1M", [0.5e-6]),
         )
         bars = ElementTree.fromstring(chart.draw(results)).findall("{*}g/{*}rect")
         slow, middle, fast = (float(bar.get("width")) for bar in bars)

@@ -140,16 +140,17 @@ GPU_CASE("a graph can't be instantiated once its block is freed", "[bounds]") {
   CHECK(cuGraphInstantiateWithFlags(&runnable, graph, 0) == CUDA_ERROR_INVALID_VALUE);
 }
 
-GPU_CASE("a capture refuses a memset that is too long, and goes on", "[bounds]") {
+GPU_CASE("a capture refuses a copy that is too long at once, and a memset later", "[bounds]") {
   const Blocks blocks(Kind::plain, 3, block_bytes);
   const Stream stream;
   MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  REFUSED(cudaMemsetAsync(blocks[1], 9, block_bytes + 4, stream), cudaErrorInvalidValue);
+  REFUSED(cudaMemcpyAsync(blocks[0], blocks[1], block_bytes + 4, cudaMemcpyDefault, stream),
+          cudaErrorInvalidValue);
+  SUCCEEDS(cudaMemsetAsync(blocks[1], 9, block_bytes + 4, stream));
   cudaGraph_t graph = nullptr;
   MUST(cudaStreamEndCapture(stream, &graph));
-  std::size_t nodes = 1;
-  SUCCEEDS(cuGraphGetNodes(graph, nullptr, &nodes));
-  CHECK(nodes == 0);
+  cudaGraphExec_t runnable = nullptr;
+  REFUSED(cudaGraphInstantiateWithFlags(&runnable, graph, 0), cudaErrorInvalidValue);
   SUCCEEDS(cudaGraphDestroy(graph));
 }
 

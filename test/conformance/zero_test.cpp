@@ -121,6 +121,8 @@ GPU_CASE("the bytes just past a new block are zero", "[zero]") {
   Peeker peeker;
   for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
     for (const std::size_t ints : {10'001, 750'001}) {
+      // The driver maps a large pinned block in pages of 4 KiB, and a kernel faults past those.
+      if (kind == Kind::pinned && 4 * ints > MiB) continue;
       CAPTURE(kind, ints);
       spoil_and_free(kind, allocate(kind, 8 * ints), 8 * ints);
       void* block = allocate(kind, 4 * ints);

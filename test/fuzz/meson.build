@@ -4,7 +4,8 @@ if fuzzing_compiler != ''
   # Meson has one C++ compiler for a build, and libFuzzer needs clang. One unit compiles quickest.
   fuzzed = []
   foreach source : foreign_trace_sources + own_reader_sources + files(
-      '../../allocator/options/printable.cpp', '../../report/units.cpp')
+      '../../allocator/options/printable.cpp', '../../allocator/options/spelling.cpp',
+      '../../report/secret_names.cpp', '../../report/secrets.cpp', '../../report/units.cpp')
     fuzzed += ['-include', source]
   endforeach
   fuzz_readers = custom_target('fuzz_readers',

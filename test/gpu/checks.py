@@ -6,10 +6,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import advice
 import card
 import compressor
+import messages
 import pages
 import running_out
 import saving
@@ -71,6 +73,53 @@ def sharing():
         )
         for child in ("pooled-child", "bare-child")
     }
+
+
+def neighbours():
+    if not (PACK / "exchange_ucx").exists():
+        print("SKIPPED: UCX and Open MPI (pack-neighbours.sh adds them)")
+        sys.exit(0)
+    ucx = partial(messages.through_ucx, PACK, LIBRARY)
+    return {
+        "UCX 1.22": partial(ucx, "1.22"),
+        "UCX 1.22, with its cache required": partial(ucx, "1.22", UCX_RCACHE_ENABLE="yes"),
+        "UCX 1.15": partial(ucx, "1.15"),
+        "UCX 1.15, with its newer protocols": partial(
+            ucx, "1.15", UCX_PROTO_ENABLE="y", UCX_MEMTYPE_CACHE="n"
+        ),
+        "Open MPI": partial(messages.through_mpi, PACK, LIBRARY),
+    }
+
+
+def ranks():
+    return {
+        wrapper.upper(): partial(same_results, workload("two_ranks", wrapper), None, 40)
+        for wrapper in ("ddp", "fsdp")
+    }
+
+
+def checked_copy():
+    """Among many blocks the check misses the CPU's first cache, which this only reports."""
+    bare, pooled = Process([PACK / "copy_cost", "1"], LIBRARY).result()
+    bare_many, pooled_many = Process([PACK / "copy_cost", "500"], LIBRARY).result()
+    text = f"{pooled} ns against {bare}; among 1,000 blocks, {pooled_many} against {bare_many}"
+    require(pooled - bare < 50, text)
+    return text
+
+
+def uncached_jax():
+    settings = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    runs = [Process(workload("jax_uncached"), own, settings) for own in (None, LIBRARY)]
+    times = [[], []]
+    for _ in range(12):
+        for run, own_times in zip(runs, times, strict=True):
+            run.send_line()
+            own_times.append(run.next_result())
+    for run in runs:
+        run.finish()
+    bare, pooled = (median(own_times[1:]) for own_times in times)
+    require(pooled <= 1.05 * bare, f"{pooled:.0f} ms against {bare:.0f}")
+    return f"{pooled:.0f} ms, and {bare:.0f} bare"
 
 
 def sanitizer():
@@ -189,6 +238,10 @@ PARTS = {
     "programs": programs,
     "frameworks": frameworks,
     "sharing": sharing,
+    "messages": neighbours,
+    "ranks": ranks,
+    "copy": lambda: {"a checked copy": checked_copy},
+    "jax": lambda: {"JAX without its cache": uncached_jax},
     "sanitizer": sanitizer,
     "leaks": leaks,
     "advice": partial(advice.checks, workload, LIBRARY),
@@ -198,6 +251,7 @@ PARTS = {
     "cost": lambda: {"tensors": partial(tensors.cost, workload("torch_scenes", "timed"), LIBRARY)},
     "resnet": lambda: {"ResNet-18": partial(training.compare, workload("resnet"), LIBRARY, LOGS)},
     "fill": lambda: {"churn": partial(pages.fill, PACK / "fill", LIBRARY)},
+    "churn": lambda: {"a card that fills": partial(pages.churn, PACK / "churn", LIBRARY)},
     "async": lambda: {"ResNet-18": partial(pages.async_backend, workload("resnet"), LIBRARY)},
     "partner": lambda: {
         "60% of the card": partial(
@@ -213,5 +267,6 @@ PARTS = {
 }
 
 checks = PARTS[sys.argv[2]]()
-with ThreadPoolExecutor(len(checks)) as threads:
+# Timed exchanges need the GPU to themselves.
+with ThreadPoolExecutor(1 if sys.argv[2] == "messages" else len(checks)) as threads:
     sys.exit(0 if all(list(threads.map(passes, checks, checks.values()))) else 1)

@@ -22,6 +22,9 @@ ninja -C "$build" test/conformance/conformance_gpu_{shared,static}
 for door in shared static; do
   strip -o "$pack/conformance_$door" "$build/test/conformance/conformance_gpu_$door"
 done
+hooks=(test/hooks/{hooks_test,libmessages.so,libdeep.so})
+ninja -C "$build" "${hooks[@]}"
+for file in "${hooks[@]}"; do strip -o "$pack/${file##*/}" "$build/$file"; done
 cp -L "$toolkit"/lib64/libcudart.so.?? "$pack/lib/"
 
 # compile NAME SOURCE FLAG...
@@ -34,9 +37,10 @@ compile frames_static frames.cu
 compile frames_shared frames.cu -cudart shared
 compile frames_per_thread frames.cu --default-stream per-thread
 compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
+compile copy_cost copy_cost.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
 compile traced_job ../../trace/job.cpp
 compile demo ../../../tools/demo/edges.cpp -I"$root" "$root/tools/demo/stages_gpu.cu"
-for name in fill overrun partner stress tenant; do compile "$name" "$name.cu"; done
+for name in churn fill overrun partner stress tenant; do compile "$name" "$name.cu"; done
 
 if [[ -f $build/shim/libcudapool.so ]]; then
   ninja -C "$build" shim/libcudapool.so tools/cudapool

@@ -37,6 +37,26 @@ def fill(program, library):
     return f"as full as the driver; plain blocks in pages reach {paged:.1%}"
 
 
+def churn(program, library):
+    """On 8 GiB, and with blocks of two ranges of size. Each time is the least of three."""
+    percents = [50, 60, 70, 74, 77, 80, 83, 86, 89, 92]
+    slow = []
+    for sizes in (("4", "256"), ("1", "32")):
+        times = []
+        for own_library in (None, library):
+            words = [str(percent) for percent in percents for _ in range(3)]
+            process = Process([program, "8192", *sizes, "8000", *words], own_library)
+            turns = [[process.next_result() for _ in range(3)] for _ in percents]
+            times.append([None if None in three else min(three) for three in turns])
+            process.finish()
+        for percent, bare, pooled in zip(percents, *times, strict=True):
+            print(f"  bare {bare} s, pooled {pooled} s: {percent}% full, {'-'.join(sizes)} MiB")
+            if bare is not None and (pooled is None or pooled > 1.2 * bare):
+                slow.append((percent, sizes))
+    require(not slow, f"the pool failed or took over 1.2 times as long at {slow}")
+    return "at most 1.2 times the driver's time, wherever the driver has room"
+
+
 def async_backend(command, library):
     def peak(own_library):
         settings = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}

@@ -6,6 +6,9 @@
 #   pages         the same with CUDAPOOL_BACKING=pages
 #   all           the same with CUDAPOOL_POOLS=all
 #   older         the same on CUDA 11.8 and 12, bare and pooled (after pack-older.sh)
+#   hooks         libraries that hook CUDA's calls or bypass hooks, bare and pooled
+#   messages      buffers pass through UCX and Open MPI (after pack-neighbours.sh)
+#   ranks         two ranks of DDP and of FSDP over NCCL
 #   programs      nvcc's three ways to build, and the driver API
 #   frameworks    PyTorch, CuPy, Numba and JAX, on their own caches and on others
 #   sharing       tensors handed to a spawned PyTorch process
@@ -19,6 +22,9 @@
 #   resnet        ResNet-18's training time and memory
 #   async         what PyTorch's async backend takes of the card
 #   fill          how full churn gets the card before it fails
+#   churn         the time of async churn as the card fills
+#   copy          what checking a copy costs
+#   jax           the time of JAX without its cache
 #   partner       another process gets what this one has freed
 #   spill         a long batch spills, and training goes on as before
 #   spilled       the conformance suite, with every block on the host
@@ -34,8 +40,8 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled pages all older programs frameworks sharing sanitizer leaks advice card managed tensors cost
-  resnet async fill partner spill spilled saving stress decay trace)
+parts=(bare pooled pages all older hooks messages ranks programs frameworks sharing sanitizer leaks advice card
+  managed tensors cost resnet async fill churn copy jax partner spill spilled saving stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -87,7 +93,7 @@ run_part() {
     pages) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_BACKING=pages ;;
     all) conformance "${DOORS:-shared static}" "${preloaded[@]}" CUDAPOOL_POOLS=all ;;
     spilled)
-      conformance_group static '[allocation],[pointers],[streams],[waiting]' "${preloaded[@]}" \
+      conformance_group static '[allocation],[pointers],[streams],[waiting],[bounds]' "${preloaded[@]}" \
         CUDAPOOL_LIMIT=1M CUDAPOOL_SPILL=16G
       ! tail -n +1 "$scratch"/static-allocationpointers*.out | tee /dev/stderr | grep -q '^FAILED: '
       ;;
@@ -97,6 +103,11 @@ run_part() {
       else
         echo "SKIPPED: older runtimes (pack-older.sh adds them)"
       fi
+      ;;
+    hooks)
+      local hooks=(timeout 150 env LD_LIBRARY_PATH="$pack/lib:${LD_LIBRARY_PATH:-}")
+      [[ ! -d $pack/ucx1.22 ]] || hooks+=(UCX_LIBRARIES="$pack/ucx1.22/libucx/lib")
+      "${hooks[@]}" "$pack/hooks_test" && "${hooks[@]}" "${preloaded[@]}" "$pack/hooks_test"
       ;;
     trace)
       timeout 180 python3 -B "$(dirname "$0")/../trace/faithful.py" \
@@ -119,7 +130,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
+    hooks | ranks | programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

@@ -13,6 +13,7 @@ FENCE = UNCACHED | {"CUDAPOOL_FREE": "fence"}
 SET_UPS = {
     "bare, uncached": UNCACHED,
     "pooled, uncached": UNCACHED,
+    "pooled, uncached, FILL=none": UNCACHED | {"CUDAPOOL_FILL": "none"},
     "pooled, uncached, fence": FENCE,
     "pooled, uncached, fence, pages": FENCE | {"CUDAPOOL_BACKING": "pages"},
     "bare, own cache": {},

@@ -291,7 +291,7 @@ TEST_CASE("VERBOSE prints one line with the settings, and a bad value one warnin
   const PooledRun mistyped({"CUDAPOOL_ALIGNMENT=300"});
   CAPTURE(verbose.messages(), mistyped.messages());
   CHECK(verbose.mentions("fence"));
-  CHECK(mentions(mistyped, "CUDAPOOL_ALIGNMENT"));
+  CHECK(mistyped.mentions("CUDAPOOL_ALIGNMENT"));
   CHECK(mistyped.figure("device", "driver_allocations") == 1);
 }
 

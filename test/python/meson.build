@@ -1,5 +1,6 @@
 probe_sources = python_sources
-foreach name : ['observe/stacks', 'observe/symbols', 'platform/descriptor', 'platform/dynamic_section', 'platform/own_stack']
+foreach name : ['observe/stacks', 'observe/symbols', 'observe/symbols_memory',
+                'platform/descriptor', 'platform/dynamic_section', 'platform/own_stack']
   probe_sources += files('../../shim/@0@.cpp'.format(name))
 endforeach
 probe = shared_library('probe', 'probe.cpp', probe_sources,

@@ -24,7 +24,7 @@ Workload find_workload(const std::string& kind) {
       {"handoff", handoff},         {"replay", replay},
       {"pipeline", pipeline},       {"interleaved", interleaved},
       {"staging", staging},         {"video", video},
-      {"managed", managed}};
+      {"managed", managed},         {"step", step}};
   const auto found = workloads.find(kind);
   if (found == workloads.end()) throw std::runtime_error("unknown workload " + kind);
   return found->second;

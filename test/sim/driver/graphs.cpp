@@ -136,11 +136,12 @@ CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*, size_t,
                               const CUDA_MEMSET_NODE_PARAMS* set, CUcontext) {
   return enter(__func__,
-               [&] { add_node(node, *machine().graphs.at(graph), memset_node(out(set))); });
+               [&] { add_node(node, *machine().graphs.at(graph), checked_memset_node(out(set))); });
 }
 
 CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* set) {
-  return enter(__func__, [&] { out(reinterpret_cast<Node*>(node)) = memset_node(out(set)); });
+  return enter(__func__,
+               [&] { out(reinterpret_cast<Node*>(node)) = checked_memset_node(out(set)); });
 }
 
 CUresult cuGraphMemsetNodeGetParams(CUgraphNode handle, CUDA_MEMSET_NODE_PARAMS* set) {
@@ -193,7 +194,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
     require(handle != nullptr);
     const auto copy = std::make_shared<Graph>(*machine().graphs.at(graph));
     for (const Node& node : copy->nodes) {
-      if (node.memset) memset_node(*node.memset);
+      if (node.memset) checked_memset_node(*node.memset);
     }
     copy->frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
     if (machine().settings.overheads && !copy->nodes.empty()) {

@@ -80,7 +80,7 @@ struct Node {
   CUgraphNodeType type;
   Step step = {};
   std::shared_ptr<GraphBlock> block = {};
-  std::optional<CUDA_MEMSET_NODE_PARAMS> memset = {};  // Unless it was captured.
+  std::optional<CUDA_MEMSET_NODE_PARAMS> memset = {};  // Of a memset of one row of bytes.
 };
 
 // Nodes run in the order in which they were added, which respects every dependency.

@@ -140,12 +140,24 @@ void zero(CUdeviceptr begin, std::size_t bytes) {
   errno = saved_errno;
 }
 
+// A capture takes it unchecked, and the graph's instantiation checks it.
+Node memset_node(const CUDA_MEMSET_NODE_PARAMS& set) {
+  require(set.elementSize == 1 && set.height == 1, CUDA_ERROR_NOT_SUPPORTED);
+  const auto write = [set] {
+    std::memset(pointer_to(set.dst), static_cast<int>(set.value), set.width);
+  };
+  return {.type = CU_GRAPH_NODE_TYPE_MEMSET, .step = {Work::device, write}, .memset = set};
+}
+
 template <class Element>
 void fill(const Side& to, Element value, const Shape& elements, Timing timing,
           CUstream handle = nullptr) {
   const auto stream = working_stream(handle);
   if (elements.width == 0 || elements.rows == 0) return;
   require(to.address % sizeof value == 0 && elements.width <= SIZE_MAX / sizeof value);
+  if (stream->capture && sizeof value == 1 && elements.rows == 1) {
+    return submit(*stream, memset_node({to.address, 0, value, 1, elements.width, 1}));
+  }
   const Place target = check_side(to, {elements.width * sizeof value, elements.rows});
   const auto write = [=] {
     if (value == 0 && elements.rows == 1) return zero(to.address, elements.width * sizeof value);
@@ -170,13 +182,9 @@ Node copy_node(const CUDA_MEMCPY3D& c) {
   return {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .step = {Work::device, move}};
 }
 
-Node memset_node(const CUDA_MEMSET_NODE_PARAMS& set) {
-  require(set.elementSize == 1 && set.height == 1, CUDA_ERROR_NOT_SUPPORTED);
+Node checked_memset_node(const CUDA_MEMSET_NODE_PARAMS& set) {
   check_side(device_side(set.dst), {set.width});
-  const auto write = [set] {
-    std::memset(pointer_to(set.dst), static_cast<int>(set.value), set.width);
-  };
-  return {.type = CU_GRAPH_NODE_TYPE_MEMSET, .step = {Work::device, write}, .memset = set};
+  return memset_node(set);
 }
 
 extern "C" {

@@ -6,6 +6,6 @@
 namespace cudapool::sim {
 
 Node copy_node(const CUDA_MEMCPY3D& copy);
-Node memset_node(const CUDA_MEMSET_NODE_PARAMS& set);
+Node checked_memset_node(const CUDA_MEMSET_NODE_PARAMS& set);
 
 }  // namespace cudapool::sim

@@ -10,7 +10,7 @@ from typing import TypeVar
 from .errors import BenchError
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-MICRO, JOBS = "micro", "jobs"
+STEPS, MICRO, JOBS = "steps", "micro", "jobs"
 TRACE_PREFIX = "trace-"
 
 
@@ -50,9 +50,12 @@ class Workload:
         return " ".join([self.kind, *(f"{name}={value}" for name, value in parameters.items())])
 
 
+_NO_FILL = {"CUDAPOOL_FILL": "none"}
+
 ALLOCATORS = (
     Allocator("driver", "driver", "plain", "cuda", "plain"),
     Allocator("cudapool", "cudapool", "plain", "cuda", "plain", settings={}),
+    Allocator("cudapool-none", "cudapool none", "plain", "cuda", "plain", settings=_NO_FILL),
     Allocator(
         "cudapool-fence",
         "cudapool fence",
@@ -67,6 +70,8 @@ ALLOCATORS = (
     Allocator("rmm-arena", "RMM arena", "async", "rmm", "arena", 3),
     Allocator("cub", "CUB", "async", "cub", "cache", 3),
     Allocator("cudapool-async", "cudapool async", "async", "cuda", "async", 3, {}),
+    Allocator("cudapool-tuned", "cudapool tuned", "async", "cuda", "tuned", 3, {}),
+    Allocator("cudapool-async-none", "cudapool async none", "async", "cuda", "async", 3, _NO_FILL),
     Allocator("managed-driver", "driver", "managed", "cuda", "managed"),
     Allocator("managed-driver-pool", "driver's managed pool", "managed", "cuda", "managed-pool"),
     Allocator("managed-rmm", "RMM pool", "managed", "rmm", "managed"),
@@ -97,6 +102,7 @@ ALLOCATORS = (
 )
 
 _EVERY_GROUP = ("plain", "async", "extra")
+_STEP_SIZES = {"4K": 4 * KIB, "1M": MIB, "16M": 16 * MIB, "256M": 256 * MIB}
 _PAIR_SIZES = {"1K": KIB, "64K": 64 * KIB, "1M": MIB, "16M": 16 * MIB, "256M": 256 * MIB, "1G": GIB}
 
 
@@ -166,6 +172,10 @@ def _eight_threads(fragmented: bool) -> list[Workload]:
 
 # The cells of one suite share a process, in this order: what needs a clean pool comes first.
 _BEFORE_TRACES = (
+    *(
+        Workload(f"step-{size}", f"step, {_size_title(size)}", STEPS, "step", {"bytes": count})
+        for size, count in _STEP_SIZES.items()
+    ),
     Workload("idle-sync", "idle cudaDeviceSynchronize", MICRO, "idle_sync", groups=("plain",)),
     *(
         Workload(

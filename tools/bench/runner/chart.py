@@ -1,4 +1,4 @@
-"""An SVG chart of the four workloads that tell the allocators apart, on a shared log scale."""
+"""An SVG chart of the step at each size, on a shared log scale."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .catalogue import ALLOCATORS, Allocator, workloads
 from .results import Results
 from .tables import three_digits
 
-_PANELS = ("pair-1M", "churn-1k", "churn-100k", "threads-8")
+_PANELS = ("step-4K", "step-1M", "step-16M", "step-256M")
 _COLUMNS = 2
 _LABELS, _PLOT, _GUTTER, _ROW, _HEADING = 130, 250, 60, 18, 40  # pixels
 _OURS, _PEER, _GRID = "#1a7f37", "#8c959f", "#d8dee4"
@@ -43,7 +43,7 @@ def _panel(title: str, bars: _Bars, decades: range) -> Iterator[str]:
 def draw(results: Results) -> str | None:
     """None if the results hold none of its workloads."""
     titles = {workload.name: workload.title for workload in workloads()}
-    contestants = [allocator for allocator in ALLOCATORS if allocator.group != "extra"]
+    contestants = [allocator for allocator in ALLOCATORS if allocator.group in ("plain", "async")]
     panels: dict[str, _Bars] = {}
     for name in _PANELS:
         bars = [(a, f.median * 1e6) for a in contestants if (f := results.figure(a.name, name))]
@@ -58,7 +58,7 @@ def draw(results: Results) -> str | None:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width * _COLUMNS}" '
         f'height="{height * math.ceil(len(panels) / _COLUMNS)}" font-family="sans-serif" '
         'font-size="12" fill="#1f2328">',
-        "<title>Microseconds to allocate and free, on a log scale. Shorter is faster.</title>",
+        "<title>Microseconds for a step, on a log scale. Shorter is faster.</title>",
         '<rect width="100%" height="100%" fill="#fff"/>',
     ]
     for index, (title, bars) in enumerate(panels.items()):

@@ -37,7 +37,7 @@ def render(results: Results, frameworks: Mapping[str, Figure], page: Path) -> No
     parts = []
     if picture := chart.draw(results):
         page.with_suffix(".svg").write_text(picture, encoding="utf-8")
-        parts.append(f"![Microseconds to allocate and free, on a log scale]({page.stem}.svg)")
+        parts.append(f"![Microseconds for a step, on a log scale]({page.stem}.svg)")
     parts += [table.markdown() for table in figure_tables(results, frameworks)]
     parts.append(_provenance(results))
     page.write_text("\n\n".join([before + BEGIN, *parts, END + after]), encoding="utf-8")

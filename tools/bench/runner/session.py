@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .build import LIBRARY
-from .catalogue import JOBS, MICRO, Allocator, Workload
+from .catalogue import JOBS, MICRO, STEPS, Allocator, Workload
 from .results import Cell, Results
 
-_BUDGETS = {MICRO: 0.03, JOBS: 0.12}  # seconds of sampling for a cell
+_BUDGETS = {STEPS: 0.12, MICRO: 0.03, JOBS: 0.12}  # seconds of sampling for a cell
 _CELL_TIMEOUT = 10  # seconds
 _START_AND_EXIT_TIMEOUT = 90  # seconds; the program's own alarm comes first
 _MOST_FAILURES = 3  # for one allocator and suite, since each costs a timeout and a new process
@@ -30,7 +30,7 @@ def plan(
 ) -> Iterator[Turn]:
     """Every cell once before any twice. Rounds run in alternate directions, to cancel drift."""
     for index in range(rounds or max(allocator.job_rounds for allocator in allocators)):
-        for suite in (MICRO, JOBS):
+        for suite in (STEPS, MICRO, JOBS):
             for allocator in allocators[::-1] if index % 2 else allocators:
                 due = rounds or (allocator.job_rounds if suite == JOBS else 1)
                 cells = [w for w in workloads if w.suite == suite and allocator.group in w.groups]

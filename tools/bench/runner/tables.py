@@ -7,11 +7,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from .catalogue import ALLOCATORS, JOBS, MICRO, TRACE_PREFIX, Allocator, Workload, workloads
+from .catalogue import ALLOCATORS, JOBS, MICRO, STEPS, TRACE_PREFIX, Allocator, Workload, workloads
 from .results import Figure, Results
 
-_SCALES = {MICRO: 1e6, JOBS: 1e3}
-_MEASURES = {MICRO: "µs to allocate and free", JOBS: "ms for a job with kernels"}
+_SCALES = {STEPS: 1e6, MICRO: 1e6, JOBS: 1e3}
+_MEASURES = {
+    STEPS: "µs for a step that allocates, runs a kernel and frees",
+    MICRO: "µs to allocate and free",
+    JOBS: "ms for a job with kernels",
+}
 _CALLS = {
     "plain": "plain calls",
     "async": "stream-ordered calls",
@@ -87,7 +91,7 @@ def _grid(
 def figure_tables(
     results: Results, frameworks: Mapping[str, Figure], short: bool = False
 ) -> list[Table]:
-    """Those that have rows, whole programs first. `short` uses the filters' names for titles."""
+    """Those that have rows, the headline first. `short` uses the filters' names for titles."""
     names = dict.fromkeys(cell.workload for cell in results.cells)
     every = workloads([n.removeprefix(TRACE_PREFIX) for n in names if n.startswith(TRACE_PREFIX)])
 
@@ -101,6 +105,7 @@ def figure_tables(
         )
 
     tables = [
+        *(grid(STEPS, group) for group in _CALLS),
         Table(
             "ms for ten steps of ResNet-18 in PyTorch",
             ["set-up", "ms"],

@@ -94,6 +94,20 @@ void process_frame(Allocator& allocator, Checksum& checksum, Resolution size, cu
 
 }  // namespace
 
+Measurement step(const Cell& cell) {
+  constexpr std::size_t warm_up = 20;
+  const std::size_t bytes = cell.number("bytes");
+  cudaStream_t stream = cell.streams.one();
+  return {sample_batches(cell.budget, warm_up, [&](std::size_t count) {
+    for (; count != 0; --count) {
+      const Block block = cell.allocator.allocate(bytes, stream);
+      launch_fill(words_of(block, 1), stream);
+      cell.allocator.free(block, stream);
+      check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+    }
+  })};
+}
+
 // Each thread fills `blocks` blocks in turn over its `streams`, keeps `window` of them, and sums
 // each before freeing it. With `litter`, it first fragments the pool with that many.
 Measurement pipeline(const Cell& cell) {

@@ -67,6 +67,9 @@ struct Measurement {
 
 inline void synchronize() { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
 
+// Seconds to allocate a block, write all of it with a kernel, free it and wait for the stream.
+Measurement step(const Cell& cell);
+
 // Allocation alone: seconds to allocate and free one block.
 Measurement idle_sync(const Cell& cell);
 Measurement pair(const Cell& cell);
