@@ -38,10 +38,9 @@ class Budget {
     capacity_.store(minus_or_zero(capacity_.load(relaxed), bytes), relaxed);
   }
 
-  // What is idle in the driver's pools may be the very memory that a block `from_driver_pool` gets.
-  bool charge(Bytes bytes, bool from_driver_pool = false) {
+  bool charge(Bytes bytes) {
     charges_.fetch_add(1, relaxed);
-    return add_within(held_, bytes, from_driver_pool ? limit_ : binding_limit());
+    return add_within(held_, bytes, limit_);
   }
   // For what the driver has already given.
   void overdraw(Bytes bytes) { held_.fetch_add(bytes, relaxed); }

@@ -14,9 +14,9 @@ inline constexpr Bytes largest_handle = 32_MiB;
 
 // A handle costs as much time to map whatever its size, and one live block pins all of it. So
 // handles shrink as the card fills. `room` is what the process could still get.
-constexpr Bytes handle_size(Bytes room) {
-  // It takes this many live blocks to pin the room that is left.
-  constexpr Bytes least_handles_in_room = 64;
+constexpr Bytes handle_size(Bytes room, Band band) {
+  // It takes this many live blocks to pin the room that is left. Large ones fill much of theirs.
+  const Bytes least_handles_in_room = band == Band::large ? 64 : 256;
   return std::clamp(std::bit_floor(room / least_handles_in_room), page_bytes, largest_handle);
 }
 
@@ -30,10 +30,10 @@ constexpr Bytes handle_size_for_block(Bytes block, Bytes room) {
 }
 
 // A heap that is growing will grow again, so it maps up to a handle where a page would do.
-constexpr Bytes growth_for(Bytes missing, Bytes held, Bytes room) {
+constexpr Bytes growth_for(Bytes missing, Bytes held, Bytes handle) {
   constexpr Bytes largest_share_ahead = 32;
   const Bytes ahead = round_down(held / largest_share_ahead, page_bytes);
-  return std::max(missing, std::min(ahead, handle_size(room)));
+  return std::max(missing, std::min(ahead, handle));
 }
 
 // An arena that borrows a block from another pays each time, and one that moves the pages pays

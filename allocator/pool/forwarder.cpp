@@ -13,11 +13,11 @@ Grant Forwarder::forward(Source& source, const Request& request, const Direct& d
   // No driver grants such a size, and its own refusal is the one to pass on.
   const bool absurd = request.bytes > Budget::unlimited / 4;
   const Bytes footprint = absurd ? 0 : footprint_of(request.bytes, source.traits());
-  const bool has_room = source.is_spill()
-                            ? source.device.may_spill(footprint)
-                            : source.budget.charge(charge_for(source, footprint), request.own_pool);
+  const bool has_room = source.is_spill() ? source.device.may_spill(footprint)
+                                          : source.budget.charge(charge_for(source, footprint));
   if (!has_room) return {Status::out_of_memory, {}};
-  const Grant grant = source.ask_driver(services_.observer, false, direct);
+  const Grant grant = source.ask_driver(
+      services_.observer, request.own_pool ? Asker::own_pool : Asker::program, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
     source.is_spill() ? source.device.did_not_spill(footprint)
                       : source.budget.refund(charge_for(source, footprint));

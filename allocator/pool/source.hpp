@@ -17,21 +17,26 @@ struct Request {
   bool spills_later = false;         // its caller has a cache to empty, and will ask again
 };
 
+enum class Asker : std::uint8_t { pool, program, own_pool };
+
 struct Source {
   [[nodiscard]] const KindTraits& traits() const { return traits_of(kind); }
   [[nodiscard]] bool is_spill() const { return stands_in_for != nullptr; }
   // The source that the program asked.
   [[nodiscard]] const Source& asked() const { return is_spill() ? *stands_in_for : *this; }
 
-  // Makes a call that asks the driver for memory, which the budget counts already.
+  // Makes a call that asks the driver for memory, which the budget counts already. Where the
+  // driver's idle pages leave no room under the limit, that counts as its refusal, which a trace
+  // records. But they may be the very pages that a program's own pool is about to use.
   template <typename Call>
-  Grant ask_driver(Observer& observer, bool for_pool, const Call& call) {
+  Grant ask_driver(Observer& observer, Asker asker, const Call& call) {
+    const bool is_bound = traits().limited && !is_spill() && asker != Asker::own_pool;
     const auto start = device.card().now();
-    const Grant grant = call();
+    const Grant grant = is_bound && budget.is_over_limit() ? Grant{Status::out_of_memory} : call();
     account.add_acquiring_time((device.card().now() - start).count());
     if (is_spill()) return grant;
     if (grant.status == Status::out_of_memory)
-      observer.refused(*this, !for_pool && traits().stream_ordered);
+      observer.refused(*this, asker != Asker::pool && traits().stream_ordered);
     if (grant.status != Status::ok) return grant;
     if (!traits().on_host()) observer.granted(*this);
     return grant;

@@ -1,4 +1,4 @@
-// The dlsym hook, through which a static runtime finds the driver door.
+// The dlsym hook, through which a static runtime finds the entries.
 #include <dlfcn.h>
 
 #include <string_view>

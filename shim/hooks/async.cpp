@@ -169,10 +169,11 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
 
   Request request{bytes, known->id, true, true};
   if (counting->kind == Kind::async) {
-    const Gpu& gpu = Gpu::of(counting->device);
+    Gpu& gpu = Gpu::of(counting->device);
     request.own_pool = pool ? *pool != gpu.default_pool() : !gpu.default_pool_is_current();
     request.unpooled = request.own_pool || !gpu.may_reuse() || &gpu != &known->context->gpu() ||
                        !keep_order(*known, stream, AsyncCall::allocate);
+    if (request.unpooled || counting->pool == nullptr) gpu.meter().note_program_uses_pools();
   }
   const auto counted_call = [&] {
     const CUresult result = call();

@@ -190,7 +190,7 @@ void CardMeter::trim_pools() noexcept {
 
 void CardMeter::count_pools_against_limit(Bytes newest) noexcept {
   Budget& budget = device_.budget();
-  if (budget.limit() == Budget::unlimited) return;
+  if (budget.limit() == Budget::unlimited || !program_uses_pools_.load()) return;
   read_pools();
   // Both have the pool's own pages in them.
   budget.set_idle_in_driver(

@@ -42,6 +42,8 @@ class CardMeter {
   // Under a limit, tells the budget what they hold beside their live blocks. `newest` is a
   // block of theirs that is in no account yet.
   void count_pools_against_limit(Bytes newest = 0) noexcept;
+  // Until then the driver's pools hold only scratch blocks and last resorts, and aren't counted.
+  void note_program_uses_pools() { program_uses_pools_.store(true); }
   // They stand in for the default pool's memory, and are counted with it.
   void add_async_pages(const Stock& pages) noexcept { async_pages_.store(&pages); }
 
@@ -97,6 +99,7 @@ class CardMeter {
   std::set<CUmemoryPool> pools_;
   Reading reading_;
   Bytes residue_ = 0;
+  std::atomic<bool> program_uses_pools_{false};
 };
 
 }  // namespace cudapool

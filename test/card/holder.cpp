@@ -227,14 +227,14 @@ void managed() {
   must(cudaFree(block));
 }
 
-// Through the driver's own function, which a versioned lookup gives.
+// The driver's own function, which a versioned lookup gives until CUDA has started.
+const auto take_unseen =
+    reinterpret_cast<decltype(&cuMemAlloc)>(reinterpret_cast<void* (*)(void*, const char*)>(dlvsym(
+        RTLD_NEXT, "dlsym", "GLIBC_2.2.5"))(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2"));
+
 void unseen() {
-  auto* lookup =
-      reinterpret_cast<void* (*)(void*, const char*)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
-  auto* take = reinterpret_cast<decltype(&cuMemAlloc)>(
-      lookup(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2"));
   CUdeviceptr block = 0;
-  must(take(&block, 128 * mib));
+  must(take_unseen(&block, 128 * mib));
   for (int stream = 0; stream < 4; ++stream) streams();
 }
 

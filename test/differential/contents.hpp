@@ -11,6 +11,7 @@ struct Contents {
   std::size_t bytes = 0;  // At least two stamps.
   std::uint64_t block = 0;
   std::uint64_t touches = 0;
+  bool starts_zero = false;  // as a large block of the driver's does, unless it is async
   bool damaged = false;
 
   std::uint64_t stamp() const { return block * 1'000'000 + touches; }
@@ -29,8 +30,8 @@ struct Contents {
 
   static void touch(void* self) {
     Contents& contents = *static_cast<Contents*>(self);
-    const std::uint64_t before = contents.stamp();
-    const bool stamped = contents.touches++ > 0;
+    const std::uint64_t before = contents.touches > 0 ? contents.stamp() : 0;
+    const bool stamped = contents.touches++ > 0 || contents.starts_zero;
     const std::uint64_t after = contents.stamp();
     contents.for_each_spot([&](char* spot) {
       if (stamped && std::memcmp(spot, &before, sizeof before) != 0) contents.damaged = true;

@@ -74,6 +74,7 @@ void Program::allocate(Kind kind, Place place, std::size_t bytes) {
 
 bool Program::allocate_on(Kind kind, const Lane& lane, std::size_t bytes) {
   Block block = make_block(kind, lane.place, bytes);
+  block.contents->starts_zero = kind != Kind::async && bytes >= page;
   bool granted = false;
   run_on(lane, [&] { granted = request(block, lane); });
   expect(granted || capture_ || manner_.patient, "an allocation that fits was refused");

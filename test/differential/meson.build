@@ -5,7 +5,6 @@ random_calls_code = static_library('random_calls',
   dependencies: cuda_headers,
   override_options: ['optimization=0', 'unity=on'])
 
-# A static runtime reaches the pool through the driver alone; a shared one through both doors.
 random_calls = {}
 foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
   random_calls += {door: executable('random_calls_' + door,

@@ -21,7 +21,7 @@ SETTINGS = [
     {"CUDAPOOL_BACKING": "pages", "CUDAPOOL_FREE": "fence", "CUDAPOOL_DECAY": "10ms"},
     {"CUDAPOOL_POOLS": "none"},
     {"CUDAPOOL_ALIGNMENT": "4K", "CUDAPOOL_STACKS": "all", "CUDAPOOL_POOLS": "all"},
-    {"CUDAPOOL_FILL": "zero"},
+    {"CUDAPOOL_FILL": "always"},
     {"CUDAPOOL_TRACE": "calls.trace", "CUDAPOOL_TRACE_LIMIT": "1M"},
 ]
 ALLOCATING_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemHostAlloc")

@@ -95,7 +95,7 @@ TEST_CASE("memory in a locality domain counts as the card's", "[later]") {
     return;
   }
   const PooledRun run({latest_known});
-  CHECK(run.figure("mapped", "live_bytes") == 4 * MiB);
+  CHECK(run.part("gpus").find(R"("mapped":4194304)") != std::string::npos);
   CHECK(run.figure("async", "live_bytes") == 8 * MiB);
   CHECK(run.figure("pinned", "live_bytes") == 0);
 }

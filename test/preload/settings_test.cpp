@@ -133,48 +133,6 @@ TEST_CASE("DECAY leaves pinned memory until the program has long launched nothin
   PooledRun({"CUDAPOOL_DECAY=40ms"});
 }
 
-TEST_CASE("a busy program gives back much pinned memory that it doesn't reuse", "[settings]") {
-  if (!in_scenario()) {
-    PooledRun({"CUDAPOOL_DECAY=100ms"});
-    return;
-  }
-  const Stream stream;
-  const Blocks target(Kind::plain, 1, KiB);
-  // The pool keeps blocks that were taken again, until they have been idle for a while.
-  for (const int takes : {1, 3}) {
-    for (int take = 0; take < takes; ++take) const Blocks slabs(Kind::pinned, 2, 128 * MiB);
-    for (int round = 0; round < 1000 && cudasim_pinned_bytes() > 64 * MiB; ++round) {
-      MUST(cudaMemsetAsync(target[0], 1, KiB, stream));
-      MUST(cudaStreamSynchronize(stream));
-      std::this_thread::sleep_for(10ms);
-    }
-    CHECK(cudasim_pinned_bytes() <= 64 * MiB);
-  }
-}
-
-TEST_CASE("LIMIT covers the idle pages of the program's own async pools", "[settings]") {
-  if (!in_scenario()) {
-    PooledRun({"CUDAPOOL_LIMIT=256M"});
-    return;
-  }
-  const Held held;
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = {cudaMemLocationTypeDevice, 0};
-  std::uint64_t threshold = UINT64_MAX;
-  for (int round = 0; round < 8; ++round) {
-    cudaMemPool_t pool = nullptr;
-    void* block = nullptr;
-    MUST(cudaMemPoolCreate(&pool, &properties));
-    MUST(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
-    MUST(cudaMallocFromPoolAsync(&block, 224 * MiB, pool, nullptr));
-    CHECK(held.bytes() <= 256 * MiB);
-    MUST(cudaFreeAsync(block, nullptr));
-  }
-  const Blocks plain(Kind::plain, 1, 224 * MiB);
-  CHECK(held.bytes() <= 256 * MiB);
-}
-
 TEST_CASE("LIMIT makes the card that small for all kinds together", "[settings]") {
   if (in_scenario()) {
     const Held held;

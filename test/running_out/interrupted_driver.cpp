@@ -1,20 +1,15 @@
-// Preloaded after the pool, this holds up the thread that answers a neighbour as it gives a chunk
-// back. INTERRUPTION is a signal's number, or 0 to wait until the file "go on" exists.
-#include <cuda.h>
-#include <dlfcn.h>
+// Preloaded, this holds up the thread that answers a neighbour as it gives a chunk back.
+// INTERRUPTION is a signal's number, or 0 to wait until the file "go on" exists.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <string_view>
 
-CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
-  if (const char* interruption = std::getenv("INTERRUPTION"); gettid() != getpid()) {
-    close(creat("interrupted", 0600));
-    const auto signal = static_cast<int>(std::strtol(interruption, nullptr, 10));
-    kill(getpid(), signal);
-    while (access("go on", F_OK) != 0) usleep(1000);
-  }
-  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), __func__);
-  return reinterpret_cast<decltype(&cuMemFreeAsync)>(function)(pointer, stream);
+extern "C" void cudasim_before_call(const char* symbol) {
+  if (std::string_view{symbol} != "cuMemFreeAsync" || gettid() == getpid()) return;
+  close(creat("interrupted", 0600));
+  kill(getpid(), static_cast<int>(std::strtol(std::getenv("INTERRUPTION"), nullptr, 10)));
+  while (access("go on", F_OK) != 0) usleep(1000);
 }

@@ -1,5 +1,4 @@
 interrupted_driver = shared_module('interrupted_driver', 'interrupted_driver.cpp',
-  dependencies: [cuda_headers, dl],
   gnu_symbol_visibility: 'default',
   override_options: ['optimization=0'])
 

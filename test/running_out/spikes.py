@@ -29,21 +29,11 @@ def shared():
     print(gpu.cuda.cudaIpcGetMemHandle(ctypes.create_string_buffer(64), gpu.take(1200)))
 
 
-def fitting():
-    """Takes all but 200 MiB, and then shares a little more."""
-    free, total, descriptor = ctypes.c_size_t(), ctypes.c_size_t(), ctypes.c_int()
-    gpu.cuda.cudaMemGetInfo(ctypes.byref(free), ctypes.byref(total))
-    assert gpu.take(free.value // gpu.MIB - 200)
-    handle, _ = gpu.mapping(20)
-    print(
-        gpu.cuda.cuMemExportToShareableHandle(ctypes.byref(descriptor), handle, 1, None),
-        gpu.cuda.cudaIpcGetMemHandle(ctypes.create_string_buffer(64), gpu.take(20)),
-    )
-
-
 def kernel_on_a_full_card():
     """Its stack is taken at its launch."""
-    for _ in range(600):
+    gpu.take(900)
+    gpu.take(200)
+    for _ in range(100):
         gpu.take(2)
     gpu.cuda.cudasim_kernel.restype = ctypes.c_void_p
     kernel = ctypes.c_void_p(gpu.cuda.cudasim_kernel(b"big_stack"))

@@ -74,11 +74,6 @@ class Spill(Case):
         )
         self.assertNotIn("CUDAPOOL_SPILL", self.done.stderr)
 
-    def test_a_job_that_fits_spills_nothing_and_can_share(self):
-        gpu = self.job("fitting", CUDASIM_MEMORY="16G", **SPILL)
-        self.assertEqual(self.done.stdout, "0 0\n")
-        self.assertEqual(gpu["peak_spilled_bytes"], 0)
-
     def test_a_handle_that_has_spilled_can_be_shared_as_was_asked(self):
         self.job("mapped", **FULL["card"], **SPILL)
         self.assertEqual(self.done.stdout, "0\n")

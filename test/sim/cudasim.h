@@ -40,6 +40,10 @@ struct cudasim_use {
 };
 int cudasim_card_use(int device, struct cudasim_use* use);
 
+/* A preloaded library may define this. The driver calls it, with no lock held, as each call begins.
+ */
+void cudasim_before_call(const char* symbol);
+
 /* A CUfunction that belongs to no module. The simulated runtime launches through it. */
 void* cudasim_kernel(const char* name);
 

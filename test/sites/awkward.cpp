@@ -4,6 +4,7 @@
 // The second form exits with status 7 in a signal's handler: inside the NUMBERth mutex that the
 // library takes, inside the NUMBERth malloc, or after NUMBER microseconds of allocating, on a
 // stream of its own or on the per-thread one.
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -55,11 +56,12 @@ struct Nested<0, Inner> {
   }
 };
 
+// Not through the runtime, which no program may interrupt and call.
 void churn(long rounds) {
   for (long round = 0; round < rounds; ++round) {
-    void* block = nullptr;
-    cudaMallocAsync(&block, 512, stream);
-    cudaFreeAsync(block, stream);
+    CUdeviceptr block = 0;
+    cuMemAllocAsync(&block, 512, stream);
+    cuMemFreeAsync(block, stream);
   }
 }
 
@@ -81,6 +83,7 @@ void run_on_a_small_stack() {
   // A large frame could step over one page.
   pthread_attr_setguardsize(&small, mib);
   const auto work = [](void*) -> void* {
+    cudaFree(nullptr);
     churn(200'000);
     provoke_everything();
     std::exit(7);

@@ -6,9 +6,9 @@ sites_programs = [
     dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
   shared_module('vendor', 'vendor.cpp',
     dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
-  shared_module('slow_driver', 'slow_driver.cpp', dependencies: [cuda_headers, dl]),
+  shared_module('slow_driver', 'slow_driver.cpp'),
   executable('awkward', 'awkward.cpp',
-    dependencies: [cuda_headers, dl, threads], link_with: sim_runtime, override_options: with_lines),
+    dependencies: [cuda_headers, dl, threads], link_with: [sim_runtime, sim_driver], override_options: with_lines),
 ]
 foreach name, build : {
   'shared': [sim_runtime, with_lines],

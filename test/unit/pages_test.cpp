@@ -36,6 +36,19 @@ TEST_CASE("pages: a hole between live blocks gives its pages to a block that it 
     CHECK(machine.has_memory(blocks[index], 100_MiB));
 }
 
+TEST_CASE("pages: the search for pages to give back passes no hole that has none") {
+  FakeMachine machine{80_GiB, with_pages()};
+  std::vector<Address> blocks(2000);
+  for (Address& block : blocks) block = machine.malloc(3_MiB);
+  // Early handles are small, so only the later holes are made.
+  for (std::size_t index = 500; index + 1 < blocks.size(); index += 2) machine.free(blocks[index]);
+  machine.reclaim(machine.plain, {});
+  REQUIRE(machine.figures().at_exit.holes > 500);
+  machine.plain.pool->arenas().for_each([](PoolArena& arena) HOLDING(arena.lock) {
+    CHECK(arena.unmappable_holes().find([](const Block&) { return true; }) == nullptr);
+  });
+}
+
 TEST_CASE("pages: a reserve outlasts decay, and one live block doesn't pin it") {
   Options options = with_pages();
   options.size.bytes = 900_MiB;

@@ -162,16 +162,23 @@ TEST_CASE("retries: each kind of wait is tried, the longest last, and then only 
 }
 
 TEST_CASE("pages: handles are large while there is room, and single pages when there is none") {
-  CHECK(handle_size(big_card) == 32_MiB);
-  CHECK(handle_size(3_GiB) == 8_MiB);
-  CHECK(handle_size(0) == page_bytes);
+  CHECK(handle_size(big_card, Band::small) == 32_MiB);
+  CHECK(handle_size(3_GiB, Band::small) == 8_MiB);
+  CHECK(handle_size(3_GiB, Band::large) == 32_MiB);
+  CHECK(handle_size(0, Band::large) == page_bytes);
 }
 
-TEST_CASE("pages: only a large heap on a roomy card maps ahead, and by no more than a handle") {
-  CHECK(growth_for(2_MiB, 0, big_card) == 2_MiB);
-  CHECK(growth_for(2_MiB, 20_GiB, big_card) == 32_MiB);
-  CHECK(growth_for(2_MiB, 20_GiB, 100_MiB) == 2_MiB);
-  CHECK(growth_for(34_MiB, 20_GiB, big_card) == 34_MiB);
+TEST_CASE("pages: a large block keeps large handles while much is idle") {
+  CHECK(handle_size_for_block(256_MiB, 2_GiB) == 32_MiB);
+  CHECK(handle_size_for_block(16_MiB, 2_GiB) == 4_MiB);
+  CHECK(handle_size_for_block(256_MiB, 100_MiB) == page_bytes);
+}
+
+TEST_CASE("pages: only a large heap maps ahead, and by no more than a handle") {
+  CHECK(growth_for(2_MiB, 0, 32_MiB) == 2_MiB);
+  CHECK(growth_for(2_MiB, 20_GiB, 32_MiB) == 32_MiB);
+  CHECK(growth_for(2_MiB, 20_GiB, 2_MiB) == 2_MiB);
+  CHECK(growth_for(34_MiB, 20_GiB, 32_MiB) == 34_MiB);
 }
 
 }  // namespace

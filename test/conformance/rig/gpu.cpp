@@ -28,8 +28,9 @@ const std::map<std::string, void*> unhooked_symbols = [] {
   const auto libc_dlsym =
       reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
   std::map<std::string, void*> found;
-  for (const char* name : {"cuMemGetInfo_v2", "cuMemFree_v2", "cuMemFreeAsync",
-                           "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxRelease_v2"}) {
+  for (const char* name :
+       {"cuMemGetInfo_v2", "cuPointerGetAttribute", "cuMemFree_v2", "cuMemFreeAsync",
+        "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxRelease_v2"}) {
     found[name] = libc_dlsym(driver, name);
   }
   return found;

@@ -11,6 +11,12 @@
 namespace cudapool::sim {
 namespace {
 
+bool is_graph_memory(CUdeviceptr address) {
+  return std::ranges::any_of(machine().devices, [&](const Device& device) {
+    return device.graph_addresses.contains(address);
+  });
+}
+
 void publish(const std::shared_ptr<GraphBlock>& block) {
   const Region& region = *block->region;
   add_allocation({.kind = Kind::graph,
@@ -194,7 +200,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigne
     require(handle != nullptr);
     const auto copy = std::make_shared<Graph>(*machine().graphs.at(graph));
     for (const Node& node : copy->nodes) {
-      if (node.memset) checked_memset_node(*node.memset);
+      if (node.memset && !is_graph_memory(node.memset->dst)) checked_memset_node(*node.memset);
     }
     copy->frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
     if (machine().settings.overheads && !copy->nodes.empty()) {

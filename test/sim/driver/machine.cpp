@@ -7,6 +7,10 @@
 #include "test/sim/driver/contexts.hpp"
 #include "test/sim/driver/pool.hpp"
 
+#include "test/sim/cudasim.h"
+
+#pragma weak cudasim_before_call
+
 namespace cudapool::sim {
 
 thread_local constinit Thread this_thread{};
@@ -78,6 +82,7 @@ std::shared_ptr<Region> lease_addresses(std::uint64_t bytes) {
 CUresult run_call(const char* symbol, Needs needs, CUresult (*body)(void*), void* state) {
   const bool per_thread = std::exchange(this_thread.entering_per_thread_form, false);
   if (this_thread.in_host_function) return CUDA_ERROR_NOT_PERMITTED;
+  if (cudasim_before_call != nullptr) cudasim_before_call(symbol);
   this_thread.in_per_thread_form = per_thread;
   Machine& sim = machine();
   const std::lock_guard held(sim.lock);
