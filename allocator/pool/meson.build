@@ -1,5 +1,6 @@
 allocator_sources += files(
   'allocator.cpp',
+  'allocator_blocks.cpp',
   'arena_set.cpp',
   'chunk_return.cpp',
   'chunk_store.cpp',

@@ -46,7 +46,10 @@ CUresult wait_for(Process& process, Context& context, bool* is_fenced = nullptr)
   CUresult result = CUDA_SUCCESS;
   Timeline& timeline = process.timeline();
   const bool done = timeline.outside_capture([&] {
-    if (fences && (*is_fenced = fence(context))) return;
+    if (fences && fence(context)) {
+      *is_fenced = true;
+      return;
+    }
     const Stopwatch stopwatch{process.waiting()};
     const Epoch closed = process.streams().any() ? timeline.close_epoch() : 0;
     const std::uint64_t work = issued_work.count();

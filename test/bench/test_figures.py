@@ -98,7 +98,13 @@ class Page(unittest.TestCase):
         page.render(winning(), {"bare": Figure(1, 0)}, self.page)
         self.assertEqual(
             re.findall(r"^### (\S+ \S+ \S+)", self.page.read_text(encoding="utf-8"), re.M),
-            [*["µs for a"] * 2, "ms for ten", *["ms for a"] * 3, *["µs to allocate"] * 3, "Hardware and commands"],
+            [
+                *["µs for a"] * 2,
+                "ms for ten",
+                *["ms for a"] * 3,
+                *["µs to allocate"] * 3,
+                "Hardware and commands",
+            ],
         )
 
     def test_names_and_errors_stay_text(self):

@@ -38,7 +38,8 @@ foreach way, how : conformance_ways
     test('conformance, @0@, @1@'.format(way, machine), conformance_on_sim[setup[0]],
       env: {'LD_LIBRARY_PATH': sim_folder} + setup[1] + how['env'],
       depends: [sim_runtime] + how['depends'],
-      suite: ['conformance'] + setup[2],
+      # A bare run has sanitizers check only the simulation, for which one machine is enough.
+      suite: ['conformance'] + (way == 'bare' and setup[0] == 'static' ? ['unsanitized'] : setup[2]),
       timeout: 180)
   endforeach
 endforeach

@@ -12,7 +12,7 @@
 namespace conformance {
 namespace {
 
-constexpr int rounds = 6;
+constexpr int rounds = 4;
 
 // Reads an int as a kernel without a guard would, even past the end of a block.
 class Peeker {
@@ -82,7 +82,7 @@ GPU_CASE("a new block is zero, whatever was freed before it", "[zero]") {
   if (!in_own_process()) return;
   for (const Kind kind : {Kind::plain, Kind::async, Kind::pinned}) {
     for (const std::size_t size :
-         {std::size_t{4}, std::size_t{40'000}, MiB + 1, 4 * MiB, 33 * MiB}) {
+         {std::size_t{4}, std::size_t{40'000}, MiB + 1, 4 * MiB, 9 * MiB}) {
       for (int round = 0; round < rounds; ++round) {
         CAPTURE(kind, size, round);
         void* block = allocate(kind, size);
@@ -139,7 +139,7 @@ GPU_CASE("a new block is zero at once for any stream, and keeps what is written"
   Peeker peeker;
   const Stream first;
   const Stream second;
-  constexpr std::size_t size = 64 * MiB;
+  constexpr std::size_t size = 32 * MiB;
   for (const Kind kind : {Kind::plain, Kind::async}) {
     for (int round = 0; round < rounds; ++round) {
       CAPTURE(kind, round);

@@ -27,7 +27,9 @@ def exchange(command: list[str | Path], library: Path, settings: dict[str, str])
 
 
 def search_path(*folders: Path) -> dict[str, str]:
-    return {"LD_LIBRARY_PATH": ":".join([*map(str, folders), os.environ.get("LD_LIBRARY_PATH", "")])}
+    return {
+        "LD_LIBRARY_PATH": ":".join([*map(str, folders), os.environ.get("LD_LIBRARY_PATH", "")])
+    }
 
 
 def through_ucx(pack: Path, library: Path, version: str, **settings: str) -> str:

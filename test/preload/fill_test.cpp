@@ -62,7 +62,7 @@ TEST_CASE("FILL copes with a block that a stream has filled and never freed", "[
 
 TEST_CASE("only FILL=none leaves old data in a plain block", "[fill]") {
   if (!in_scenario()) {
-    PooledRun({"CUDAPOOL_FILL=none"});
+    const PooledRun run({"CUDAPOOL_FILL=none"});
     return;
   }
   fill(Blocks(Kind::plain, 1, 4 * MiB)[0], 7, 4 * MiB);

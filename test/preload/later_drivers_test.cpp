@@ -26,7 +26,7 @@ CUresult copy_with_attributes(void* to, void* from, std::size_t bytes, CUstream 
 
 TEST_CASE("the newer copies are checked against their blocks", "[later]") {
   if (!in_scenario()) {
-    PooledRun({latest_known});
+    const PooledRun run({latest_known});
     return;
   }
   const Blocks blocks(Kind::plain, 3, KiB);
@@ -44,7 +44,7 @@ TEST_CASE("the newer copies are checked against their blocks", "[later]") {
 
 TEST_CASE("a free waits for work that came through a newer call", "[later]") {
   if (!in_scenario()) {
-    PooledRun({latest_known});
+    const PooledRun run({latest_known});
     return;
   }
   const Stream stream;

@@ -108,6 +108,7 @@ void copy_2d(const CUDA_MEMCPY2D& c, Timing timing, CUstream stream) {
 // Each slice of a volume is a copy of rows.
 std::vector<std::pair<Side, Side>> checked_slices(const CUDA_MEMCPY3D& c) {
   std::vector<std::pair<Side, Side>> slices;
+  slices.reserve(c.Depth);
   for (std::size_t z = 0; z < c.Depth; ++z) {
     slices.emplace_back(side_of(c.dstMemoryType, c.dstHost, c.dstDevice, c.dstPitch, c.dstXInBytes,
                                 (c.dstZ + z) * c.dstHeight + c.dstY),
