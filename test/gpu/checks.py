@@ -100,26 +100,32 @@ def ranks():
 
 def checked_copy():
     """Among many blocks the check misses the CPU's first cache, which this only reports."""
-    bare, pooled = Process([PACK / "copy_cost", "1"], LIBRARY).result()
-    bare_many, pooled_many = Process([PACK / "copy_cost", "500"], LIBRARY).result()
-    text = f"{pooled} ns against {bare}; among 1,000 blocks, {pooled_many} against {bare_many}"
-    require(pooled - bare < 50, text)
-    return text
+    costs = []
+    for pairs in ("1", "500"):
+        driver, hook, check = Process([PACK / "copy_cost", pairs], LIBRARY).result()
+        print(
+            f"  pooled, {pairs} pairs: the driver {driver} ns, the hook {hook}, the check {check}"
+        )
+        costs.append(check)
+    require(costs[0] < 50, f"the check costs {costs[0]} ns")
+    return f"the check costs {costs[0]} ns"
 
 
 def uncached_jax():
+    """Processes of one set-up differ by several per cent, so each has five, which take turns."""
     settings = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
-    runs = [Process(workload("jax_uncached"), own, settings) for own in (None, LIBRARY)]
-    times = [[], []]
-    for _ in range(12):
-        for run, own_times in zip(runs, times, strict=True):
+    times = {Process(workload("jax_uncached"), own, settings): [] for own in (None, LIBRARY) * 5}
+    for _ in range(5):
+        for run, own_times in times.items():
             run.send_line()
             own_times.append(run.next_result())
-    for run in runs:
+    for run in times:
         run.finish()
-    bare, pooled = (median(own_times[1:]) for own_times in times)
-    require(pooled <= 1.05 * bare, f"{pooled:.0f} ms against {bare:.0f}")
-    return f"{pooled:.0f} ms, and {bare:.0f} bare"
+    steady = [round(median(own_times[1:])) for own_times in times.values()]
+    print(f"  bare {steady[::2]} ms, pooled {steady[1::2]}")
+    bare, pooled = median(steady[::2]), median(steady[1::2])
+    require(pooled <= 1.05 * bare, f"{pooled} ms against {bare}\n{run.output()}")
+    return f"{pooled} ms, and {bare} bare"
 
 
 def sanitizer():

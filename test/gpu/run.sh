@@ -130,7 +130,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    hooks | ranks | programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done
