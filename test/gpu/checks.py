@@ -112,19 +112,23 @@ def checked_copy():
 
 
 def uncached_jax():
-    """Processes of one set-up differ by several per cent, so each has five, which take turns."""
+    """Processes of one set-up differ by several per cent, so each has five."""
     settings = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
-    times = {Process(workload("jax_uncached"), own, settings): [] for own in (None, LIBRARY) * 5}
-    for _ in range(5):
-        for run, own_times in times.items():
+    runs = [Process(workload("jax_uncached"), own, settings) for own in (None, LIBRARY) * 5]
+
+    def turns(run, count):
+        for _ in range(count):
             run.send_line()
-            own_times.append(run.next_result())
-    for run in times:
+            yield run.next_result()
+
+    for run in runs:
+        next(turns(run, 1))
+    steady = [round(median(turns(run, 5))) for run in runs]
+    for run in runs:
         run.finish()
-    steady = [round(median(own_times[1:])) for own_times in times.values()]
     print(f"  bare {steady[::2]} ms, pooled {steady[1::2]}")
     bare, pooled = median(steady[::2]), median(steady[1::2])
-    require(pooled <= 1.05 * bare, f"{pooled} ms against {bare}\n{run.output()}")
+    require(pooled <= 1.05 * bare, f"{pooled} ms against {bare}")
     return f"{pooled} ms, and {bare} bare"
 
 

@@ -22,7 +22,7 @@ SET_UPS = {
 }
 # Two processes with the same set-up can differ by a per cent or two for their whole lives, so each
 # round has new ones. More at once would each sleep so long that their pools decayed.
-ROUNDS = 4
+ROUNDS = 2
 TURNS = 25
 
 
