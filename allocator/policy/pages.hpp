@@ -14,14 +14,15 @@ inline constexpr Bytes largest_handle = 32_MiB;
 
 // A handle costs as much time to map whatever its size, and one live block pins all of it. So
 // handles shrink as the card fills. `room` is what the process could still get.
-constexpr Bytes handle_size(Bytes room, Band band) {
-  // It takes this many live blocks to pin the room that is left. Large ones fill much of theirs.
-  const Bytes least_handles_in_room = band == Band::large ? 64 : 256;
+constexpr Bytes handle_size(Bytes room, bool for_large_async) {
+  // It takes this many live blocks to pin the room that is left. Large async blocks must keep up
+  // with the driver's pool, which pins more still.
+  const Bytes least_handles_in_room = for_large_async ? 64 : 256;
   return std::clamp(std::bit_floor(room / least_handles_in_room), page_bytes, largest_handle);
 }
 
 // On a full card pages keep moving from holes to new blocks, and each handle costs 100 µs a move.
-// Large blocks are few, so theirs can stay large for longer. `room` counts idle memory too.
+// Large async blocks are few, so theirs can stay large for longer. `room` counts idle memory too.
 constexpr Bytes handle_size_for_block(Bytes block, Bytes room) {
   constexpr Bytes least_handles_in_block = 4;
   constexpr Bytes least_handles_in_room = 32;

@@ -41,7 +41,7 @@ PageGrowth::Claimed PageGrowth::claim_gap(bool maps_ahead) {
   if (window.gap == nullptr) return {};
   Block& gap = *window.gap;
   const Bytes held = maps_ahead ? pool_.stock().outside_reserve() : 0;
-  const Bytes handle = handle_size(pool_.source().budget.room(), shape_.band);
+  const Bytes handle = handle_size(pool_.source().budget.room(), is_large_async(shape_.band));
   const Bytes bytes = std::min(growth_for(window.missing, held, handle), gap.size);
   const Address first = window.first->address();
   return {&home_.take_out(gap, {gap.offset, gap.offset + bytes}), first, bytes > window.missing};
@@ -80,10 +80,10 @@ void PageGrowth::make_way(const Claimed& claimed) noexcept {
 }
 
 Status PageGrowth::map(Block& changing) noexcept {
-  const Band band = changing.chunk->band;
-  const Bytes handle_bytes = std::max(
-      handle_size(pool_.source().budget.room(), band),
-      band == Band::large ? handle_size_for_block(shape_.size, pool_.room_beside_live()) : 0);
+  const bool is_large = is_large_async(changing.chunk->band);
+  const Bytes handle_bytes =
+      std::max(handle_size(pool_.source().budget.room(), is_large),
+               is_large ? handle_size_for_block(shape_.size, pool_.room_beside_live()) : 0);
   const Status status = pool_.pages().map(changing, handle_bytes);
   const Guard guard{home_.lock};
   if (status == Status::ok) {

@@ -34,6 +34,9 @@ class PageGrowth {
   bool set_node_aside() noexcept;
   Chunk* add_range(Bytes bytes, Band band) noexcept;
   void make_way(const Claimed& claimed) noexcept;
+  [[nodiscard]] bool is_large_async(Band band) const {
+    return band == Band::large && pool_.source().traits().stream_ordered;
+  }
   Status map(Block& changing) noexcept;
   Address take_from_other_streams(bool fresh_events) noexcept;
   Block* claim_whole_gap(Bytes bytes, Band band) noexcept;

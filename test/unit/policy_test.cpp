@@ -162,10 +162,10 @@ TEST_CASE("retries: each kind of wait is tried, the longest last, and then only 
 }
 
 TEST_CASE("pages: handles are large while there is room, and single pages when there is none") {
-  CHECK(handle_size(big_card, Band::small) == 32_MiB);
-  CHECK(handle_size(3_GiB, Band::small) == 8_MiB);
-  CHECK(handle_size(3_GiB, Band::large) == 32_MiB);
-  CHECK(handle_size(0, Band::large) == page_bytes);
+  CHECK(handle_size(big_card, false) == 32_MiB);
+  CHECK(handle_size(3_GiB, false) == 8_MiB);
+  CHECK(handle_size(3_GiB, true) == 32_MiB);
+  CHECK(handle_size(0, true) == page_bytes);
 }
 
 TEST_CASE("pages: a large block keeps large handles while much is idle") {
