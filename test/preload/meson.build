@@ -8,6 +8,7 @@ preload_cases = static_library('preload_cases',
 plugin_host = executable('plugin_host', 'plugin_host.cpp', dependencies: dl)
 other_hook = shared_module('other_hook', 'other_hook.cpp', dependencies: dl)
 wrapping_hook = shared_module('wrapping_hook', 'wrapping_hook.cpp', dependencies: dl)
+sealed_driver = shared_module('sealed_driver', 'sealed_driver.cpp', dependencies: dl)
 jemalloc_search = run_command(cpp.cmd_array(), '-print-file-name=libjemalloc.so.2', check: true)
 jemalloc_path = jemalloc_search.stdout().strip()
 
@@ -16,10 +17,11 @@ preload_settings = preload_env + {
   'CUDAPOOL_REPORT': 'off',
   'JEMALLOC': fs.is_absolute(jemalloc_path) ? jemalloc_path : '',
   'OTHER_HOOK': other_hook.full_path(),
+  'SEALED_DRIVER': sealed_driver.full_path(),
   'WRAPPING_HOOK': wrapping_hook.full_path(),
   'PLUGIN_HOST': plugin_host.full_path(),
 }
-preload_needs = [libcudapool, plugin_host, other_hook, wrapping_hook]
+preload_needs = [libcudapool, plugin_host, other_hook, sealed_driver, wrapping_hook]
 foreach name, runtime : {'13': sim_runtimes[0], '12': sim_runtimes[1], 'static': sim_runtime_static}
   # NVIDIA's static runtime has hidden symbols.
   plugin = shared_module('plugin_' + name, 'plugin.cpp',

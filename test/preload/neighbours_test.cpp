@@ -124,6 +124,23 @@ TEST_CASE(
   CHECK(run.part("notes").find("hooks the driver through its own dlsym") != std::string::npos);
 }
 
+TEST_CASE("a driver whose symbols can't be redirected is only watched", "[neighbours]") {
+  if (in_scenario()) return churn(Kind::plain, MiB, 10);
+  const PooledRun run({"LD_PRELOAD=" + variable("LD_PRELOAD") + ":" + variable("SEALED_DRIVER")});
+  CHECK(run.figure("device", "driver_allocations") == 10);
+  CHECK(run.part("notes").find("doesn't let cudapool redirect") != std::string::npos);
+}
+
+TEST_CASE("a driver that was started past the hooks is only watched", "[neighbours]") {
+  if (in_scenario()) {
+    MUST(reinterpret_cast<decltype(&cuInit)>(unhooked_symbol("cuInit"))(0));
+    return churn(Kind::plain, MiB, 10);
+  }
+  const PooledRun run;
+  CHECK(run.figure("device", "driver_allocations") == 10);
+  CHECK(run.part("notes").find("bypasses LD_PRELOAD") != std::string::npos);
+}
+
 TEST_CASE("plugins that load their runtimes privately are served, each by its own", "[plugins]") {
   const std::string host = variable("PLUGIN_HOST");
   const std::string first = variable("PLUGIN_13");

@@ -65,7 +65,7 @@ std::vector<Contestant> settings_that_might_help(const Report& report, Options o
   }
   if (frees(Kind::managed) && !std::exchange(options.pools.managed, true)) {
     others.push_back({"managed", "CUDAPOOL_POOLS=" + values::Kinds::show(options.pools),
-                      "a new managed block is not zero, unless you add CUDAPOOL_FILL=zero"});
+                      "a program whose host reads its managed blocks may run slower"});
   }
   return others;
 }

@@ -29,7 +29,7 @@ const std::map<std::string, void*> unhooked_symbols = [] {
       reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
   std::map<std::string, void*> found;
   for (const char* name :
-       {"cuMemGetInfo_v2", "cuPointerGetAttribute", "cuMemFree_v2", "cuMemFreeAsync",
+       {"cuInit", "cuMemGetInfo_v2", "cuPointerGetAttribute", "cuMemFree_v2", "cuMemFreeAsync",
         "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxRelease_v2"}) {
     found[name] = libc_dlsym(driver, name);
   }
