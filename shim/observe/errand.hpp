@@ -1,9 +1,9 @@
 // Work that the library does for its own report, on whichever thread happens to be there.
 #pragma once
 
-#include <cerrno>
 #include <exception>
 
+#include "shim/platform/kept_errno.hpp"
 #include "shim/platform/own_stack.hpp"
 
 namespace cudapool {
@@ -19,7 +19,7 @@ inline bool& on_errand() noexcept {
 template <typename Work>
 void run_errand(const Work& work) noexcept {
   if (on_errand()) return;
-  const int saved_errno = errno;
+  const KeptErrno kept;
   on_errand() = true;
   on_own_stack([&] {
     try {
@@ -28,7 +28,6 @@ void run_errand(const Work& work) noexcept {
     }
   });
   on_errand() = false;
-  errno = saved_errno;
 }
 
 }  // namespace cudapool

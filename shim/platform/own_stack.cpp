@@ -4,10 +4,10 @@
 
 #include <array>
 #include <atomic>
-#include <cerrno>
 
 #include "allocator/base/bytes.hpp"
 #include "allocator/base/held_lock.hpp"
+#include "shim/platform/kept_errno.hpp"
 
 // Null unless AddressSanitizer is in the process, whether or not this library was built with it.
 extern "C" {
@@ -57,11 +57,10 @@ char* take_stack() {
   for (std::atomic<char*>& slot : idle_stacks) {
     if (char* stack = slot.exchange(nullptr); stack != nullptr) return stack;
   }
-  const int saved_errno = errno;
+  const KeptErrno kept;
   void* stack = mmap(nullptr, own_stack_bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (stack != MAP_FAILED) mprotect(stack, own_stack_guard_bytes, PROT_NONE);
-  errno = saved_errno;
   return stack != MAP_FAILED ? static_cast<char*>(stack) : nullptr;
 }
 

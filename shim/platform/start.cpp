@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <climits>
 #include <cstring>
@@ -13,6 +12,7 @@
 #include "allocator/options/environment.hpp"
 #include "allocator/options/rank.hpp"
 #include "allocator/options/spelling.hpp"
+#include "shim/platform/kept_errno.hpp"
 
 namespace cudapool {
 namespace {
@@ -103,14 +103,13 @@ WallTime wall_time_at(nanoseconds since_boot) {
 
 void remember_start() noexcept {
   pthread_once(&start_is_remembered, [] {
-    const int saved_errno = errno;
+    const KeptErrno kept;
     Start& start = remembered_start;
     start.pid = getpid();
     start.since_boot = time_since_boot();
     start.time = std::chrono::system_clock::now();
     start.standard_error = FileIdentity::of_descriptor(STDERR_FILENO);
     if (getcwd(start.folder.data(), start.folder.size()) == nullptr) start.folder[0] = '\0';
-    errno = saved_errno;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shim/platform/host_memory.hpp"
+#include "shim/platform/kept_errno.hpp"
 #include "shim/platform/own_stack.hpp"
 #include "shim/platform/signal_handler.hpp"
 #include "shim/process/circumstances.hpp"
@@ -97,7 +98,7 @@ Process* Process::start() noexcept {
     }
     issued_work.after_fork();
   };
-  const int saved_errno = errno;
+  const KeptErrno kept;
   const std::lock_guard guard{start_mutex};
   on_own_stack([&] {
     try {
@@ -112,7 +113,6 @@ Process* Process::start() noexcept {
     }
   });
   start_tried.store(true, std::memory_order_release);
-  errno = saved_errno;
   return running();
 }
 
