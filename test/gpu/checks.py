@@ -128,7 +128,8 @@ def uncached_jax():
         run.finish()
     print(f"  bare {steady[::2]} ms, pooled {steady[1::2]}")
     bare, pooled = median(steady[::2]), median(steady[1::2])
-    require(pooled <= 1.05 * bare, f"{pooled} ms against {bare}")
+    # The manual states a loss of 12%. A stack for every mapping would make it 19%.
+    require(pooled <= 1.15 * bare, f"{pooled} ms against {bare}")
     return f"{pooled} ms, and {bare} bare"
 
 
