@@ -71,7 +71,10 @@ if get_option('wheel')
 endif
 
 subdir('allocator')
+subdir('profile')
+subdir('trace')
 subdir('report')
+subdir('ipc')
 subdir('shim')
 subdir('tools')
 subdir('packaging')

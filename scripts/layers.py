@@ -12,16 +12,22 @@ ALLOCATOR = [
     f"allocator/{name}"
     for name in ("base", "options", "upstream", "heap", "streams", "ledger", "policy", "pool")
 ]
-SHARED = [*ALLOCATOR, "report"]
-SHIM = ["platform", "python", "driver", "state", "observe", "process", "hooks", "entry"]
+PROFILE = [
+    f"profile/{name}"
+    for name in ("run", "findings", "sites", "frameworks", "accounts", "verdicts", "ledger")
+]
+REPORT = [f"report/{name}" for name in ("model", "json", "text", "file")]
+SHARED = [*ALLOCATOR, *PROFILE, "trace", *REPORT, "ipc"]
+SHIM = ("platform", "python", "driver", "state", "observe", "process", "serve", "frameworks")
+TOOLS = ("terminal", "replay", "export", "page", "merge", "launch", "command")
 STACKS = [
-    [*SHARED, *(f"shim/{name}" for name in SHIM)],
-    [*SHARED, *(f"tools/{name}" for name in ("replay", "export", "page", "command"))],
+    [*SHARED, *(f"shim/{name}" for name in (*SHIM, "hooks", "entry"))],
+    [*SHARED, *(f"tools/{name}" for name in TOOLS)],
     ["tools/bench"],
     ["tools/demo"],
     ["test/sim"],  # an oracle only as far as it is independent
 ]
-CHECKED = ("allocator", "report", "shim", "tools", "test/sim")
+CHECKED = ("allocator", "profile", "trace", "report", "ipc", "shim", "tools", "test/sim")
 # The simulated GPU's own tests are not part of it.
 ANYWHERE = {"test/catch.hpp"}
 SUFFIXES = {".c", ".cpp", ".cu", ".h", ".hpp", ".inc"}

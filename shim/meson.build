@@ -5,6 +5,7 @@ subdir('driver')
 subdir('state')
 subdir('observe')
 subdir('process')
+subdir('serve')
 subdir('hooks')
 subdir('entry')
 

@@ -80,8 +80,7 @@ Spared Account::spared(Kind kind, const Tally& sum) const {
   const std::uint64_t mappings = is_async ? default_pool_.growths() : sum.page_hits;
   const Bytes bytes = is_async ? default_pool_.grown_bytes() : sum.page_hit_bytes;
   return {minus_or_zero(mappings, driver_allocations_.load(relaxed)),
-          minus_or_zero(bytes, acquired_bytes_.load(relaxed)),
-          minus_or_zero(sum.allocations, mappings)};
+          minus_or_zero(bytes, acquired_bytes_.load(relaxed))};
 }
 
 Figures Account::figures(Kind kind, const Tally& sum) const {

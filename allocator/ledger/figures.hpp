@@ -28,7 +28,6 @@ struct Fragmentation {
 struct Spared {
   std::uint64_t mappings = 0;  // times that it would have taken new pages, and given them back
   Bytes mapped_bytes = 0;
-  std::uint64_t other_blocks = 0;  // for which it would have had pages
 };
 
 struct Figures {

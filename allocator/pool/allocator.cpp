@@ -31,7 +31,7 @@ Device& Allocator::add_device(Card& card, int ordinal, Usage usage) {
 Budget& Allocator::budget_for(Device& device, Kind kind) {
   const KindTraits& traits = traits_of(kind);
   if (traits.on_host()) return host_budget_;
-  const bool roams = traits.residence == Residence::either && traits.is_pooled(options().pools);
+  const bool roams = traits.migrates() && traits.is_pooled(options().pools);
   return roams ? device.managed_budget() : device.budget();
 }
 
@@ -40,7 +40,7 @@ Source& Allocator::add_source(Device& device, Kind kind, Backings backings, Stre
   PageBacking* const pages = backings.pages;
   if (traits.stream_ordered) {
     backings.chunks = nullptr;
-  } else if (!traits.either_backing || options().backing != BackingChoice::pages) {
+  } else if (!traits.context_private || options().backing != BackingChoice::pages) {
     backings.pages = nullptr;
   }
   Budget& budget = budget_for(device, kind);
@@ -126,8 +126,7 @@ Grant Allocator::on_card(Source& source, const Request& request, ArenaChoice& ch
   // pool.
   if (timeline().capturing() && ask_driver() != Status::out_of_memory) return grant;
 
-  bool may_find_room =
-      request.bytes <= source.budget.total() || source.traits().residence == Residence::either;
+  bool may_find_room = request.bytes <= source.budget.total() || source.traits().migrates();
   if (is_for_pool(source, request)) {
     reserve_once(source);
     grant = {Status::ok, try_allocate(source, request, choice)};

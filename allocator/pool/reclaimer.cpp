@@ -53,7 +53,7 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
 bool Reclaimer::reclaim_managed() noexcept {
   bool any = false;
   for (Pool& pool : pools_) {
-    if (pool.source().traits().residence != Residence::either) continue;
+    if (!pool.source().traits().migrates()) continue;
     const Bytes before = pool.stock().bytes();
     reclaim(pool, {.may_wait = MayWait::for_driver});
     any = any || pool.stock().bytes() < before;

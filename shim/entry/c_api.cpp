@@ -5,12 +5,12 @@
 
 #include <cstring>
 
-#include "report/sections.hpp"
-#include "report/totals.hpp"
-#include "report/units.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+#include "report/text/sections.hpp"
 #include "shim/entry/lookup.hpp"
-#include "shim/hooks/serve.hpp"
 #include "shim/platform/own_stack.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 namespace {

@@ -2,8 +2,8 @@
 // not a profiler is on. These take their place, and pass each call on.
 #include <link.h>
 
-#include "shim/hooks/tensors.hpp"
 #include "shim/platform/dynamic_section.hpp"
+#include "shim/serve/tensors.hpp"
 
 #define CUDAPOOL_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define CUDAPOOL_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"

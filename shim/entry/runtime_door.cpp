@@ -8,7 +8,7 @@
 
 #include "shim/entry/definitions.hpp"
 #include "shim/entry/lookup.hpp"
-#include "shim/hooks/tensors.hpp"
+#include "shim/serve/tensors.hpp"
 
 namespace cudapool {
 namespace {

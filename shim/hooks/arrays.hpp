@@ -1,7 +1,7 @@
 // Arrays and mipmaps.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

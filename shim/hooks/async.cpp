@@ -1,8 +1,8 @@
 #include "shim/hooks/async.hpp"
 
-#include "shim/hooks/free.hpp"
-#include "shim/hooks/implicit_order.hpp"
-#include "shim/hooks/pressure.hpp"
+#include "shim/serve/free.hpp"
+#include "shim/serve/implicit_order.hpp"
+#include "shim/serve/retrying.hpp"
 
 namespace cudapool {
 namespace {
@@ -99,7 +99,7 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
       break;
   }
   process->allocator().cancel(claim);
-  if (claim.source->kind == Kind::managed) return CUDA_ERROR_NOT_SUPPORTED;
+  if (claim.source->traits().migrates()) return CUDA_ERROR_NOT_SUPPORTED;
   return free_pooled(*process, Address{pointer}, stream);
 }
 
@@ -107,8 +107,8 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
 Source* source_for(Process& process, Context& context, std::optional<CUmemoryPool> named) {
   const auto location = named ? process.pool_locations().find(*named) : std::nullopt;
   if (!location) return context.gpu().async_source();
-  if (location->kind == Kind::pinned) return context.owner().source(Slot::unpooled_host);
-  if (location->kind == Kind::managed) return context.owner().source(Slot::managed);
+  if (traits_of(location->kind).on_host()) return context.owner().source(Slot::unpooled_host);
+  if (traits_of(location->kind).migrates()) return context.owner().source(Slot::managed);
   Gpu* gpu = process.contexts().learn_gpu(location->ordinal);
   return gpu != nullptr ? gpu->async_source() : nullptr;
 }
@@ -168,7 +168,7 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
   if (counting == nullptr) return call_with_room(call);
 
   Request request{bytes, known->id, true, true};
-  if (counting->kind == Kind::async) {
+  if (counting->traits().stream_ordered) {
     Gpu& gpu = Gpu::of(counting->device);
     request.own_pool = pool ? *pool != gpu.default_pool() : !gpu.default_pool_is_current();
     request.unpooled = request.own_pool || !gpu.may_reuse() || &gpu != &known->context->gpu() ||
@@ -177,7 +177,8 @@ CUresult alloc_async(CUdeviceptr* out, Bytes bytes, std::optional<CUmemoryPool> 
   }
   const auto counted_call = [&] {
     const CUresult result = call();
-    if (result != CUDA_SUCCESS || !request.own_pool || counting->kind != Kind::async) return result;
+    if (result != CUDA_SUCCESS || !request.own_pool || !counting->traits().stream_ordered)
+      return result;
     Gpu& gpu = Gpu::of(counting->device);
     if (pool) gpu.meter().add_pool(*pool);
     return keep_within_limit(gpu, *out, bytes, stream);

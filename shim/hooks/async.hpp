@@ -1,7 +1,7 @@
 // Stream-ordered memory. The untemplated functions take explicit handles.
 #pragma once
 
-#include "shim/hooks/serve.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 

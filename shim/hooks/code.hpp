@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "shim/driver/first_uses.hpp"
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

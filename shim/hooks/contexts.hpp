@@ -1,7 +1,7 @@
 // The starts and ends of contexts, and peer access between them.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

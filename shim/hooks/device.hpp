@@ -1,7 +1,7 @@
 // Plain and pitched device memory.
 #pragma once
 
-#include "shim/hooks/serve.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 

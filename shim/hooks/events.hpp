@@ -1,7 +1,7 @@
 // The program's events. A stream that has waited for one may have what was freed before it.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

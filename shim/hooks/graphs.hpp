@@ -1,7 +1,7 @@
 // Instantiated graphs, and the memory of their allocation nodes.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "shim/hooks/contexts.hpp"
-#include "shim/hooks/serve.hpp"
-#include "shim/hooks/spill.hpp"
+#include "shim/serve/refusals.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 namespace {
@@ -30,24 +30,6 @@ bool narrow_handle(CUipcMemHandle& handle, Bytes chunk_bytes, Bytes offset, Byte
 
 }  // namespace
 
-CUresult refuse_loudly(std::string_view what, std::string_view why) noexcept {
-  constexpr int most_lines = 3;
-  static constinit std::atomic<int> lines{0};
-  try {
-    if (lines.load() < most_lines && lines.fetch_add(1) < most_lines) {
-      say(std::string{what} + " failed: " + std::string{why});
-    }
-  } catch (const std::bad_alloc&) {
-    say(why);
-  }
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult refuse_on_pages(std::string_view what) noexcept {
-  return refuse_loudly(what,
-                       "it doesn't work with CUDAPOOL_BACKING=pages. Run without that setting.");
-}
-
 CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcept {
   Process* process = Process::running();
   const Source* source = nullptr;
@@ -57,7 +39,7 @@ CUresult ipc_get_mem_handle(CUipcMemHandle* handle, CUdeviceptr pointer) noexcep
   Bytes offset = 0;
   Bytes size = 0;
   const auto read = [&](Block& block, const Source& owner) {
-    if (owner.kind != Kind::device) return;
+    if (!owner.traits().context_private) return;
     in_pages = block.chunk->is_range();
     block.exported = !in_pages && !owner.is_spill();
     source = &owner;

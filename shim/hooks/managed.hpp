@@ -3,25 +3,17 @@
 #pragma once
 
 #include "shim/hooks/code.hpp"
-#include "shim/hooks/pressure.hpp"
-#include "shim/hooks/serve.hpp"
+#include "shim/serve/managed_marks.hpp"
+#include "shim/serve/retrying.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
-
-// The program's range in the driver's terms.
-struct ManagedRange {
-  CUdeviceptr start = 0;
-  std::size_t bytes = 0;
-};
 
 // These three mark the block, if it is pooled. A range that the driver would have refused becomes
 // one that it does refuse.
 CUdeviceptr to_advise(CUdeviceptr start, std::size_t bytes) noexcept;
 CUdeviceptr to_prefetch(CUdeviceptr start, std::size_t bytes) noexcept;
 ManagedRange to_attach(ManagedRange range) noexcept;
-
-// Undoes the marks of a claimed block whose users have been waited for. False if it can't.
-bool clear_marks(const Claim& claim) noexcept;
 
 CUresult mem_alloc_managed(CUdeviceptr* out, std::size_t bytes, unsigned flags) noexcept;
 CUresult mem_range_get_attribute(void* value, std::size_t value_bytes,

@@ -1,8 +1,8 @@
 #include "shim/hooks/mapped.hpp"
 
-#include "shim/hooks/counting.hpp"
-#include "shim/hooks/serve.hpp"
-#include "shim/hooks/spill.hpp"
+#include "shim/serve/counting.hpp"
+#include "shim/serve/refusals.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 namespace {

@@ -1,7 +1,7 @@
 // Memory from cuMemCreate.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

@@ -1,6 +1,6 @@
 #include "shim/hooks/memory_pools.hpp"
 
-#include "shim/hooks/pressure.hpp"
+#include "shim/serve/retrying.hpp"
 
 namespace cudapool {
 namespace {
@@ -75,7 +75,7 @@ CUresult mem_pool_set_access(CUmemoryPool pool, const CUmemAccessDesc* access,
   CUresult result = retrying<&Driver::cuMemPoolSetAccess>(pool, access, count);
   Process* process = result == CUDA_SUCCESS ? Process::start() : nullptr;
   const auto location = process != nullptr ? process->pool_locations().find(pool) : std::nullopt;
-  if (!location || location->kind != Kind::async) return result;
+  if (!location || !traits_of(location->kind).stream_ordered) return result;
   const Lifetimes::Hold hold{process->lifetimes()};
   Gpu* gpu = process->contexts().learn_gpu(location->ordinal);
   if (gpu == nullptr || gpu->async_source() == nullptr || gpu_of(pool) != gpu) return result;

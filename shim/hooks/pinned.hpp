@@ -1,7 +1,7 @@
 // Pinned host memory.
 #pragma once
 
-#include "shim/hooks/serve.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 

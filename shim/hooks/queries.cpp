@@ -2,9 +2,8 @@
 
 #include <cstring>
 
-#include "shim/hooks/ipc.hpp"
-#include "shim/hooks/serve.hpp"
-#include "shim/hooks/spill.hpp"
+#include "shim/serve/refusals.hpp"
+#include "shim/serve/serve.hpp"
 
 namespace cudapool {
 namespace {
@@ -91,10 +90,10 @@ void correct(void* value, CUpointer_attribute attribute, const Description& bloc
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) store(value, block.base);
   if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) store(value, block.record.requested);
   if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID) store(value, own_id + block.record.serial);
-  if (attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && block.source->kind == Kind::async) {
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE && block.source->traits().stream_ordered) {
     store(value, static_cast<void*>(Gpu::of(block.source->device).default_pool()));
   }
-  if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT && block.source->kind == Kind::device) {
+  if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT && block.source->traits().context_private) {
     store(value, static_cast<void*>(Context::of(*block.source).get()));
   }
   // The flag may be a bool or an int, and the driver has just written 0 or 1 to its low byte.
@@ -158,7 +157,7 @@ CUresult pointer_set_attribute(const void* value, CUpointer_attribute attribute,
   // The driver keeps the flag for the whole chunk, where a neighbour may need it: never clear it.
   const bool wanted = *static_cast<const unsigned char*>(value) != 0;
   // Mapped pages refuse the call. The driver's async memory accepts it, and is closed to RDMA.
-  const bool must_ask = wanted && (block.source->kind != Kind::async || !block.in_pages);
+  const bool must_ask = wanted && (!block.source->traits().stream_ordered || !block.in_pages);
   if (must_ask && block.spilled_from) return refuse_on_spill("SYNC_MEMOPS");
   if (must_ask && block.in_pages) return refuse_on_pages("SYNC_MEMOPS");
   if (must_ask) Process::running()->note_export();

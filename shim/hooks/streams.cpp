@@ -1,7 +1,5 @@
 #include "shim/hooks/streams.hpp"
 
-#include "shim/driver/free_waits.hpp"
-
 namespace cudapool {
 namespace {
 
@@ -10,7 +8,6 @@ template <typename Find, typename Wait>
 CUresult settling(const Find& find, const Wait& wait) {
   Process* process = Process::running();
   if (process == nullptr) return wait();
-  free_waits.end_gap();
   const StreamId id = process->streams().any() ? find(*process) : StreamId::none;
   const Epoch closed = id != StreamId::none ? process->timeline().close_epoch() : 0;
   const CUresult result = wait();

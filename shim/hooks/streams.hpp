@@ -1,7 +1,7 @@
 // The ends of streams, captures, and the waits that settle frees at no cost.
 #pragma once
 
-#include "shim/hooks/counting.hpp"
+#include "shim/serve/counting.hpp"
 
 namespace cudapool {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "shim/hooks/bounds.hpp"
-#include "shim/hooks/spill.hpp"
 #include "shim/hooks/work.hpp"
+#include "shim/serve/refusals.hpp"
 
 namespace cudapool {
 

@@ -4,7 +4,6 @@
 #include <tuple>
 #include <type_traits>
 
-#include "shim/driver/free_waits.hpp"
 #include "shim/hooks/code.hpp"
 #include "shim/hooks/events.hpp"
 #include "shim/hooks/graphs.hpp"
@@ -55,14 +54,8 @@ template <auto entry, typename First, typename... Rest>
 template <auto entry, DefaultStream meaning, typename... Arguments>
 CUresult issuing(Arguments... arguments) noexcept {
   CUstream stream = explicit_handle(stream_among(arguments...), meaning);
-  // Other work may wait for the GPU.
-  constexpr bool launches =
-      is_among<CUfunction, Arguments...> || is_among<CUgraphExec, Arguments...>;
-  if constexpr (!launches) free_waits.end_gap();
-  free_waits.note_stream(stream);
   issued_work.begin();
   const CUresult result = put_in_stream<entry>(stream, arguments...);
-  if constexpr (launches) free_waits.end_gap();
   issued_work.end(stream);
   return result;
 }

@@ -1,17 +1,17 @@
 #include "shim/observe/alerts.hpp"
 
-#include "report/diagnosis/early_warning.hpp"
-#include "report/diagnosis/post_mortem.hpp"
-#include "report/diagnosis/verdict.hpp"
-#include "report/sections.hpp"
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
+#include "profile/verdicts/cause.hpp"
+#include "profile/verdicts/early_warning.hpp"
+#include "profile/verdicts/post_mortem.hpp"
+#include "report/text/sections.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/standard_error.hpp"
 #include "shim/state/gpu.hpp"
 
 namespace cudapool {
 
-Alerts::Alerts(Allocator& allocator, CallStacks& stacks, const SiteLedger& ledger,
+Alerts::Alerts(Allocator& allocator, CallStacks& stacks, const SiteHoldings& ledger,
                std::function<void()> save_report)
     : allocator_{allocator},
       stacks_{stacks},
@@ -31,10 +31,10 @@ Bytes Alerts::room_on(Device& device) {
          idle_between_tensors(device);
 }
 
-Census Alerts::census_of(Device& device, Moment now) {
+Occupancy Alerts::occupancy_on(Device& device, Moment now) {
   // The blocks aren't counted, since a warning lists only sites.
-  return take_census(ledger_.holdings(now), tightest(device), live_on(device), 0,
-                     stacks_.describer());
+  return occupancy_of(ledger_.holdings(now), tightest(device), live_on(device), 0,
+                      stacks_.describer());
 }
 
 void Alerts::check_room(Device& device, Moment now) noexcept {
@@ -42,11 +42,11 @@ void Alerts::check_room(Device& device, Moment now) noexcept {
   run_errand([&] {
     const Bytes live = live_on(device);
     next_check_[slot_of(device)].store(live + device.budget().capacity() / checks_per_card);
-    // A census reads symbols, which a program with room to spare should not wait for.
+    // A occupancy reads symbols, which a program with room to spare should not wait for.
     const Bytes room = room_on(device);
     if (room > live / 2) return;
-    if (const Census census = census_of(device, now); will_fill(census, room)) {
-      warn(device, census, std::nullopt);
+    if (const Occupancy occupancy = occupancy_on(device, now); will_fill(occupancy, room)) {
+      warn(device, occupancy, std::nullopt);
     }
   });
 }
@@ -74,7 +74,7 @@ void Alerts::follow_trends(Moment now) {
     std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
     if (live < next_check.load() / 2) next_check.store(live);
     if (!allocator_.options().suppress.empty()) {
-      for (const Holding& holding : census_of(device, now).holdings) {
+      for (const Holding& holding : occupancy_on(device, now).holdings) {
         if (stacks_.describe(holding.site).suppressed) live = minus_or_zero(live, holding.bytes);
       }
     }
@@ -83,16 +83,16 @@ void Alerts::follow_trends(Moment now) {
     const std::optional<Rise> rise =
         watched.warned ? std::nullopt : watched.trend.add(now.ms, live);
     guard.unlock();
-    if (rise && will_fill(*rise, room_on(device))) warn(device, census_of(device, now), rise);
+    if (rise && will_fill(*rise, room_on(device))) warn(device, occupancy_on(device, now), rise);
   }
 }
 
-void Alerts::warn(Device& device, const Census& census, const std::optional<Rise>& rise) {
+void Alerts::warn(Device& device, const Occupancy& occupancy, const std::optional<Rise>& rise) {
   constexpr std::size_t most_sites = 5;
   const std::string warning =
       growth_warning(device.ordinal(), live_on(device), room_on(device), rise);
-  std::vector<Leak> sites = by_line(census.holdings, stacks_.describer());
-  if (census.growing_bytes != 0)
+  std::vector<Leak> sites = by_line(occupancy.holdings, stacks_.describer());
+  if (occupancy.growing_bytes != 0)
     std::erase_if(sites, [](const Leak& site) { return !site.growing; });
   Screen screen{{}};
   screen.line("cudapool: warning: " + warning);

@@ -4,11 +4,11 @@
 #include <pthread.h>
 
 #include "allocator/pool/allocator.hpp"
-#include "report/diagnosis/census.hpp"
-#include "report/diagnosis/spill_sites.hpp"
-#include "report/diagnosis/throttle.hpp"
-#include "report/diagnosis/trend.hpp"
-#include "report/parts.hpp"
+#include "profile/findings/parts.hpp"
+#include "profile/sites/trend.hpp"
+#include "profile/verdicts/occupancy.hpp"
+#include "profile/verdicts/spill_sites.hpp"
+#include "profile/verdicts/throttle.hpp"
 #include "shim/observe/stacks.hpp"
 
 namespace cudapool {
@@ -16,7 +16,7 @@ namespace cudapool {
 // Each alert goes to stderr at once, unless CUDAPOOL_REPORT is off, and into later reports.
 class Alerts {
  public:
-  Alerts(Allocator& allocator, CallStacks& stacks, const SiteLedger& ledger,
+  Alerts(Allocator& allocator, CallStacks& stacks, const SiteHoldings& ledger,
          std::function<void()> save_report);
 
   // Whether live bytes have risen enough for another check_room. Cheap.
@@ -82,8 +82,8 @@ class Alerts {
   void tell_of(const PostMortem& failure) const;
   void settle_failure(bool has_recovered) noexcept;
   Bytes room_on(Device& device);
-  Census census_of(Device& device, Moment now);
-  void warn(Device& device, const Census& census, const std::optional<Rise>& rise);
+  Occupancy occupancy_on(Device& device, Moment now);
+  void warn(Device& device, const Occupancy& occupancy, const std::optional<Rise>& rise);
   void note_refusal(std::string_view problem, Refusal refusal);
   BadCall described(const RefusalKey& key, const Refusal& refusal);
   SiteId own_site();
@@ -91,7 +91,7 @@ class Alerts {
 
   Allocator& allocator_;
   CallStacks& stacks_;
-  const SiteLedger& ledger_;
+  const SiteHoldings& ledger_;
   const std::function<void()> save_report_;
   std::array<std::atomic<Bytes>, most_gpus> next_check_{};
 

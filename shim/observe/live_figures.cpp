@@ -12,8 +12,8 @@
 #include <cstring>
 
 #include "allocator/options/environment.hpp"
-#include "report/json.hpp"
-#include "report/live_page.hpp"
+#include "ipc/live_page.hpp"
+#include "report/json/json.hpp"
 
 namespace cudapool {
 namespace {

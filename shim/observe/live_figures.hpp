@@ -2,7 +2,7 @@
 // memory file, so it leaves nothing behind however the process ends.
 #pragma once
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 #include "shim/platform/descriptor.hpp"
 
 namespace cudapool {

@@ -1,6 +1,6 @@
 #include "shim/observe/observers.hpp"
 
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
 #include "shim/state/gpu.hpp"
 
 namespace cudapool {

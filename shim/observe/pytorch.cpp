@@ -10,7 +10,7 @@
 #include <cstring>
 #include <span>
 
-#include "report/diagnosis/frameworks.hpp"
+#include "profile/frameworks/traits.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/python/interpreter.hpp"
 

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "allocator/pool/allocator.hpp"
-#include "report/diagnosis/leaks.hpp"
-#include "report/trace/reader.hpp"
-#include "report/trace/reading_event.hpp"
+#include "profile/ledger/reading_event.hpp"
+#include "profile/verdicts/leaks.hpp"
 #include "shim/observe/save_budget.hpp"
 #include "shim/observe/trace_file.hpp"
 #include "shim/platform/event_clock.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 
@@ -17,7 +17,7 @@ namespace cudapool {
 class Recorder {
  public:
   // No file is touched until `begin`.
-  Recorder(Allocator& allocator, const Report& identity, DescribeSite describe);
+  Recorder(Allocator& allocator, const Run& identity, DescribeSite describe);
 
   // Before any allocation. Only the first call counts.
   void begin() noexcept;

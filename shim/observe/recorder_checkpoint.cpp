@@ -5,7 +5,6 @@
 
 #include "allocator/options/environment.hpp"
 #include "allocator/options/table.hpp"
-#include "report/trace/texts.hpp"
 #include "shim/driver/stream_progress.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/observe/recorder.hpp"
@@ -13,6 +12,7 @@
 #include "shim/platform/own_stack.hpp"
 #include "shim/platform/user_name.hpp"
 #include "shim/python/interpreter.hpp"
+#include "trace/texts.hpp"
 
 namespace cudapool {
 namespace {
@@ -27,7 +27,7 @@ struct LiveBlock {
   const Source* source = nullptr;
 };
 
-TraceFacts describe_process(const Report& identity, const Options& options) {
+TraceFacts describe_process(const Run& identity, const Options& options) {
   TraceFacts facts;
   facts.process = identity;
   facts.host_bytes = usable_host_bytes();
@@ -62,7 +62,7 @@ std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, By
 
 }  // namespace
 
-Recorder::Recorder(Allocator& allocator, const Report& identity, DescribeSite describe)
+Recorder::Recorder(Allocator& allocator, const Run& identity, DescribeSite describe)
     : allocator_{allocator},
       describe_{std::move(describe)},
       follows_python_{allocator.options().frameworks && python_is_loaded()},

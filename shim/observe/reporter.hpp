@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "allocator/options/options.hpp"
-#include "report/text.hpp"
+#include "report/text/text.hpp"
 #include "shim/observe/live_figures.hpp"
 #include "shim/platform/output_file.hpp"
 #include "shim/platform/standard_error.hpp"

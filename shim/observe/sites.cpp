@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "report/diagnosis/libraries.hpp"
+#include "profile/sites/libraries.hpp"
 #include "shim/driver/issued_work.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/start.hpp"
@@ -239,7 +239,7 @@ void Sites::add_to(Report& report) {
     gpu.libraries = by_library(ledger_.at_card_peak(gpu.device),
                                [this](const Holding& holding) { return library_at(holding.site); });
   }
-  add_leaks(report, ledger_, now(), stacks_.describer());
+  add_leaks(report, ledger_, now(), report.complete, stacks_.describer());
   if (stacks_.caches().jax_preallocates()) mark_jax_preallocation(report);
   alerts_.add_to(report);
   CallStacks::add_notes(report);

@@ -3,7 +3,7 @@
 
 #include "allocator/base/hash_slot.hpp"
 #include "allocator/pool/allocator.hpp"
-#include "report/diagnosis/stack_budget.hpp"
+#include "profile/sites/stack_budget.hpp"
 #include "shim/observe/alerts.hpp"
 #include "shim/observe/pytorch.hpp"
 
@@ -17,7 +17,7 @@ class Sites {
 
   // For every new block, before the program has it. `grew` if it took memory from the driver.
   SiteId allocated(const Source& source, Address address, Bytes bytes, bool grew) noexcept {
-    if (pytorch::AllocatorCall::under_way() && source.kind != Kind::tensor) [[unlikely]] {
+    if (pytorch::AllocatorCall::under_way() && !source.traits().is_nested()) [[unlikely]] {
       return for_pytorch(source, address, bytes);
     }
     Sampler& own = sampler();
@@ -102,7 +102,7 @@ class Sites {
   std::atomic<SiteId> pytorch_site_{SiteId::none};
   std::atomic<SiteId> last_python_site_{SiteId::none};  // of a tensor, outside the backward pass
   CallStacks stacks_;
-  SiteLedger ledger_;
+  SiteHoldings ledger_;
   Alerts alerts_;
 
   // Under the reporter's lock.

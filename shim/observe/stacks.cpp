@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "report/diagnosis/folding.hpp"
-#include "report/diagnosis/python_code.hpp"
+#include "profile/sites/folding.hpp"
+#include "profile/sites/python_code.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/descriptor.hpp"
 

@@ -8,8 +8,9 @@
 #include <span>
 
 #include "allocator/options/options.hpp"
-#include "report/diagnosis/frameworks.hpp"
-#include "report/diagnosis/leaks.hpp"
+#include "profile/frameworks/traits.hpp"
+#include "profile/verdicts/leaks.hpp"
+#include "report/model/report.hpp"
 #include "shim/observe/site_cache.hpp"
 #include "shim/observe/symbols.hpp"
 #include "shim/python/lines.hpp"

@@ -5,7 +5,7 @@
 #include <list>
 #include <unordered_map>
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 #include "shim/observe/symbols_memory.hpp"
 
 namespace cudapool {

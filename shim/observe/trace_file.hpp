@@ -2,8 +2,8 @@
 // file would raise SIGBUS once someone had cut the file short, or its disk had filled.
 #pragma once
 
-#include "report/trace/writer.hpp"
 #include "shim/platform/output_file.hpp"
+#include "trace/writer.hpp"
 
 namespace cudapool {
 

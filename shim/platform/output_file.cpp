@@ -9,7 +9,7 @@
 #include <system_error>
 #include <thread>
 
-#include "report/draft_file.hpp"
+#include "report/file/draft_file.hpp"
 
 namespace cudapool {
 namespace {

@@ -2,7 +2,7 @@
 // seconds.
 #pragma once
 
-#include "report/neighbours.hpp"
+#include "ipc/neighbours.hpp"
 #include "shim/platform/descriptor.hpp"
 
 namespace cudapool {

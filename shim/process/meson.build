@@ -1,5 +1,4 @@
 shim_sources += files(
-  'circumstances.cpp',
   'housekeeper.cpp',
   'listener.cpp',
   'process.cpp',

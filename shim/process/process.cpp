@@ -5,11 +5,12 @@
 #include <cstdlib>
 #include <utility>
 
+#include "profile/verdicts/advice.hpp"
+#include "profile/verdicts/saving.hpp"
 #include "shim/platform/host_memory.hpp"
 #include "shim/platform/kept_errno.hpp"
 #include "shim/platform/own_stack.hpp"
 #include "shim/platform/signal_handler.hpp"
-#include "shim/process/circumstances.hpp"
 
 namespace cudapool {
 namespace {
@@ -319,7 +320,9 @@ void Process::finish() noexcept {
 Report Process::gather(bool complete) {
   Report report;
   report.complete = complete;
+  Circumstances circumstances{timeline().has_captured(), !has_exported_.load()};
   contexts_.for_each_gpu([&](Gpu& gpu) {
+    circumstances.can_use_pages = circumstances.can_use_pages && gpu.can_map_pages();
     CardMeter& meter = gpu.meter();
     GpuReport card = meter.use().report(gpu.device(), meter.reading(), allocator_.survey());
     card.gpu_name = gpu.name();
@@ -328,13 +331,10 @@ Report Process::gather(bool complete) {
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
-  const Circumstances circumstances = circumstances_of(*this);
-  for (PoolReport& pool : report.pools) {
-    pool.figures.avoided_seconds = seconds_saved_by_pool(
-        pool.figures, circumstances.waits, circumstances.async_streams, options().clears());
-  }
+  for (PoolReport& pool : report.pools)
+    pool.figures.avoided_seconds = seconds_saved_by_pool(pool.figures);
   observers_.add_to(report);
-  if (!can_pool()) {
+  if (obstacle_ != nullptr || heeds_newer_call_.load()) {
     report.notes.push_back("Memory was left to the driver: " +
                            (obstacle_ != nullptr ? obstacle_ : use_of_newer_call()) + ".");
   }

@@ -32,8 +32,6 @@ class Process final {
   static bool was_abandoned() noexcept;
 
   [[nodiscard]] const Options& options() const { return allocator_.options(); }
-  // False if no setting would make the pool serve this program.
-  [[nodiscard]] bool can_pool() const { return obstacle_ == nullptr && !heeds_newer_call_.load(); }
   [[nodiscard]] Allocator& allocator() { return allocator_; }
   [[nodiscard]] Timeline& timeline() { return allocator_.timeline(); }
   [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
@@ -64,12 +62,6 @@ class Process final {
   void finish_clearing() noexcept;
   // The program has asked of a cudaMalloc block what only a chunk can give.
   void note_export() noexcept { has_exported_.store(true); }
-  [[nodiscard]] bool has_exported() const { return has_exported_.load(); }
-  // Of blocks that the driver served, and that the host was not the last to touch.
-  void note_managed_free_on_card() noexcept { managed_frees_on_card_.fetch_add(1); }
-  [[nodiscard]] std::uint64_t managed_frees_on_card() const {
-    return managed_frees_on_card_.load();
-  }
   // Null if there is none, or it has failed. The caller holds Lifetimes, as for the next four.
   Context* current_context() noexcept;
   KnownStream* learn_stream(CUstream handle) noexcept;
@@ -98,7 +90,6 @@ class Process final {
   std::vector<std::string> notices_;
   std::atomic<bool> announced_{false};
   std::atomic<bool> has_exported_{false};
-  std::atomic<std::uint64_t> managed_frees_on_card_{0};
   StreamProgress progress_;
   Allocator allocator_;
   Lifetimes lifetimes_;

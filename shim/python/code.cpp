@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "report/diagnosis/python_code.hpp"
+#include "profile/sites/python_code.hpp"
 
 namespace cudapool::python {
 namespace {

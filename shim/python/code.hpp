@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 #include "shim/python/frames.hpp"
 
 namespace cudapool::python {

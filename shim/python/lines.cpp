@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "report/diagnosis/python_code.hpp"
+#include "profile/sites/python_code.hpp"
 #include "shim/python/code.hpp"
 #include "shim/python/code_ends.hpp"
 

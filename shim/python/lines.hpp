@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 #include "shim/python/frames.hpp"
 
 namespace cudapool::python {

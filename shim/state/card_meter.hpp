@@ -5,7 +5,7 @@
 #include <functional>
 #include <set>
 
-#include "report/diagnosis/card_use.hpp"
+#include "profile/accounts/card_use.hpp"
 #include "shim/driver/cuda.hpp"
 #include "shim/driver/nvml.hpp"
 

@@ -1,7 +1,7 @@
 // The contexts that the program has used, and what each allocates from.
 #pragma once
 
-#include "report/neighbours.hpp"
+#include "ipc/neighbours.hpp"
 #include "shim/driver/shared_wait.hpp"
 #include "shim/state/gpu.hpp"
 

@@ -51,7 +51,7 @@ Gpu::Gpu(Contexts& contexts, Allocator& allocator, CUdevice ordinal, Usage usage
       device_{&allocator.add_device(*this, ordinal, usage)},
       mapped_{allocator.add_source(*device_, Kind::mapped)},
       graph_memory_{allocator.add_source(*device_, Kind::graph_memory)},
-      tensors_{allocator.add_source(*device_, Kind::tensor)},
+      tensors_{allocator.add_source(*device_, Kind::nested)},
       meter_{*device_, allocator.timeline(), uuid_} {}
 
 std::unique_ptr<Gpu> Gpu::of_current(Contexts& contexts, Allocator& allocator, CUdevice ordinal) {

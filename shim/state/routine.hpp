@@ -17,9 +17,9 @@ class Routine {
       since_most_.store(0, relaxed);
     }
     since_most_.fetch_add(1, relaxed);
-    return has_set_in();
+    return is_steady();
   }
-  [[nodiscard]] bool has_set_in() const noexcept { return since_most_.load(relaxed) > least_calls; }
+  [[nodiscard]] bool is_steady() const noexcept { return since_most_.load(relaxed) > least_calls; }
   [[nodiscard]] std::uint64_t most_live() const noexcept {
     return std::max<std::uint64_t>(most_live_.load(relaxed), 1);
   }

@@ -74,7 +74,7 @@ KnownStream* Streams::add(const StreamKey& key, Context& context, std::uint64_t 
   stream.key_thread.store(key.thread, std::memory_order_release);
   stream.handle.store(key.handle, std::memory_order_release);
   entry->second = &stream;
-  most_.store(std::max(most_at_once(), table_.size()));
+  any_.store(true);
   for (auto& way : index_[bucket(key)]) {
     if (way.load(std::memory_order_relaxed) != nullptr) continue;
     way.store(&stream, std::memory_order_release);

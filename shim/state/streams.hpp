@@ -60,8 +60,7 @@ class Streams {
  public:
   Streams(Contexts& contexts, Timeline& timeline) : contexts_{contexts}, timeline_{timeline} {}
 
-  [[nodiscard]] bool any() const { return most_at_once() != 0; }
-  [[nodiscard]] std::size_t most_at_once() const { return most_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool any() const { return any_.load(std::memory_order_relaxed); }
   // Takes no lock, and may miss a stream that find() has.
   [[nodiscard]] KnownStream* find_fast(CUstream handle) const noexcept {
     const StreamKey key = StreamKey::of(handle);
@@ -98,7 +97,7 @@ class Streams {
   Contexts& contexts_;
   Timeline& timeline_;
   std::array<Bucket, std::size_t{1} << bucket_bits> index_{};
-  std::atomic<std::size_t> most_{0};
+  std::atomic<bool> any_{false};
 
   std::mutex mutex_;
   Table table_;

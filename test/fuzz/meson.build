@@ -5,7 +5,7 @@ if fuzzing_compiler != ''
   fuzzed = []
   foreach source : foreign_trace_sources + own_reader_sources + files(
       '../../allocator/options/printable.cpp', '../../allocator/options/spelling.cpp',
-      '../../report/secret_names.cpp', '../../report/secrets.cpp', '../../report/units.cpp')
+      '../../profile/run/secret_names.cpp', '../../profile/run/secrets.cpp', '../../profile/findings/units.cpp')
     fuzzed += ['-include', source]
   endforeach
   fuzz_readers = custom_target('fuzz_readers',

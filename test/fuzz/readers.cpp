@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "report/trace/own_reader.hpp"
 #include "tools/replay/foreign/foreign.hpp"
+#include "trace/own_reader.hpp"
 
 namespace cudapool {
 namespace {

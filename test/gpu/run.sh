@@ -28,7 +28,7 @@
 #   partner       another process gets what this one has freed
 #   spill         a long batch spills, and training goes on as before
 #   spilled       the conformance suite, with every block on the host
-#   saving        the time that a report says was saved, and that its advice promises
+#   saving        the time that a report says was saved
 #   stress        32 threads, 10 million operations, canaries written by kernels
 #   decay         a sleeping process leaves room for another
 #   trace         replay and tune say what a live run does

@@ -33,6 +33,12 @@ class Layers(unittest.TestCase):
             ("shim/observe/a.cpp", '"shim/process/process.hpp"'),
             ("shim/entry/a.cpp", '"tools/replay/replay.hpp"'),
             ("test/sim/a.cpp", '"tools/replay/card_model.hpp"'),
+            ("allocator/pool/a.cpp", '"profile/ledger/ledger.hpp"'),
+            ("profile/verdicts/a.cpp", '"report/model/report.hpp"'),
+            ("profile/ledger/a.cpp", "<cuda.h>"),
+            ("shim/serve/a.cpp", '"shim/hooks/device.hpp"'),
+            ("shim/observe/a.cpp", '"shim/frameworks/pytorch.hpp"'),
+            ("tools/merge/a.cpp", '"tools/command/subcommand.hpp"'),
             ("allocator/extras/a.cpp", "<map>"),
         ]:
             with self.subTest(file=file, include=include):

@@ -107,7 +107,6 @@ void capturing() {
 // The argument is the kind of memory. With a second, a plain block comes first.
 void cycling() {
   const std::string& kind = words.at(0);
-  if (words.size() > 1) cudaFree(take(512));
   for (int round = 0; round < 120; ++round) {
     void* block = nullptr;
     if (kind == "device") {
@@ -116,12 +115,11 @@ void cycling() {
       cudaMallocAsync(&block, 100 * mib, nullptr);
       cudaFreeAsync(block, nullptr);
       cudaDeviceSynchronize();
-    } else if (kind == "managed" || kind == "managed, for the host") {
+    } else if (kind == "managed") {
       cudaMallocManaged(&block, 8 * mib);
-      if (kind != "managed") static_cast<char*>(block)[4 * mib] = 1;
       cudaFree(block);
     } else {
-      cudaHostAlloc(&block, 8 * mib, kind == "pinned" ? 0 : cudaHostAllocWriteCombined);
+      cudaHostAlloc(&block, 8 * mib, 0);
       cudaFreeHost(block);
     }
   }

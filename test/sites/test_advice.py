@@ -38,23 +38,16 @@ class Advised(Case):
 
 
 class Settings(Advised):
+    def assert_spares_the_driver(self, kind, settings, remedy):
+        before = self.scene("cycling", kind, **settings)
+        self.assertEqual(self.advice, "")
+        self.assert_driver_is_spared(before, self.scene("cycling", kind, **settings | remedy))
+
     def test_a_reserve_spares_the_driver(self):
         for kind in ("device", "async"):
             with self.subTest(kind):
-                runs = self.followed("CUDAPOOL_SIZE", "cycling", kind, CUDAPOOL_CACHE="0")
-                self.assert_driver_is_spared(*runs)
-
-    def test_no_reserve_is_advised_that_the_card_or_the_limit_would_refuse(self):
-        for bound in ("CUDASIM_MEMORY", "CUDAPOOL_LIMIT"):
-            self.scene("cycling", "device", CUDAPOOL_CACHE="0", **{bound: "110M"})
-            self.assertEqual(self.advice, "")
-            fitting = {"CUDAPOOL_CACHE": "0", bound: "130M"}
-            runs = self.followed("CUDAPOOL_SIZE", "cycling", "device", **fitting)
-            self.assert_driver_is_spared(*runs)
-
-    def test_no_reserve_is_advised_that_would_go_to_the_other_kind_of_memory(self):
-        self.scene("cycling", "async", "after a plain block", CUDAPOOL_CACHE="0")
-        self.assertEqual(self.advice, "")
+                remedy = {"CUDAPOOL_SIZE": "128M"}
+                self.assert_spares_the_driver(kind, {"CUDAPOOL_CACHE": "0"}, remedy)
 
     def test_a_reserve_of_nothing_is_silent(self):
         for size in ("0%", "0.001%", "free-100G"):
@@ -78,21 +71,18 @@ class Settings(Advised):
 
     def test_a_larger_pinned_cache_spares_the_driver(self):
         name = "CUDAPOOL_PINNED_CACHE"
-        self.assert_driver_is_spared(*self.followed(name, "cycling", "pinned", **{name: "1M"}))
+        self.assert_spares_the_driver("pinned", {name: "1M"}, {name: "128M"})
 
-    def test_no_pinned_cache_is_advised_for_memory_that_is_never_cached(self):
-        self.scene("cycling", "write-combined")
-        self.assertEqual(self.advice, "")
-
-    def test_pooling_a_kind_spares_the_driver(self):
-        for kind in ("device", "async", "pinned"):
-            before = self.scene("cycling", kind, CUDAPOOL_POOLS="none")
-            (added,) = re.findall(r"Add (\w+) to CUDAPOOL_POOLS", self.advice)
-            self.assert_driver_is_spared(before, self.scene("cycling", kind, CUDAPOOL_POOLS=added))
-
-    def test_no_pool_is_advised_under_compute_sanitizer(self):
-        self.scene("cycling", "device", NV_SANITIZER_INJECTION_PORT_BASE="1")
-        self.assertEqual(self.advice, "")
+    def test_the_saving_is_priced_by_the_one_call_that_was_timed(self):
+        for kind in ("device", "pinned"):
+            bare = self.scene("cycling", kind, CUDAPOOL_POOLS="none")
+            self.assertEqual(bare["estimated_avoided_seconds"], 0)
+            with_pool = self.scene("cycling", kind)
+            self.assert_driver_is_spared(bare, with_pool)
+            one_call = total(with_pool, "driver_seconds")
+            self.assertAlmostEqual(
+                with_pool["estimated_avoided_seconds"] / one_call, 2 * (ROUNDS - 1), delta=2
+            )
 
     def waits(self):
         counts = (self.folder / "counts").read_text()
@@ -101,34 +91,22 @@ class Settings(Advised):
     def test_fences_end_the_waits(self):
         self.scene("waiting", "host works")
         self.assertGreaterEqual(self.waits(), ROUNDS)
-        self.scene("waiting", "host works", **settings_in(self.advice))
-        self.assertEqual((self.waits(), self.advice), (0, ""))
+        self.scene("waiting", "host works", CUDAPOOL_FREE="fence")
+        self.assertEqual(self.waits(), 0)
 
-    def test_no_fence_is_advised_where_the_host_could_not_use_the_time(self):
-        for words in ((), ("host works", "waits anyway"), ("host works", "two streams")):
-            with self.subTest(words):
-                self.assertGreater(self.scene("waiting", *words)["waiting_seconds"], 0.1)
-                self.assertEqual(self.advice, "")
-
-    def test_the_managed_pool_spares_the_driver(self):
+    def test_a_program_that_the_pool_did_not_help_is_sent_to_compare(self):
         before = self.scene("cycling", "managed")
-        self.assertRegex(self.advice, "^Add managed to CUDAPOOL_POOLS.*page faults")
-        self.assertRegex(self.done.stderr, "saved no time, though this program spent .* allocating")
-        after = self.scene("cycling", "managed", CUDAPOOL_POOLS="device,async,pinned,managed")
-        self.assert_driver_is_spared(before, after)
+        self.assertRegex(self.done.stderr, "saved no time, though .* Run cudapool compare --try")
+        self.assert_driver_is_spared(before, self.scene("cycling", "managed", CUDAPOOL_POOLS="all"))
         self.assertIn("The pool saved about", self.done.stderr)
-
-    def test_no_managed_pool_is_advised_for_blocks_that_end_on_the_host(self):
-        self.scene("cycling", "managed, for the host")
-        self.assertEqual(self.advice, "")
 
     def test_a_program_that_seldom_allocates_is_told_so(self):
         self.scene("waiting", "host works", "no frees")
         self.assertIn("spends too little time allocating", self.done.stderr)
 
-    def test_no_fence_is_advised_to_a_driver_that_has_none(self):
-        self.scene("waiting", "host works", CUDASIM_DRIVER_VERSION="12020")
-        self.assertEqual((self.advice, self.waits() >= ROUNDS), ("", True))
+    def test_frees_wait_on_a_driver_that_has_no_fence(self):
+        self.scene("waiting", "host works", CUDAPOOL_FREE="fence", CUDASIM_DRIVER_VERSION="12020")
+        self.assertGreaterEqual(self.waits(), ROUNDS)
 
     def test_all_stacks_give_every_leak_a_site(self):
         before, after = self.followed("CUDAPOOL_STACKS", "many_blocks", CUDAPOOL_STACKS="off")

@@ -2,14 +2,14 @@
 #include <sstream>
 
 #include "allocator/pool/nested_blocks.hpp"
-#include "report/trace/own_reader.hpp"
-#include "report/trace/reading_event.hpp"
-#include "report/trace/texts.hpp"
-#include "report/trace/writer.hpp"
+#include "profile/ledger/reading_event.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 #include "tools/replay/replay.hpp"
 #include "tools/replay/replayed_leaks.hpp"
+#include "trace/own_reader.hpp"
+#include "trace/texts.hpp"
+#include "trace/writer.hpp"
 
 namespace cudapool {
 namespace {
@@ -121,14 +121,14 @@ std::vector<Event> events_of_format_2() {
       on_card(Action::resize, Kind::module, 2_MiB),
       on_card(Action::resize, Kind::graph_memory, 32_MiB),
       on_card(Action::allocate, Kind::device, 20_MiB, segment, 4),
-      on_card(Action::resize, Kind::tensor, 20_MiB),
-      on_card(Action::allocate, Kind::tensor, 3_MiB, tensor, 5),
-      on_card(Action::allocate, Kind::tensor, 5_MiB, tensor + 3_MiB, 5),
-      on_card(Action::free, Kind::tensor, 3_MiB, tensor, 5),
+      on_card(Action::resize, Kind::nested, 20_MiB),
+      on_card(Action::allocate, Kind::nested, 3_MiB, tensor, 5),
+      on_card(Action::allocate, Kind::nested, 5_MiB, tensor + 3_MiB, 5),
+      on_card(Action::free, Kind::nested, 3_MiB, tensor, 5),
       on_card(Action::fail, Kind::device, 9_GiB, 0, 0, Event::for_cache),
-      on_card(Action::fail, Kind::tensor, 9_GiB),
+      on_card(Action::fail, Kind::nested, 9_GiB),
       {.action = Action::shutdown},
-      on_card(Action::free, Kind::tensor, 5_MiB, tensor + 3_MiB, 5)};
+      on_card(Action::free, Kind::nested, 5_MiB, tensor + 3_MiB, 5)};
   std::vector<Event> events = events_of_format_1();
   for (Event event : added) {
     event.time_us = events.back().time_us + 90;
@@ -258,7 +258,7 @@ TEST_CASE("a measured size that no card has is refused") {
   constexpr Bytes absurd = Bytes{1} << 63U;
   for (const Event& event :
        {Event{.action = Action::resize, .kind = Kind::stream, .bytes = absurd},
-        Event{.kind = Kind::tensor, .bytes = absurd}, reading_event(0, {.driver_pools = absurd})}) {
+        Event{.kind = Kind::nested, .bytes = absurd}, reading_event(0, {.driver_pools = absurd})}) {
     CHECK_THROWS_AS(replay(*reader_of(file_with(event)), {}), std::runtime_error);
   }
 }

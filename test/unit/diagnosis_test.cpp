@@ -1,15 +1,16 @@
 #include <random>
 
-#include "report/diagnosis/advice.hpp"
-#include "report/diagnosis/early_warning.hpp"
-#include "report/diagnosis/folding.hpp"
-#include "report/diagnosis/frameworks.hpp"
-#include "report/diagnosis/python_code.hpp"
-#include "report/diagnosis/stack_budget.hpp"
-#include "report/diagnosis/throttle.hpp"
-#include "report/diagnosis/verdict.hpp"
-#include "report/json.hpp"
-#include "report/site_names.hpp"
+#include "profile/findings/site_names.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/frameworks/traits.hpp"
+#include "profile/sites/folding.hpp"
+#include "profile/sites/python_code.hpp"
+#include "profile/sites/stack_budget.hpp"
+#include "profile/verdicts/cause.hpp"
+#include "profile/verdicts/early_warning.hpp"
+#include "profile/verdicts/saving.hpp"
+#include "profile/verdicts/throttle.hpp"
+#include "report/json/json.hpp"
 #include "test/catch.hpp"
 
 namespace cudapool {
@@ -62,7 +63,7 @@ TEST_CASE("a warm-up is not growth, nor is churn") {
 }
 
 struct Books {
-  SiteLedger ledger;
+  SiteHoldings ledger;
   Moment now;
   SiteDescription description{{{"f", "a.cu", 1, "app", 0}}, "", false};
   DescribeSite describe = [this](SiteId) -> const SiteDescription& { return description; };
@@ -77,8 +78,8 @@ struct Books {
     ledger.freed(SiteId{2}, {}, 0);
   }
   [[nodiscard]] bool growing() const { return ledger.holdings(now).at(0).growing; }
-  [[nodiscard]] Census census(Bytes live) const {
-    return take_census(ledger.holdings(now), {}, live, 0, describe);
+  [[nodiscard]] Occupancy occupancy(Bytes live) const {
+    return occupancy_of(ledger.holdings(now), {}, live, 0, describe);
   }
 };
 
@@ -121,12 +122,12 @@ TEST_CASE("sites warn sooner when the program frees between their steps") {
     books.take();
     if (in_cycles) books.other_work(1);
   }
-  CHECK_FALSE(will_fill(books.census(80_MiB), 40_MiB));
-  CHECK(will_fill(books.census(80_MiB), 20_MiB) == in_cycles);
-  CHECK(will_fill(books.census(80_MiB), 8_MiB));
-  CHECK(books.census(800_MiB).growing_bytes == 800_MiB);
+  CHECK_FALSE(will_fill(books.occupancy(80_MiB), 40_MiB));
+  CHECK(will_fill(books.occupancy(80_MiB), 20_MiB) == in_cycles);
+  CHECK(will_fill(books.occupancy(80_MiB), 8_MiB));
+  CHECK(books.occupancy(800_MiB).growing_bytes == 800_MiB);
   books.description.suppressed = true;
-  CHECK_FALSE(will_fill(books.census(80_MiB), 0));
+  CHECK_FALSE(will_fill(books.occupancy(80_MiB), 0));
 }
 
 TEST_CASE("the leaks add up to all that was never freed") {
@@ -293,43 +294,26 @@ TEST_CASE("a framework's cache is known by the library that calls, unless it is 
   CHECK(owner(environment.data(), "/lib/libffi.so.8").empty());
 }
 
-TEST_CASE("advice is given only where it would help") {
-  Report report;
-  report.seconds = 10;
-  Figures& figures = report.pools.emplace_back().figures;
-  figures.frees = 1000;
-  figures.peak_live_bytes = 900_MiB;
-  figures.driver_seconds = 2;
-  figures.acquiring_seconds = 1;
-  figures.peak_reserved_bytes = 1_GiB;
-  Options options;
-  Circumstances circumstances;
-  circumstances.room[0] = 1_GiB;
-  const auto advice = [&] { return advise(report, options, circumstances); };
-  CHECK(advice().empty());
-
-  report.waiting_seconds = 9;
-  CHECK(advice().empty());
-  circumstances.waits = {.count = 1000, .crowded = 500, .usable_seconds = 0.6};
-  CHECK(advice().empty());
-  circumstances.waits.crowded = 10;
-  CHECK(advice().at(0).starts_with("Try CUDAPOOL_FREE=fence: it would save about 6% of the run"));
-  circumstances.can_fence = false;
-  CHECK(advice().empty());
-  circumstances.can_fence = true;
-  options.free = FreeMode::fence;
-  CHECK(advice().empty());
-
-  figures.driver_frees = 5000;
-  figures.acquired_bytes = 2000_GiB;
-  options.free = FreeMode::wait;
-  REQUIRE(advice().size() == 1);
-  CHECK(advice().at(0).starts_with("Try CUDAPOOL_SIZE=1G: it would save about 20% of the run"));
-  options.free = FreeMode::fence;
-  circumstances.room[1] = 1000_MiB;
-  CHECK(advice().empty());
-  options.pools.device = false;
-  CHECK(advice().at(0).starts_with("Add device to CUDAPOOL_POOLS"));
+TEST_CASE("the saving is priced by the driver calls that the process has timed") {
+  Findings findings;
+  findings.seconds = 10;
+  Figures& figures = findings.pools.emplace_back().figures;
+  CHECK(seconds_saved_by_pool(figures) == 0);
+  figures.driver_allocations = 2;
+  figures.acquired_bytes = 64_MiB;
+  figures.acquiring_seconds = figures.driver_seconds = 0.25;
+  figures.spared = {.mappings = 8, .mapped_bytes = 256_MiB};
+  CHECK(seconds_saved_by_pool(figures) == 2);
+  SECTION("small blocks are not priced as the large ones that were timed") {
+    figures.spared.mapped_bytes = 16_MiB;
+    CHECK(seconds_saved_by_pool(figures) == 0.125);
+  }
+  SECTION("hits that have no price are not said to have saved nothing") {
+    figures.allocations = 1002;
+    CHECK(verdict_on_speed(findings).starts_with("The pool spared the driver 1,000 allocations"));
+    figures.allocations = 2;
+    CHECK(verdict_on_speed(findings).starts_with("This program spends too little time"));
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tools/command/output_print.hpp"
+#include "tools/launch/output_print.hpp"
 
 #include <string>
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "report/json.hpp"
-#include "report/text.hpp"
-#include "report/totals.hpp"
-#include "report/units.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+#include "report/json/json.hpp"
+#include "report/text/text.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 

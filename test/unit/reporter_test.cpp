@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-#include "report/json.hpp"
+#include "report/json/json.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 

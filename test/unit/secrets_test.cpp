@@ -1,4 +1,4 @@
-#include "report/secrets.hpp"
+#include "profile/run/secrets.hpp"
 
 #include "allocator/options/spelling.hpp"
 #include "test/catch.hpp"

@@ -15,7 +15,6 @@ TEST_CASE("the driver is spared new pages only where it would have needed them")
   const Spared spared = machine.figures().spared;
   CHECK(spared.mappings == 10);
   CHECK(spared.mapped_bytes == 80_MiB);
-  CHECK(spared.other_blocks == 11);
 }
 
 TEST_CASE("the driver's async pool would grow again only after the program has waited") {

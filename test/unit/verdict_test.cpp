@@ -1,4 +1,4 @@
-#include "tools/command/verdict.hpp"
+#include "tools/launch/timing_verdict.hpp"
 
 #include "test/catch.hpp"
 

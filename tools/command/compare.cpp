@@ -1,14 +1,14 @@
 // cudapool compare
 #include <fmt/format.h>
 
-#include "report/json_writer.hpp"
-#include "report/totals.hpp"
-#include "report/units.hpp"
-#include "tools/command/contest.hpp"
-#include "tools/command/job.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+#include "report/json/json_writer.hpp"
 #include "tools/command/option_flags.hpp"
 #include "tools/command/output_guard.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/launch/contest.hpp"
+#include "tools/merge/job.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

@@ -9,10 +9,10 @@
 #include "allocator/options/path_pattern.hpp"
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/table.hpp"
-#include "report/totals.hpp"
-#include "tools/command/launch.hpp"
+#include "profile/findings/totals.hpp"
 #include "tools/command/probe.hpp"
 #include "tools/command/subcommand.hpp"
+#include "tools/launch/launch.hpp"
 
 namespace cudapool {
 namespace {

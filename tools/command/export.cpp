@@ -1,9 +1,9 @@
 // cudapool export
 #include "tools/command/output_guard.hpp"
 #include "tools/command/output_stream.hpp"
-#include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"
 #include "tools/export/exporter.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "allocator/options/spelling.hpp"
-#include "report/secrets.hpp"
+#include "profile/run/secrets.hpp"
 #include "tools/command/subcommand.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

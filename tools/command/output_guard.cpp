@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "report/json.hpp"
-#include "report/trace/own_reader.hpp"
+#include "report/json/json.hpp"
 #include "tools/command/subcommand.hpp"
 #include "tools/export/exporter.hpp"
 #include "tools/replay/foreign/foreign.hpp"
+#include "trace/own_reader.hpp"
 
 namespace cudapool {
 namespace {

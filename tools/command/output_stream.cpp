@@ -3,8 +3,8 @@
 #include <chrono>
 #include <cstring>
 
-#include "report/draft_file.hpp"
-#include "report/open_file.hpp"
+#include "report/file/draft_file.hpp"
+#include "report/file/open_file.hpp"
 
 namespace cudapool {
 

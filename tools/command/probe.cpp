@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "report/units.hpp"
-#include "tools/command/preload.hpp"
-#include "tools/command/terminal.hpp"
+#include "profile/findings/units.hpp"
+#include "tools/launch/preload.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "allocator/options/printable.hpp"
-#include "report/totals.hpp"
-#include "tools/command/process_sums.hpp"
+#include "profile/findings/totals.hpp"
 #include "tools/command/script_name.hpp"
+#include "tools/merge/process_sums.hpp"
 
 namespace cudapool {
 namespace {

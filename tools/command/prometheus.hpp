@@ -1,7 +1,7 @@
 // The figures of running processes in Prometheus's text format.
 #pragma once
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 
 namespace cudapool {
 

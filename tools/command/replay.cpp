@@ -1,8 +1,8 @@
 // cudapool replay
-#include "report/json.hpp"
-#include "report/units.hpp"
-#include "tools/command/terminal.hpp"
+#include "profile/findings/units.hpp"
+#include "report/json/json.hpp"
 #include "tools/command/trace_input.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

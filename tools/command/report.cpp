@@ -1,14 +1,14 @@
 // cudapool report
-#include "report/totals.hpp"
-#include "report/units.hpp"
-#include "tools/command/difference.hpp"
-#include "tools/command/job.hpp"
-#include "tools/command/live.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/command/output_guard.hpp"
 #include "tools/command/report_files.hpp"
 #include "tools/command/report_page.hpp"
 #include "tools/command/subcommand.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/launch/live.hpp"
+#include "tools/merge/difference.hpp"
+#include "tools/merge/job.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

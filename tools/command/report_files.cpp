@@ -12,8 +12,8 @@
 #include <set>
 #include <utility>
 
-#include "report/json.hpp"
-#include "report/open_file.hpp"
+#include "report/file/open_file.hpp"
+#include "report/json/json.hpp"
 #include "tools/command/trace_input.hpp"
 
 namespace cudapool {

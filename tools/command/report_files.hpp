@@ -1,7 +1,7 @@
 // Reports read from files.
 #pragma once
 
-#include "report/report.hpp"
+#include "report/model/report.hpp"
 
 namespace cudapool {
 

@@ -1,6 +1,6 @@
 #include "tools/command/report_page.hpp"
 
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/command/output_stream.hpp"
 #include "tools/command/trace_input.hpp"
 #include "tools/page/page.hpp"

@@ -1,7 +1,7 @@
 // cudapool report --html
 #pragma once
 
-#include "tools/command/job.hpp"
+#include "tools/merge/job.hpp"
 
 namespace cudapool {
 

@@ -5,12 +5,12 @@
 #include <csignal>
 
 #include "allocator/options/environment.hpp"
-#include "report/units.hpp"
-#include "tools/command/job.hpp"
-#include "tools/command/launch.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/command/option_flags.hpp"
 #include "tools/command/output_guard.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/launch/launch.hpp"
+#include "tools/merge/job.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

@@ -5,25 +5,25 @@
 #include <thread>
 
 #include "allocator/options/spelling.hpp"
-#include "report/json_writer.hpp"
-#include "report/sections.hpp"
-#include "report/units.hpp"
-#include "tools/command/job.hpp"
-#include "tools/command/live.hpp"
+#include "profile/findings/units.hpp"
+#include "report/json/json_writer.hpp"
+#include "report/text/sections.hpp"
 #include "tools/command/prometheus.hpp"
 #include "tools/command/subcommand.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/launch/live.hpp"
+#include "tools/merge/job.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {
 
-struct Census {
+struct Occupancy {
   std::vector<Report> processes;
 };
 
-void json_fields(auto& field, Census& census) {
+void json_fields(auto& field, Occupancy& occupancy) {
   field.derived("format", report_format);
-  field("processes", census.processes);
+  field("processes", occupancy.processes);
 }
 
 // The columns that are shown only if some process has a figure for them.
@@ -74,13 +74,14 @@ std::vector<std::string> process_row(const Report& report, Extras extras) {
   return row;
 }
 
-std::string census_text(const Census& census, bool in_detail) {
-  if (census.processes.empty()) return "No process of yours is using CUDA memory under cudapool.\n";
-  if (in_detail && census.processes.size() == 1)
-    return to_text(census.processes.front(), style_for(stdout));
+std::string census_text(const Occupancy& occupancy, bool in_detail) {
+  if (occupancy.processes.empty())
+    return "No process of yours is using CUDA memory under cudapool.\n";
+  if (in_detail && occupancy.processes.size() == 1)
+    return to_text(occupancy.processes.front(), style_for(stdout));
   Extras extras;
   bool lacks_nvml = false;
-  for (const Report& report : census.processes) {
+  for (const Report& report : occupancy.processes) {
     const GpuReport cards = sum_of_gpus(report);
     extras.limit = extras.limit || cards.limit_bytes != 0;
     extras.tensors = extras.tensors || !report.frameworks.empty();
@@ -88,7 +89,7 @@ std::string census_text(const Census& census, bool in_detail) {
     lacks_nvml = lacks_nvml || !cards.process_bytes;
   }
   std::vector<std::vector<std::string>> rows{heading_row(extras)};
-  for (const Report& report : census.processes) rows.push_back(process_row(report, extras));
+  for (const Report& report : occupancy.processes) rows.push_back(process_row(report, extras));
   Screen screen(style_for(stdout));
   screen.table(rows, std::string(rows.front().size() - 1, 'r') + 'l');
   if (lacks_nvml) screen.line("  ~ is cudapool's own count: NVML has no figure for that process");
@@ -112,19 +113,19 @@ int show_top(const Arguments& arguments) {
   const bool repeats = !arguments.has("--once") && (redraws || interval);
 
   for (bool first = true;; first = false) {
-    Census census;
+    Occupancy occupancy;
     try {
-      census.processes = pid != 0 ? live_reports_of(pid) : all_live_reports();
+      occupancy.processes = pid != 0 ? live_reports_of(pid) : all_live_reports();
     } catch (const std::runtime_error&) {
       if (first) throw;
       tell("process " + std::to_string(pid) + " has ended");
       return 0;
     }
-    std::ranges::stable_sort(census.processes, std::greater{}, [](const Report& report) {
+    std::ranges::stable_sort(occupancy.processes, std::greater{}, [](const Report& report) {
       return sum_of_gpus(report).parts_now.total();
     });
     if (repeats && redraws) print(stdout, clear_screen);
-    print(stdout, json ? JsonWriter::text(census) : census_text(census, pid != 0));
+    print(stdout, json ? JsonWriter::text(occupancy) : census_text(occupancy, pid != 0));
     if (!repeats) return 0;
     std::this_thread::sleep_for(std::chrono::seconds{interval.value_or(1)});
   }

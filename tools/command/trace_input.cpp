@@ -1,7 +1,7 @@
 #include "tools/command/trace_input.hpp"
 
 #include "tools/command/option_flags.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 

@@ -1,9 +1,9 @@
 // cudapool trim
-#include "report/neighbours.hpp"
-#include "report/units.hpp"
-#include "tools/command/live.hpp"
+#include "ipc/neighbours.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/command/subcommand.hpp"
-#include "tools/command/terminal.hpp"
+#include "tools/launch/live.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

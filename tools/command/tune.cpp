@@ -6,13 +6,13 @@
 #include "allocator/options/spelling.hpp"
 #include "allocator/options/table.hpp"
 #include "allocator/options/values.hpp"
-#include "report/json_writer.hpp"
-#include "report/sections.hpp"
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
+#include "report/json/json_writer.hpp"
+#include "report/text/sections.hpp"
 #include "tools/command/option_flags.hpp"
-#include "tools/command/process_sums.hpp"
-#include "tools/command/terminal.hpp"
 #include "tools/command/trace_input.hpp"
+#include "tools/merge/process_sums.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace cudapool {
 namespace {

@@ -2,8 +2,8 @@
 // of its bytes, and a block is an async slice that is named after its site.
 #include <nlohmann/json.hpp>
 
-#include "report/sections.hpp"
-#include "report/totals.hpp"
+#include "profile/findings/totals.hpp"
+#include "report/text/sections.hpp"
 #include "tools/export/exporter.hpp"
 #include "tools/export/space.hpp"
 
@@ -66,9 +66,9 @@ class PerfettoExporter final : public Exporter {
     if (level.spilled != before.spilled)
       write_counter(process_of(device, Kind::device), "spilled", level.spilled);
     if (level.cache != before.cache)
-      write_counter(process_of(device, Kind::tensor), "reserved", level.cache);
+      write_counter(process_of(device, Kind::nested), "reserved", level.cache);
     if (level.tensors != before.tensors)
-      write_counter(process_of(device, Kind::tensor), "live", level.tensors);
+      write_counter(process_of(device, Kind::nested), "live", level.tensors);
   }
 
   void failed(const Event& allocation) override {
@@ -96,7 +96,7 @@ class PerfettoExporter final : public Exporter {
 
   // Tensors lie in a GPU's blocks, so they have a process of their own.
   Process& process_of(int device, Kind kind) {
-    const bool is_tensor = kind == Kind::tensor;
+    const bool is_tensor = traits_of(kind).is_nested();
     const Space space = is_tensor ? Space{kind, device} : space_of(device, kind);
     const auto [known, is_new] = processes_.try_emplace(space, Process{processes_.size() + 1});
     if (is_new) {

@@ -1,7 +1,7 @@
 #include "tools/export/snapshot.hpp"
 
 #include "allocator/options/printable.hpp"
-#include "report/sections.hpp"
+#include "report/text/sections.hpp"
 #include "tools/export/pickle_writer.hpp"
 
 namespace cudapool {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <ostream>
 
-#include "report/trace/reader.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocator/pool/nested_blocks.hpp"
-#include "report/trace/event.hpp"
+#include "profile/ledger/event.hpp"
 
 namespace cudapool {
 

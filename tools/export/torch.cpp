@@ -3,7 +3,7 @@
 // the blocks are the tensors.
 #include <boost/icl/interval_set.hpp>
 
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/export/exporter.hpp"
 #include "tools/export/snapshot.hpp"
 #include "tools/export/tensor_places.hpp"
@@ -47,7 +47,7 @@ class TorchExporter final : public Exporter {
       if (shows_pool(allocation.device, allocation.kind)) add_block(allocation, address);
       left_others_out_ = left_others_out_ || (has_tensors(allocation.device) && !is_shut_down_ &&
                                               traits_of(allocation.kind).on_card());
-    } else if (allocation.kind != Kind::mapped) {
+    } else if (!traits_of(allocation.kind).self_mapped) {
       add_segment(allocation.device, allocation.address, allocation.bytes);
     } else if (has_a_place(allocation)) {
       map(allocation.device, Pages{pages_under(allocation.address, allocation.bytes)});
@@ -59,7 +59,7 @@ class TorchExporter final : public Exporter {
   void removed(const Event& end, Address address) override {
     if (!shows_cache(end)) {
       if (shows_pool(end.device, end.kind)) remove_block(end.device, address, end.stream);
-    } else if (end.kind != Kind::mapped) {
+    } else if (!traits_of(end.kind).self_mapped) {
       remove_segment(end.device, end.address);
     } else {
       unmap_idle_pages(end.device);

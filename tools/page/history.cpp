@@ -165,13 +165,13 @@ void History::removed(const Event& end, Address /*address*/) {
 
 void History::counted(const Event& allocation) {
   // If its cache can't be told from other blocks, a tensor would count twice.
-  if (allocation.kind == Kind::tensor && !facts_.is_nested_tensor(allocation)) return;
+  if (traits_of(allocation.kind).is_nested() && !facts_.is_nested_tensor(allocation)) return;
   LeftBlock block{{.from_us = now_us_, .bytes = allocation.bytes, .site = allocation.site},
                   allocation.kind,
                   false};
   const Address address = place_of_tensor(allocation);
   const auto after = segments_.upper_bound({allocation.device, address});
-  if (allocation.kind == Kind::tensor && after != segments_.begin()) {
+  if (traits_of(allocation.kind).is_nested() && after != segments_.begin()) {
     const auto& [start, segment] = *std::prev(after);
     const Bytes offset = address - start.second;
     block.is_drawn = start.first == allocation.device && offset < segment.bytes &&

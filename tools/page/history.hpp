@@ -42,7 +42,7 @@ class SiteShares {
 
 // Streams, graphs and modules lie outside the memory that is reserved from the driver.
 constexpr bool counts_as_live(Kind kind) {
-  return !traits_of(kind).measured || kind == Kind::tensor;
+  return !traits_of(kind).measured || traits_of(kind).is_nested();
 }
 
 // A block that the program did not free itself.

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "allocator/options/printable.hpp"
-#include "report/card_items.hpp"
-#include "report/diagnosis/leaks.hpp"
-#include "report/json.hpp"
-#include "report/site_names.hpp"
-#include "report/totals.hpp"
+#include "profile/findings/site_names.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/verdicts/leaks.hpp"
+#include "report/json/json.hpp"
+#include "report/model/card_items.hpp"
 #include "tools/page/template.hpp"
 
 namespace cudapool {
@@ -162,8 +162,7 @@ class HistoryWriter {
   // By the report's rules.
   [[nodiscard]] bool is_never_freed(const LeftBlock& block) const {
     if (grows(block)) return true;
-    return block.freed_at_shutdown ? block.kind == Kind::tensor
-                                   : traits_of(block.kind).leaks == Leaks::if_kept;
+    return block.freed_at_shutdown ? traits_of(block.kind).is_nested() : leaks_if_kept(block.kind);
   }
 
   [[nodiscard]] std::map<Holder, Share> never_freed(const SpaceHistory& past) const {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <fstream>
 
-#include "report/trace/own_reader.hpp"
 #include "tools/replay/foreign/foreign.hpp"
+#include "trace/own_reader.hpp"
 
 namespace cudapool {
 

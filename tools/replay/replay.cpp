@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "allocator/options/environment.hpp"
-#include "report/trace/reading_event.hpp"
+#include "profile/ledger/reading_event.hpp"
 #include "tools/replay/replayed_failure.hpp"
 #include "tools/replay/replayed_leaks.hpp"
 #include "tools/replay/replayed_memory.hpp"
@@ -59,11 +59,13 @@ class Player {
   ReplayedCard& card_of(const Event& event);
   ReplayedPool& pool_of(const Event& event);
   Budget& budget_of(const Event& event) {
-    return event.kind == Kind::pinned ? allocator_.host_budget()
-                                      : allocator_.budget_for(card_of(event).device(), event.kind);
+    return traits_of(event.kind).on_host()
+               ? allocator_.host_budget()
+               : allocator_.budget_for(card_of(event).device(), event.kind);
   }
   StreamId order_of(const Event& event) {
-    return event.kind == Kind::async ? streams().stream_of(event, timeline()) : StreamId::none;
+    return traits_of(event.kind).stream_ordered ? streams().stream_of(event, timeline())
+                                                : StreamId::none;
   }
 
   [[nodiscard]] bool counts_as_live(const Event& event) const;
@@ -123,7 +125,7 @@ ReplayedPool& Player::pool_of(const Event& event) {
     known = pools_.try_emplace(key, allocator_, driver_, card_of(event), event.kind).first;
   }
   Source& source = known->second.source();
-  if (is_pool_kind(event.kind) && event.kind != Kind::async &&
+  if (is_pool_kind(event.kind) && !traits_of(event.kind).stream_ordered &&
       source.context.load() == StreamId::none && event.action != Action::end_pool &&
       event.action != Action::trim) {
     source.context.store(streams().context_of(event, timeline()));
@@ -139,7 +141,7 @@ void Player::tick_until(std::int64_t time_us) {
 
 Player::Placed Player::hold(const Event& event) {
   ReplayedPool& pool = pool_of(event);
-  if (event.kind == Kind::tensor) {
+  if (traits_of(event.kind).is_nested()) {
     cache_was_refused_ = false;
     // A damaged trace may give any address, and two GPUs' models give the same.
     const Address key = as_nested(Address{event.block});
@@ -168,7 +170,7 @@ void Player::resize(const Event& event) {
 void Player::add_up_cards() {
   if (!std::exchange(cards_changed_, false)) return;
   for (auto& [ordinal, card] : cards_) {
-    const Account& tensors = card.device().account(Kind::tensor);
+    const Account& tensors = card.device().account(Kind::nested);
     const CardLevel level{parts_of(card.device(), card.reading), tensors.live(), tensors.reserved(),
                           card.device().spilled_bytes()};
     if (card.use.note(level.parts)) leaks_.card_peak(card.device());
@@ -177,7 +179,7 @@ void Player::add_up_cards() {
 }
 
 bool Player::counts_as_live(const Event& event) const {
-  if (event.kind == Kind::tensor) return tensors_ && facts_.is_nested_tensor(event);
+  if (traits_of(event.kind).is_nested()) return tensors_ && facts_.is_nested_tensor(event);
   if (tensors_ && facts_.holds_tensors(event)) return false;
   return traits_of(event.kind).on_card() && !traits_of(event.kind).measured;
 }
@@ -187,7 +189,7 @@ void Player::count_failures(const Event& event) {
   if (event.action == Action::fail && !event.has(Event::for_cache)) {
     ++sum_.recorded_failures;
     sum_.ended_at_failure = true;
-  } else if (event.action == Action::allocate && traits_of(event.kind).leaks == Leaks::if_kept) {
+  } else if (event.action == Action::allocate && leaks_if_kept(event.kind)) {
     sum_.ended_at_failure = false;
   }
 }
@@ -205,10 +207,10 @@ Player::Placed Player::serve(const Event& event) {
   const Direct on_host = [&] { return pool.forward_to_host(event.bytes); };
   const Address address = allocator_
                               .allocate(pool.source(), request, choice_, std::cref(direct),
-                                        event.kind == Kind::mapped ? &on_host : nullptr)
+                                        traits_of(event.kind).self_mapped ? &on_host : nullptr)
                               .address;
   cache_was_refused_ = cache_was_refused_ || (spills_later && address == Address{});
-  if (event.kind == Kind::async) streams().add_work(event, timeline());
+  if (traits_of(event.kind).stream_ordered) streams().add_work(event, timeline());
   driver_.refusals.clear();
   tell_changes();
   return {address, address != Address{} ? &pool : nullptr};
@@ -247,7 +249,7 @@ void Player::probe(const Event& event) {
     return;
   }
   Event end = event;
-  end.flags = event.kind == Kind::async ? Event::ordered : 0;
+  end.flags = traits_of(event.kind).stream_ordered ? Event::ordered : 0;
   free(end, block);
   if (!setup_.limit_is_card) failure_.in_recording(event, *block.pool);
 }
@@ -264,8 +266,8 @@ void Player::remove(const Event& event) {
 }
 
 void Player::free(const Event& event, const Placed& block) {
-  if (event.kind == Kind::tensor) return void(allocator_.nested().remove(block.address));
-  const bool ordered = event.has(Event::ordered) && event.kind != Kind::pinned;
+  if (traits_of(event.kind).is_nested()) return void(allocator_.nested().remove(block.address));
+  const bool ordered = event.has(Event::ordered) && !traits_of(event.kind).on_host();
   if (ordered) {
     streams().add_work(event, timeline());
     const StreamId stream = streams().stream_of(event, timeline());
@@ -276,12 +278,12 @@ void Player::free(const Event& event, const Placed& block) {
   }
 
   Claim claim =
-      allocator_.claim(block.address, event.kind == Kind::pinned ? Side::host : Side::device);
+      allocator_.claim(block.address, traits_of(event.kind).on_host() ? Side::host : Side::device);
   claim.from_cache = event.has(Event::for_cache);
   const bool pooled = claim.found == Found::pooled;
   const bool fenced =
-      pooled && event.kind == Kind::device && setup_.options.free == FreeMode::fence;
-  if (!ordered && !fenced && event.kind != Kind::async && is_pool_kind(event.kind)) {
+      pooled && traits_of(event.kind).context_private && setup_.options.free == FreeMode::fence;
+  if (!ordered && !fenced && !traits_of(event.kind).stream_ordered && is_pool_kind(event.kind)) {
     streams().pass_context(event, timeline());
     if (pooled && !timeline().capturing()) {
       timeline().finished(claim.source->asked().context.load(), timeline().close_epoch());
@@ -342,7 +344,7 @@ void Player::play(const Event& event, const Event& following) {
   } else if (!tensors_->play(event)) {
     ++sum_.new_failures;
   }
-  const bool is_new_tensor = event.kind == Kind::tensor && event.action == Action::allocate;
+  const bool is_new_tensor = traits_of(event.kind).is_nested() && event.action == Action::allocate;
   if (tensors_ && is_new_tensor && sum_.new_failures != 0) failure_.make_final();
   if (event.action < Action::idle) streams().end_call();
   if (event.action < Action::open_stream) driver_.gifts.clear();
@@ -415,7 +417,8 @@ void Player::make_call(const Event& event) {
 
 Replayed Player::conclude() {
   add_up_cards();
-  Report& report = sum_.report = facts_.process;
+  Report& report = sum_.report;
+  static_cast<Run&>(report) = facts_.process;
   report.replay_of = facts_.format;
   report.notes = facts_.notes;
   if (sum_.modelled_cache.value_or(TensorCache::Layout::none) != TensorCache::Layout::none) {

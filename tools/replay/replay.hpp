@@ -4,7 +4,8 @@
 #include <functional>
 
 #include "allocator/options/options.hpp"
-#include "report/trace/reader.hpp"
+#include "report/model/report.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 

@@ -1,8 +1,8 @@
 #include "tools/replay/replayed_failure.hpp"
 
-#include "report/diagnosis/post_mortem.hpp"
-#include "report/diagnosis/verdict.hpp"
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
+#include "profile/verdicts/cause.hpp"
+#include "profile/verdicts/post_mortem.hpp"
 
 namespace cudapool {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/replay/replayed_leaks.hpp"
 
-#include "report/diagnosis/frameworks.hpp"
-#include "report/diagnosis/libraries.hpp"
+#include "profile/frameworks/traits.hpp"
+#include "profile/sites/libraries.hpp"
 
 namespace cudapool {
 namespace {
@@ -30,9 +30,9 @@ void ReplayedLeaks::allocated(const Event& event) {
   // Blocks from before the trace count as made at once, or their listing would look like growth.
   has_inherited_ =
       has_inherited_ || (event.has(Event::inherited) &&
-                         (!traits_of(event.kind).measured || event.kind == Kind::tensor));
+                         (!traits_of(event.kind).measured || traits_of(event.kind).is_nested()));
   if (!event.has(Event::inherited)) ++allocations_;
-  if (event.kind == Kind::tensor) {
+  if (traits_of(event.kind).is_nested()) {
     for (const Event& block : std::exchange(spilled_for_cache_, {}))
       spills_.add(event.site, {block.device, block.kind}, block.bytes);
   }
@@ -63,7 +63,7 @@ void ReplayedLeaks::add_to(Report& report, const TraceFacts& facts) const {
     });
   }
   spills_.add_to(report, describe);
-  add_leaks(report, ledger_, end, describe);
+  add_leaks(report, ledger_, end, report.complete, describe);
   drop_unknown_rates(report.leaks, facts);
   if (jax_preallocates(facts)) mark_jax_preallocation(report);
 }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "allocator/pool/allocator.hpp"
-#include "report/diagnosis/leaks.hpp"
-#include "report/diagnosis/spill_sites.hpp"
-#include "report/trace/reader.hpp"
+#include "profile/verdicts/leaks.hpp"
+#include "profile/verdicts/spill_sites.hpp"
+#include "report/model/report.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 
@@ -34,7 +35,7 @@ class ReplayedLeaks final : public Observer {
   void drop_unknown_rates(std::vector<Leak>& leaks, const TraceFacts& facts) const;
 
  private:
-  SiteLedger ledger_;
+  SiteHoldings ledger_;
   SpillSites spills_;
   std::vector<Event> spilled_for_cache_;
   std::uint64_t allocations_ = 0;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "allocator/pool/allocator.hpp"
-#include "report/diagnosis/card_use.hpp"
+#include "profile/accounts/card_use.hpp"
 #include "tools/replay/card_model.hpp"
 #include "tools/replay/replay.hpp"
 #include "tools/replay/replayed_streams.hpp"

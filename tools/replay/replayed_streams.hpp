@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "allocator/pool/allocator.hpp"
-#include "report/trace/event.hpp"
+#include "profile/ledger/event.hpp"
 
 namespace cudapool {
 

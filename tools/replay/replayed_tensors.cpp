@@ -19,14 +19,14 @@ ReplayedTensors::Gpu& ReplayedTensors::gpu_of(int device) {
   if (recorded.layout == TensorCache::Layout::none) return gpu;
   gpu.call = recorded.first_call;
   if (expandable_) gpu.call.kind = Kind::mapped;
-  gpu.call.flags = Event::for_cache | (gpu.call.kind == Kind::mapped ? Event::unpooled : 0);
+  gpu.call.flags = Event::for_cache | (traits_of(gpu.call.kind).self_mapped ? Event::unpooled : 0);
   start_cache(gpu);
   return gpu;
 }
 
 void ReplayedTensors::start_cache(Gpu& gpu) {
   gpu.cache.emplace(
-      gpu.call.kind == Kind::mapped,
+      traits_of(gpu.call.kind).self_mapped,
       PyTorchCache::Supplier{[&](Range piece) { return take_piece(gpu, piece); },
                              [&](Range piece) { end_piece(gpu, piece.start, Action::free); }});
 }
@@ -63,7 +63,7 @@ void ReplayedTensors::tell_reserved(Gpu& gpu, const Event& tensor) {
 }
 
 bool ReplayedTensors::play_cached(Gpu& gpu, Event event) {
-  if (event.kind != Kind::tensor) {
+  if (!traits_of(event.kind).is_nested()) {
     // PyTorch gives memory back only when it empties its cache.
     if (event.action == Action::free) gpu.cache->empty();
     return true;
@@ -97,7 +97,7 @@ bool ReplayedTensors::play_cached(Gpu& gpu, Event event) {
 
 // The block comes before its tensor, and PyTorch's reserved bytes between the two.
 void ReplayedTensors::play_uncached(Gpu& gpu, Event event) {
-  if (event.kind != Kind::tensor) {
+  if (!traits_of(event.kind).is_nested()) {
     if (play_(event)) return;
     gpu.refused.insert(as_nested(event.address));
     gpu.refused_bytes += event.bytes;
@@ -125,7 +125,7 @@ bool ReplayedTensors::play(Event event) {
   }
 
   Gpu& gpu = gpu_of(event.device);
-  const bool is_pytorchs = event.kind == Kind::tensor ||
+  const bool is_pytorchs = traits_of(event.kind).is_nested() ||
                            (is_of_a_block && facts_.holds_tensors(event)) ||
                            (event.action == Action::fail && event.has(Event::for_cache));
   if (is_pytorchs && gpu.cache) return play_cached(gpu, event);

@@ -3,8 +3,8 @@
 // recorded tensors.
 #pragma once
 
-#include "report/trace/reader.hpp"
 #include "tools/replay/pytorch_cache.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 

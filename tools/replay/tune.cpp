@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "report/totals.hpp"
+#include "profile/findings/totals.hpp"
 #include "tools/replay/card_model.hpp"
 
 namespace cudapool {

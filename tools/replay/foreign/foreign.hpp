@@ -4,7 +4,7 @@
 
 #include <streambuf>
 
-#include "report/trace/reader.hpp"
+#include "trace/reader.hpp"
 
 namespace cudapool {
 

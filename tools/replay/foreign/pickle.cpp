@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
 
 namespace cudapool {
 

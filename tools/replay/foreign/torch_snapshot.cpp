@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <unordered_set>
 
-#include "report/units.hpp"
+#include "profile/findings/units.hpp"
 #include "tools/replay/foreign/foreign.hpp"
 #include "tools/replay/foreign/pickle.hpp"
 

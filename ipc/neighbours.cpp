@@ -1,0 +1,144 @@
+#include "ipc/neighbours.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "report/file/open_file.hpp"
+
+namespace cudapool {
+namespace {
+
+// These two go over the socket, so a change needs another digit in its name.
+struct Plea {
+  std::int64_t pid = 0;
+  std::array<char, 56> uuid{};
+};
+struct Reply {
+  std::int32_t pid = 0;
+  std::int32_t is_concerned = 0;
+  Bytes given = 0;
+};
+
+class Socket : public OpenFile {
+ public:
+  using OpenFile::OpenFile;
+  Socket() : OpenFile{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {}
+
+  // `call` is bind or connect.
+  template <typename Call>
+  [[nodiscard]] bool with_slot(int slot, const Call& call) const {
+    sockaddr_un address{};
+    address.sun_family = AF_UNIX;
+    const char* end = fmt::format_to(address.sun_path + 1, "cudapool-1-{}-{}", geteuid(), slot);
+    return call(get(), reinterpret_cast<const sockaddr*>(&address),
+                end - reinterpret_cast<const char*>(&address)) == 0;
+  }
+  // Nothing if it is another user's.
+  [[nodiscard]] std::optional<int> peer() const {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    const bool is_known = getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    return is_known && peer.uid == geteuid() ? std::optional{peer.pid} : std::nullopt;
+  }
+  [[nodiscard]] bool has_news_within(std::chrono::milliseconds longest) const {
+    pollfd watched{get(), POLLIN, 0};
+    return poll(&watched, 1, static_cast<int>(longest.count())) > 0;
+  }
+  template <typename Message>
+  [[nodiscard]] bool send(const Message& message) const {
+    return ::send(get(), &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
+  }
+  template <typename Message>
+  [[nodiscard]] bool receive(Message& message) const {
+    return recv(get(), &message, sizeof message, MSG_DONTWAIT) == sizeof message;
+  }
+};
+
+bool is_stopped(int pid) {
+  std::ifstream status{fmt::format("/proc/{}/status", pid)};
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("State:")) return line.find("stop") != std::string::npos;
+  }
+  return false;
+}
+
+}  // namespace
+
+int Neighbours::listen() noexcept {
+  own_slot_.store(-1);
+  Socket own;
+  for (int slot = 0; slot < slots; ++slot) {
+    if (!own.with_slot(slot, bind)) continue;
+    own_slot_.store(slot);
+    return ::listen(own.get(), slots) == 0 ? own.release() : -1;
+  }
+  return -1;
+}
+
+bool Neighbours::answer(int socket, const Give& give) noexcept {
+  // One that was stopped before it had asked must not hold up the next.
+  constexpr std::chrono::milliseconds longest_wait{200};
+  const Socket asker{accept4(socket, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (!asker) return errno == EAGAIN || errno == ECONNABORTED;
+  Plea plea;
+  if (!asker.peer() || !asker.has_news_within(longest_wait) || !asker.receive(plea)) return true;
+  plea.uuid.back() = '\0';
+  const std::optional<Bytes> given =
+      plea.pid == 0 || plea.pid == getpid() ? give(plea.uuid.data()) : std::nullopt;
+  std::ignore = asker.send(Reply{getpid(), given ? 1 : 0, given.value_or(0)});
+  return true;
+}
+
+std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) {
+  // Unmapping a large card takes some tenths of a second. One that needs this long is frozen.
+  constexpr std::chrono::seconds longest_wait{3};
+  constexpr std::chrono::seconds pause_after_silence{30};
+  constexpr std::chrono::milliseconds between_looks{20};
+  // The driver has an ended process's memory back a little after its socket has closed.
+  constexpr std::chrono::milliseconds after_an_end{200};
+  struct Asked {
+    Socket socket;
+    int slot;
+    int pid;
+  };
+
+  Plea plea{pid};
+  uuid.copy(plea.uuid.data(), plea.uuid.size() - 1);
+  std::vector<Asked> asked;
+  Socket next;
+  for (int slot = 0; slot < slots; ++slot) {
+    if (slot == own_slot_.load() || !next.with_slot(slot, connect)) continue;
+    Socket socket = std::exchange(next, Socket{});
+    const std::optional<int> peer = socket.peer();
+    if (peer && socket.send(plea)) asked.push_back({std::move(socket), slot, *peer});
+  }
+
+  std::vector<Answer> answers;
+  bool has_any_ended = false;
+  const Clock::time_point deadline = Clock::now() + longest_wait;
+  for (const auto& [socket, slot, peer] : asked) {
+    std::atomic<Clock::time_point>& pause_until = not_awaited_until_[slot];
+    bool has_news = socket.has_news_within(between_looks);
+    while (!has_news && Clock::now() > pause_until.load() && !is_stopped(peer)) {
+      if (Clock::now() > deadline) pause_until.store(Clock::now() + pause_after_silence);
+      has_news = socket.has_news_within(between_looks);
+    }
+    Reply reply{peer, pid == 0 || pid == peer ? 1 : 0};
+    if (has_news && !socket.receive(reply)) has_any_ended = true;
+    if (reply.is_concerned == 0) continue;
+    answers.push_back({reply.pid, has_news ? std::optional{reply.given} : std::nullopt});
+  }
+  if (has_any_ended) std::this_thread::sleep_for(after_an_end);
+  return answers;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,217 @@
+#include "profile/verdicts/leaks.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "profile/findings/site_names.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/sites/python_code.hpp"
+
+namespace cudapool {
+namespace {
+
+constexpr std::size_t most_leaks = 200;
+constexpr std::size_t most_peak_sites = 20;
+
+void sort_largest_first(std::vector<Leak>& leaks) {
+  std::stable_sort(leaks.begin(), leaks.end(),
+                   [](const Leak& a, const Leak& b) { return a.bytes > b.bytes; });
+}
+
+// Each kind of block that is a leak with or without a site, and how much of it was never freed.
+// Mapped memory with no site may be a framework's cache, and the other kinds must be seen to grow.
+std::map<Kind, Leak> never_freed_by_kind(const Findings& findings) {
+  std::map<Kind, Leak> kinds;
+  const auto add = [&](const Figures& figures) {
+    add_leak(kinds[figures.kind], {.bytes = figures.live_bytes + figures.dropped_bytes,
+                                   .blocks = figures.live_blocks + figures.dropped_blocks,
+                                   .frames = {},
+                                   .dropped_bytes = figures.dropped_bytes});
+  };
+  for (const PoolReport& pool : findings.pools) add(pool.figures);
+  for (const GpuReport& gpu : findings.gpus) {
+    for (const ObjectReport& objects : gpu.objects) {
+      if (objects.figures.kind == Kind::array) add(objects.figures);
+    }
+  }
+  for (const FrameworkReport& framework : findings.frameworks) add(framework.figures);
+  return kinds;
+}
+
+// One entry for all blocks with no site, under the kind that has the most.
+Leak untraced_leak(std::map<Kind, Leak> kinds, const std::vector<Holding>& holdings) {
+  for (const Holding& holding : holdings) {
+    const auto found = kinds.find(holding.where.kind);
+    if (found == kinds.end()) continue;
+    Leak& rest = found->second;
+    rest.bytes = minus_or_zero(rest.bytes, holding.bytes + holding.dropped_bytes);
+    rest.blocks = minus_or_zero(rest.blocks, holding.blocks + holding.dropped_blocks);
+    rest.dropped_bytes = minus_or_zero(rest.dropped_bytes, holding.dropped_bytes);
+  }
+  Leak sum;
+  Bytes most = 0;
+  for (const auto& [kind, rest] : kinds) {
+    add_leak(sum, rest);
+    if (rest.bytes > std::exchange(most, std::max(most, rest.bytes))) sum.kind = kind;
+  }
+  return sum;
+}
+
+Bytes never_freed_bytes(const Holding& holding) {
+  return holding.bytes + holding.dropped_bytes + holding.shutdown_bytes;
+}
+
+std::uint64_t never_freed_blocks(const Holding& holding) {
+  return holding.blocks + holding.dropped_blocks + holding.shutdown_blocks;
+}
+
+// Enters a site in the report's sums, and says whether it is listed. `is_summed` if its live and
+// dropped blocks are in them already.
+bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed,
+                   Findings& findings) {
+  const Kind kind = holding.where.kind;
+  const bool is_seen_into = !findings.frameworks.empty() && holds_tensors(site, kind);
+  if (is_only_loading(site, holding)) holding.growing = false;
+  // Other programs free at their end what they set up in a loop, which looks the same.
+  if ((!has_python(site.frames) && !traits_of(kind).is_nested()) || is_only_loading(site, holding))
+    holding.released_bytes = holding.released_blocks = 0;
+  const bool is_cache = is_seen_into || (!cache_of(site, kind).empty() && !holding.growing);
+  const Bytes summed_bytes = is_summed ? holding.bytes + holding.dropped_bytes : 0;
+  const std::uint64_t summed_blocks = is_summed ? holding.blocks + holding.dropped_blocks : 0;
+  if (is_cache) {
+    findings.cached_bytes += summed_bytes;
+    findings.cached_blocks += summed_blocks;
+  } else {
+    findings.object_leak_bytes += never_freed_bytes(holding) - summed_bytes;
+    findings.object_leaks += never_freed_blocks(holding) - summed_blocks;
+    findings.suppressed_bytes += site.suppressed ? never_freed_bytes(holding) : 0;
+    findings.suppressed_blocks += site.suppressed ? never_freed_blocks(holding) : 0;
+  }
+  for (FrameworkReport& framework : findings.frameworks) {
+    if (!traits_of(kind).is_nested() || framework.device != holding.where.device) continue;
+    framework.figures.live_bytes += holding.shutdown_bytes;
+    framework.figures.live_blocks += holding.shutdown_blocks;
+  }
+  return !is_seen_into && !site.suppressed &&
+         never_freed_blocks(holding) + holding.released_blocks != 0;
+}
+
+// The largest, but the growing ones first: a model has many sites that hold more than a young leak.
+void keep_most_telling(std::vector<Leak>& leaks) {
+  std::stable_partition(leaks.begin(), leaks.end(), std::mem_fn(&Leak::growing));
+  leaks.resize(std::min(leaks.size(), most_leaks));
+}
+
+// Those of the pool with the highest peak, the tensors, and the large ones among all else on the
+// fullest card.
+std::vector<Holding> holdings_at_peak(const Findings& findings, const SiteHoldings& ledger) {
+  constexpr Bytes least_share = 20;
+  std::vector<Holding> holdings;
+  if (!findings.pools.empty()) {
+    const PoolReport& largest = *std::ranges::max_element(
+        findings.pools, {}, [](const PoolReport& pool) { return pool.figures.peak_live_bytes; });
+    holdings = ledger.at_peak({largest.device, largest.figures.kind});
+  }
+  if (!findings.frameworks.empty()) {
+    const FrameworkReport& largest = *std::ranges::max_element(
+        findings.frameworks, {},
+        [](const FrameworkReport& one) { return one.figures.peak_live_bytes; });
+    std::ranges::copy(ledger.at_peak({largest.device, Kind::nested}), std::back_inserter(holdings));
+  }
+  if (findings.gpus.empty()) return holdings;
+  const GpuReport& fullest = *std::ranges::max_element(
+      findings.gpus, {}, [](const GpuReport& gpu) { return gpu.parts.total(); });
+  for (const Holding& holding : ledger.at_card_peak(fullest.device)) {
+    const Kind kind = holding.where.kind;
+    // Reading the symbols of each of a framework's many modules would take long.
+    const bool is_large = holding.bytes >= std::max(fullest.parts.total() / least_share, 16_MiB);
+    if (!is_pool_kind(kind) && (is_large || !traits_of(kind).measured)) holdings.push_back(holding);
+  }
+  return holdings;
+}
+
+}  // namespace
+
+// A framework also makes streams, graphs and modules, and those are no part of its cache.
+std::string cache_of(const SiteDescription& site, Kind kind) {
+  return is_pool_kind(kind) || traits_of(kind).self_mapped ? site.framework : "";
+}
+
+bool holds_tensors(const SiteDescription& site, Kind kind) {
+  return traits_of(kind).on_card() && cache_of(site, kind) == "PyTorch";
+}
+
+std::string site_key(const Leak& leak) {
+  const bool has_own_line = leak.framework.empty() || (leak.growing && has_python(leak.frames));
+  const std::string key = has_own_line ? frames_key(leak.frames) : leak.framework;
+  return is_pool_kind(leak.kind) ? key : key + std::string{name_of(leak.kind)};
+}
+
+std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe) {
+  // A shorter time says more about the clock's steps than about the program.
+  constexpr double least_seconds = 1;
+  std::vector<Leak> leaks;
+  std::unordered_map<std::string, std::size_t> places;
+  for (const Holding& holding : holdings) {
+    const SiteDescription& site = describe(holding.site);
+    Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
+              .blocks = never_freed_blocks(holding) + holding.released_blocks,
+              .growing = holding.growing || holding.released_blocks != 0,
+              .frames = site.frames,
+              .dropped_bytes = holding.dropped_bytes,
+              .framework = cache_of(site, holding.where.kind),
+              .kind = holding.where.kind,
+              .released_bytes = holding.released_bytes};
+    if (leak.growing && holding.seconds >= least_seconds) {
+      leak.bytes_per_second = static_cast<double>(leak.bytes) / holding.seconds;
+    }
+    const auto [place, is_new] = places.try_emplace(site_key(leak), leaks.size());
+    is_new ? leaks.push_back(std::move(leak)) : add_leak(leaks[place->second], leak);
+  }
+  sort_largest_first(leaks);
+  return leaks;
+}
+
+void add_leaks(Findings& findings, const SiteHoldings& ledger, Moment now, bool has_ended,
+               const DescribeSite& describe) {
+  const std::vector<Holding> holdings =
+      has_ended ? ledger.final_holdings(now) : ledger.holdings(now);
+  const std::map<Kind, Leak> in_accounts = never_freed_by_kind(findings);
+  for (const auto& [kind, sum] : in_accounts) {
+    if (is_pool_kind(kind)) continue;
+    findings.object_leak_bytes += sum.bytes;
+    findings.object_leaks += sum.blocks;
+  }
+  const Leak untraced = untraced_leak(in_accounts, holdings);
+
+  std::vector<Holding> shown;
+  for (Holding holding : holdings) {
+    if (!leaks_if_kept(holding.where.kind) && !holding.growing) continue;
+    if (judge_holding(holding, describe(holding.site), in_accounts.contains(holding.where.kind),
+                      findings)) {
+      shown.push_back(holding);
+    }
+  }
+  findings.leaks = by_line(shown, describe);
+  keep_most_telling(findings.leaks);
+  if (untraced.bytes != 0 && untraced.blocks != 0) findings.leaks.push_back(untraced);
+  sort_largest_first(findings.leaks);
+
+  std::vector<Holding> at_peak = holdings_at_peak(findings, ledger);
+  std::erase_if(at_peak, [&](const Holding& holding) {
+    return !findings.frameworks.empty() &&
+           holds_tensors(describe(holding.site), holding.where.kind);
+  });
+  findings.peak_sites = by_line(at_peak, describe);
+  findings.peak_sites.resize(std::min(findings.peak_sites.size(), most_peak_sites));
+}
+
+void mark_jax_preallocation(Findings& findings) {
+  for (auto* sites : {&findings.leaks, &findings.peak_sites}) {
+    for (Leak& site : *sites)
+      site.preallocation = site.framework == "JAX" && traits_of(site.kind).on_card();
+  }
+}
+
+}  // namespace cudapool

@@ -1,0 +1,75 @@
+#include "profile/verdicts/occupancy.hpp"
+
+#include "profile/sites/python_code.hpp"
+
+namespace cudapool {
+
+bool Memory::holds(Where other) const {
+  if (!competes_for_card(where.kind)) return other.kind == where.kind;
+  const bool is_bound = traits_of(other.kind).limited || traits_of(other.kind).is_nested();
+  return competes_for_card(other.kind) && other.device == where.device &&
+         (is_bound || !within_limit);
+}
+
+Memory memory_of(Device& device, Kind kind, bool within_limit) {
+  return {{device.ordinal(), kind},
+          within_limit,
+          competes_for_card(kind) && device.account(Kind::nested).peak() != 0};
+}
+
+Bytes live_in(Device& device, const Memory& memory) {
+  Bytes live = 0;
+  for (const Kind kind : all_kinds) {
+    if (memory.holds({device.ordinal(), kind})) live += device.account(kind).live();
+  }
+  if (!memory.has_tensors) return live;
+  const Account& tensors = device.account(Kind::nested);
+  return std::max(minus_or_zero(live, tensors.reserved()), tensors.live());
+}
+
+Bytes idle_between_tensors(Device& device) {
+  const Account& tensors = device.account(Kind::nested);
+  return minus_or_zero(tensors.reserved(), tensors.live());
+}
+
+Occupancy occupancy_of(const std::vector<Holding>& holdings, Memory memory, Bytes live_bytes,
+                       std::uint64_t live_blocks, const DescribeSite& describe) {
+  Occupancy occupancy;
+  Bytes untraced = live_bytes;
+  Bytes cycling = 0;
+  std::uint64_t blocks = 0;
+  std::uint64_t growing_blocks = 0;
+  for (Holding holding : holdings) {
+    if (holding.blocks == 0 || !memory.holds(holding.where)) continue;
+    const Kind kind = holding.where.kind;
+    if (memory.has_tensors && !traits_of(kind).measured &&
+        holds_tensors(describe(holding.site), kind))
+      continue;
+    holding.dropped_bytes = holding.dropped_blocks = 0;
+    untraced = minus_or_zero(untraced, holding.bytes);
+    blocks += holding.blocks;
+    holding.growing = holding.growing && !is_only_loading(describe(holding.site), holding);
+    const bool is_minor =
+        traits_of(kind).on_card() && traits_of(kind).measured && holding.bytes < 16_MiB;
+    if (!is_minor || holding.growing) occupancy.holdings.push_back(holding);
+    if (!holding.growing) continue;
+    const SiteDescription& site = describe(holding.site);
+    if (site.suppressed || (!cache_of(site, kind).empty() && !has_python(site.frames))) continue;
+    growing_blocks += holding.blocks;
+    occupancy.growing_bytes += holding.bytes;
+    occupancy.step_bytes += holding.bytes / holding.blocks;
+    if (holding.in_cycles) cycling += holding.bytes;
+  }
+  occupancy.in_cycles = 2 * cycling > occupancy.growing_bytes;
+  if (blocks != 0) occupancy.growing_bytes += untraced / blocks * growing_blocks;
+  if (untraced != 0 && live_blocks > blocks) {
+    const Kind plain = traits_of(memory.where.kind).on_card() && !is_pool_kind(memory.where.kind)
+                           ? Kind::device
+                           : memory.where.kind;
+    occupancy.holdings.push_back(
+        {SiteId::none, {memory.where.device, plain}, untraced, live_blocks - blocks});
+  }
+  return occupancy;
+}
+
+}  // namespace cudapool

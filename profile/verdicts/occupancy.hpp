@@ -1,0 +1,36 @@
+// The live blocks that compete for one memory, for a warning or a post-mortem.
+#pragma once
+
+#include "allocator/pool/device.hpp"
+#include "profile/verdicts/leaks.hpp"
+
+namespace cudapool {
+
+// What the blocks of `where` compete for: a card, or else the pinned or the managed memory.
+struct Memory {
+  Where where;
+  bool within_limit = false;  // only what the limit binds
+  bool has_tensors = false;   // which stand for the cache that they lie in
+
+  [[nodiscard]] bool holds(Where other) const;
+};
+
+Memory memory_of(Device& device, Kind kind, bool within_limit);
+// As the accounts have it, with no lock.
+Bytes live_in(Device& device, const Memory& memory);
+// In a framework's cache.
+Bytes idle_between_tensors(Device& device);
+
+struct Occupancy {
+  std::vector<Holding> holdings;  // the untraced blocks are one, with no site
+  // Held by sites that keep growing, other than suppressed ones and caches with no line.
+  // Untraced blocks are taken to be like the traced ones.
+  Bytes growing_bytes = 0;
+  Bytes step_bytes = 0;  // one more block from each of those sites
+  bool in_cycles = false;
+};
+// The live figures count untraced blocks too.
+Occupancy occupancy_of(const std::vector<Holding>& holdings, Memory memory, Bytes live_bytes,
+                       std::uint64_t live_blocks, const DescribeSite& describe);
+
+}  // namespace cudapool

@@ -1,0 +1,50 @@
+#include "profile/verdicts/saving.hpp"
+
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+
+namespace cudapool {
+namespace {
+
+double ratio(std::uint64_t part, std::uint64_t whole) {
+  return whole != 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+}  // namespace
+
+// The driver's time grows with its calls for some kinds and with the bytes for others, so the lower
+// of the two counts. A pool seldom frees, so a free is taken to cost what its allocation did.
+double seconds_saved_by_pool(const Figures& figures) {
+  const double times_over = std::min(ratio(figures.spared.mappings, figures.driver_allocations),
+                                     ratio(figures.spared.mapped_bytes, figures.acquired_bytes));
+  return 2 * times_over * figures.acquiring_seconds;
+}
+
+std::string verdict_on_speed(const Findings& findings) {
+  // Less than this is lost in the spread between two runs.
+  constexpr double least_share = 0.01;
+  constexpr double least_share_to_gain_from = 0.05;
+  const Figures sum = sum_of_pools(findings);
+  if (sum.avoided_seconds > least_share * findings.seconds) {
+    return "The pool saved about " + format_seconds(sum.avoided_seconds) +
+           " in the driver's allocator.";
+  }
+  if (!findings.frameworks.empty() && share_from_cache(sum) < 0.5) {
+    return "The pool saved no time: PyTorch has its own cache.";
+  }
+  // A block that the driver would have cut from pages that it had is in no estimate, since the pool
+  // never makes such a call. It costs less than the calls that were timed.
+  const std::uint64_t hits = minus_or_zero(sum.allocations, sum.driver_allocations);
+  if (ratio(hits, sum.driver_allocations) * sum.driver_seconds > least_share * findings.seconds) {
+    return "The pool spared the driver " + counted(hits, "allocation") +
+           "; cudapool compare measures the time that this saved.";
+  }
+  const std::string spent = format_seconds(findings.allocating_seconds);
+  if (findings.allocating_seconds < least_share_to_gain_from * findings.seconds) {
+    return "This program spends too little time allocating (" + spent + ") to gain from a pool.";
+  }
+  return "The pool saved no time, though this program spent " + spent +
+         " allocating. Run cudapool compare --try.";
+}
+
+}  // namespace cudapool

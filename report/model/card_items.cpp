@@ -1,0 +1,47 @@
+#include "report/model/card_items.hpp"
+
+#include <algorithm>
+
+#include "allocator/options/printable.hpp"
+
+namespace cudapool {
+
+Bytes take_cache(Parts& parts, Bytes cache) {
+  Bytes taken = 0;
+  const bool is_mapped = parts[Part::mapped] > parts[Part::pooled];
+  for (const Part part : {is_mapped ? Part::mapped : Part::pooled, Part::pooled, Part::mapped}) {
+    const Bytes share = std::min(parts[part], cache - taken);
+    parts[part] -= share;
+    taken += share;
+  }
+  return taken;
+}
+
+std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
+  Parts rest = gpu.parts;
+  std::vector<Item> items;
+  for (const LibraryUse& library : gpu.libraries) {
+    Item& item = items.emplace_back(Item{printable(library.name, 16)});
+    for (std::size_t part = 0; part < part_names.size(); ++part) {
+      const Bytes share = std::min(rest.bytes[part], library.parts.bytes[part]);
+      rest.bytes[part] -= share;
+      item.bytes += share;
+    }
+  }
+  for (const FrameworkReport& framework : report.frameworks) {
+    if (framework.device != gpu.device) continue;
+    const Figures& figures = framework.figures;
+    const Bytes cache = take_cache(rest, figures.peak_reserved_bytes);
+    items.push_back({"tensors", std::min(cache, figures.peak_live_bytes)});
+    items.push_back({"idle in PyTorch", minus_or_zero(cache, figures.peak_live_bytes)});
+  }
+  for (std::size_t part = 0; part < part_names.size(); ++part) {
+    items.push_back({part_names[part], rest.bytes[part]});
+  }
+  std::erase_if(items, [](const Item& item) { return item.bytes == 0; });
+  std::stable_sort(items.begin(), items.end(),
+                   [](const Item& a, const Item& b) { return a.bytes > b.bytes; });
+  return items;
+}
+
+}  // namespace cudapool

@@ -1,0 +1,19 @@
+// A card's parts as people read them, with the libraries and the frameworks set apart.
+#pragma once
+
+#include "report/model/report.hpp"
+
+namespace cudapool {
+
+struct Item {
+  std::string name;
+  Bytes bytes = 0;
+};
+
+// Takes out as much of a framework's cache as the parts that it may lie in have.
+Bytes take_cache(Parts& parts, Bytes cache);
+// At the peak, largest first. What a library or a framework holds is taken out of its part, so that
+// the items add up.
+std::vector<Item> items_of(const GpuReport& gpu, const Report& report);
+
+}  // namespace cudapool

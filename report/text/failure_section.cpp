@@ -1,0 +1,78 @@
+// The post-mortem of an allocation that failed.
+#include <ranges>
+
+#include "allocator/options/spelling.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+#include "report/text/sections.hpp"
+
+namespace cudapool {
+
+namespace {
+
+// A call that makes a stream, a graph or a module doesn't say how much it needs.
+std::string request_of(const PostMortem& failure) {
+  const std::string name{name_of(failure.kind)};
+  if (failure.request_bytes == 0) return "a " + name;
+  const std::string size = format_bytes(failure.request_bytes);
+  return traits_of(failure.kind).is_nested() ? "a " + name + " of " + size
+                                             : size + " of " + name + " memory";
+}
+
+void show_card_at_failure(const PostMortem& failure, Screen& screen) {
+  const std::string limit =
+      failure.at_limit ? " under the limit of " + format_bytes(failure.limit_bytes) : "";
+  const std::string users = failure.own_bytes == 0 && failure.others_bytes == 0
+                                ? format_bytes(failure.outside_bytes) + " outside the pool"
+                                : format_bytes(failure.own_bytes) + " this process, " +
+                                      format_bytes(failure.others_bytes) + " others";
+  screen.line("  On the card: " + users + ", of " + format_bytes(failure.total_bytes) + "; " +
+              format_bytes(failure.free_bytes) + " free" + limit);
+  constexpr std::size_t most_neighbours = 4;
+  std::vector<std::string> names;
+  for (const Neighbour& other : failure.neighbours | std::views::take(most_neighbours)) {
+    names.push_back(format_bytes(other.bytes) + " pid " + std::to_string(other.pid) +
+                    (other.name.empty() ? "" : " (" + other.name + ")"));
+  }
+  if (names.size() < failure.neighbours.size())
+    names.push_back("and " + std::to_string(failure.neighbours.size() - names.size()) + " more");
+  if (!names.empty()) screen.line("  The others: " + join(names, ", "));
+}
+
+std::string shortfall_of(const PostMortem& failure) {
+  const std::string missing = "It lacked " + format_bytes(failure.missing_bytes);
+  if (failure.spill_bytes == 0) return missing + ".";
+  return missing + "; CUDAPOOL_SPILL=" + spell_size(failure.spill_bytes) +
+         " would have let this request through.";
+}
+
+}  // namespace
+
+void show_post_mortem(const PostMortem& failure, Screen& screen) {
+  constexpr std::size_t most_sites = 10;
+  screen.line("cudapool: out of memory: " + request_of(failure) + " on GPU " +
+                  std::to_string(failure.device) + ", for " + site_name(failure.frames),
+              Screen::Tone::alert);
+  screen.line("  Held: " + format_bytes(failure.live_bytes) + " live in " +
+              counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
+              " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
+  if (failure.total_bytes != 0 && competes_for_card(failure.kind)) {
+    show_card_at_failure(failure, screen);
+  }
+  screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
+  show_leak_sites(failure.sites, screen, most_sites);
+  if (failure.missing_bytes != 0) screen.line("  " + shortfall_of(failure));
+}
+
+void show_last_failure(const Report& report, Screen& screen) {
+  if (!report.last_failure) return;
+  const PostMortem& failure = *report.last_failure;
+  // A live run has printed all of it already.
+  if (!report.replay_of.empty()) return show_post_mortem(failure, screen);
+  const Bytes bytes = failure.request_bytes;
+  screen.line("  Out of memory, for " + (bytes != 0 ? format_bytes(bytes) : request_of(failure)) +
+                  ": " + failure.verdict + ". " + failure.explanation,
+              Screen::Tone::alert);
+}
+
+}  // namespace cudapool

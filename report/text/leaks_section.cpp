@@ -1,0 +1,134 @@
+// Which sites held the memory at the peak, what was never freed, and which frees were refused.
+#include <algorithm>
+#include <functional>
+
+#include "profile/findings/site_names.hpp"
+#include "profile/findings/totals.hpp"
+#include "profile/findings/units.hpp"
+#include "profile/sites/python_code.hpp"
+#include "report/text/sections.hpp"
+
+namespace cudapool {
+
+std::string in_column(const std::string& text) {
+  constexpr std::size_t width = 10;
+  return std::string(2 + minus_or_zero(width, text.size()), ' ') + text;
+}
+
+std::string leak_line(const Leak& leak) {
+  const std::string cache = "held by " + leak.framework + "'s own cache";
+  std::string where = leak.framework.empty() ? site_name(leak.frames) : cache;
+  if (leak.preallocation) {
+    where = leak.framework + "'s preallocation";
+  } else if (!leak.framework.empty() && leak.growing && has_python(leak.frames)) {
+    where = site_name(leak.frames) + ", through " + leak.framework + "'s cache";
+  }
+  return in_column(format_bytes(leak.bytes)) +
+         in_column(counted(leak.blocks, label_of(leak.kind).noun)) + "  " + where +
+         (leak.growing ? ", growing" : "") + (leak.released_bytes != 0 ? ", freed at the end" : "");
+}
+
+void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites) {
+  for (std::size_t index = 0; index < std::min(leaks.size(), most_sites); ++index)
+    screen.line(leak_line(leaks[index]));
+  if (leaks.size() > most_sites)
+    screen.line("    and " + counted(leaks.size() - most_sites, "smaller site"));
+}
+
+void show_peak_sites(const Report& report, Screen& screen) {
+  constexpr std::size_t most_sites = 3;
+  Bytes peak = 0;
+  for (const PoolReport& pool : report.pools) peak = std::max(peak, pool.figures.peak_live_bytes);
+  for (const FrameworkReport& tensors : report.frameworks)
+    peak = std::max(peak, tensors.figures.peak_live_bytes);
+  for (const Leak& site : report.peak_sites) peak = std::max(peak, site.bytes);
+  // When most of the peak is still there, the next section names the same sites.
+  Bytes listed = 0;
+  for (const Leak& leak : report.leaks) listed += leak.bytes;
+  if (report.peak_sites.empty() || std::max(listed, leaked_bytes(report)) > peak / 2) return;
+  screen.line("  Held the most at the peak:");
+  for (std::size_t index = 0; index < std::min(report.peak_sites.size(), most_sites); ++index)
+    screen.line(leak_line(report.peak_sites[index]));
+}
+
+namespace {
+
+// A Python program frees little before it ends, so what grew is set apart from what it only kept.
+void show_growth(const std::vector<Leak>& growing, Screen& screen) {
+  Leak sum;
+  for (const Leak& leak : growing) add_leak(sum, leak);
+  const bool are_tensors = std::ranges::all_of(
+      growing, [](const Leak& leak) { return traits_of(leak.kind).is_nested(); });
+  screen.line("  Kept growing: " + format_bytes(sum.bytes) + " in " +
+                  counted(sum.blocks, are_tensors ? "tensor" : "block") +
+                  (sum.bytes_per_second > 0 ? ", by " + format_rate(sum.bytes_per_second) : ""),
+              Screen::Tone::alert);
+  show_leak_sites(growing, screen);
+}
+
+}  // namespace
+
+void show_leaks(const Report& report, Screen& screen) {
+  if (!holds_anything(report)) return;
+  std::vector<Leak> listed = report.leaks;
+  const auto grows_in_python = [](const Leak& leak) {
+    return leak.growing && has_python(leak.frames);
+  };
+  const bool sets_growth_apart = std::ranges::any_of(listed, grows_in_python);
+  const bool includes_growth =
+      sets_growth_apart && std::ranges::any_of(listed, [](const Leak& leak) {
+        return leak.growing && leak.released_bytes == 0;
+      });
+  if (sets_growth_apart) {
+    const auto rest =
+        std::stable_partition(listed.begin(), listed.end(), std::mem_fn(&Leak::growing));
+    show_growth({listed.begin(), rest}, screen);
+    listed.erase(listed.begin(), rest);
+  }
+  const std::size_t most_sites = sets_growth_apart ? 2 : 5;
+  const Figures sum = sum_of_pools(report);
+  std::string line = report.complete ? "  Never freed: " : "  Not yet freed: ";
+  const std::string suppressed = report.suppressed_blocks != 0
+                                     ? "; " + format_bytes(report.suppressed_bytes) + " suppressed"
+                                     : "";
+  const std::uint64_t blocks = leaked_blocks(report);
+  if (blocks == 0) {
+    screen.line(line + "nothing" + suppressed);
+    return show_leak_sites(listed, screen, most_sites);
+  }
+
+  line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, "block");
+  if (includes_growth) line += ", those included";
+  if (sum.dropped_blocks != 0)
+    line += " (" + format_bytes(sum.dropped_bytes) + " of it ended with its context)";
+  double rate = 0;
+  for (const Leak& leak : listed) rate += leak.bytes_per_second;
+  if (rate > 0) line += ", growing by " + format_rate(rate);
+  if (untraced_bytes(report) != 0)
+    line += "; " + format_share(share_with_site(report)) + " of the bytes have a site";
+  screen.line(line + suppressed, report.complete ? Screen::Tone::alert : Screen::Tone::plain);
+  show_leak_sites(listed, screen, most_sites);
+}
+
+std::string bad_call_line(const BadCall& bad) {
+  return bad.problem + ", at " + site_name(bad.frames) +
+         (bad.allocated_at.empty() ? "" : "; allocated at " + site_name(bad.allocated_at));
+}
+
+void show_bad_calls(const Report& report, Screen& screen) {
+  constexpr std::size_t most_sites = 3;
+  const auto show = [&](const std::vector<BadCall>& calls, const std::string& name) {
+    for (std::size_t index = 0; index < std::min(calls.size(), most_sites); ++index) {
+      const BadCall& bad = calls[index];
+      screen.line("  Refused " + counted(bad.count, "time") + ": " + bad_call_line(bad),
+                  Screen::Tone::alert);
+    }
+    if (calls.size() > most_sites) {
+      screen.line("    and " + name + " at " + counted(calls.size() - most_sites, "more site"));
+    }
+  };
+  show(report.bad_frees, "bad frees");
+  show(report.bad_copies, "bad copies");
+}
+
+}  // namespace cudapool

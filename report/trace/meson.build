@@ -1,3 +1,0 @@
-own_reader_sources = files('cache_finder.cpp', 'format.cpp', 'own_reader.cpp', 'reader.cpp',
-  'records.cpp', 'texts.cpp')
-report_sources += own_reader_sources + files('writer.cpp')

@@ -1,0 +1,6 @@
+merge_sources = files(
+  'difference.cpp',
+  'job.cpp',
+  'job_view.cpp',
+  'process_sums.cpp',
+)

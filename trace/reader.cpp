@@ -1,0 +1,120 @@
+#include "trace/reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "profile/findings/units.hpp"
+
+namespace cudapool {
+
+bool TraceFacts::holds_tensors(const Event& event) const {
+  const KindTraits& traits = traits_of(event.kind);
+  if (!tensor_caches.contains(event.device) || !traits.on_card() || traits.measured) return false;
+  const auto owner = frameworks.find(event.site);
+  return owner != frameworks.end() && owner->second == "PyTorch" && event.kind != Kind::array;
+}
+
+bool TraceReader::next(Event& event) {
+  while (queued_.empty()) {
+    if (ended_) return false;
+    event = {};
+    if (read(event)) {
+      if (admit(event)) return true;
+      continue;
+    }
+    ended_ = true;
+    if (unknown_frees_ != 0) {
+      facts_.notes.push_back("Left out: " + counted(unknown_frees_, "free") +
+                             " of memory that was allocated before the trace begins.");
+      facts_.process.partial = true;
+    }
+    if (facts_.process.partial) {
+      facts_.notes.emplace_back(
+          "The trace is partial: every figure is of its part of the run, and the real peak may "
+          "be higher.");
+    }
+  }
+  event = queued_.front();
+  queued_.pop_front();
+  return true;
+}
+
+// False if the event is left out, or queued behind others.
+bool TraceReader::admit(Event& event) {
+  event.time_us = time_us_ = std::max(time_us_, event.time_us);
+  if (event.action == Action::allocate) return begin_block(event);
+  if (event.action == Action::free) return end_block(event);
+  if (event.action != Action::end_pool) return event.action != Action::drop;
+  drop_blocks(event);
+  queued_.push_back(event);
+  return false;
+}
+
+bool TraceReader::begin_block(Event& event) {
+  if (event.bytes == 0 && !traits_of(event.kind).measured) return false;
+  std::uint32_t late_frees = 0;
+  if (const auto old = live_.find(event.address); old != live_.end()) {
+    // A thread logs its free after the driver's, by when another may have logged the address anew.
+    const Event& earlier = old->second.allocation;
+    const bool overtaken = earlier.thread != event.thread && !earlier.has(Event::inherited);
+    late_frees = old->second.late_frees + (overtaken ? 1 : 0);
+    Event free = earlier;
+    free.action = Action::free;
+    free.flags = traits_of(earlier.kind).stream_ordered ? Event::ordered : 0;
+    free.time_us = event.time_us;
+    retire(old, free);
+    queued_.push_back(free);
+  }
+  event.block = static_cast<std::uint32_t>(live_.size());
+  if (!spare_numbers_.empty()) {
+    event.block = spare_numbers_.back();
+    spare_numbers_.pop_back();
+  }
+  live_.emplace(event.address, Live{event, late_frees});
+  if (queued_.empty()) return true;
+  queued_.push_back(event);
+  return false;
+}
+
+bool TraceReader::end_block(Event& event) {
+  const auto live = live_.find(event.address);
+  if (live == live_.end()) {
+    if (event.address != Address{}) ++unknown_frees_;
+    return false;
+  }
+  if (live->second.late_frees != 0) {
+    --live->second.late_frees;
+    return false;
+  }
+  retire(live, event);
+  return true;
+}
+
+void TraceReader::drop_blocks(const Event& end) {
+  for (auto live = live_.begin(); live != live_.end();) {
+    const Event& block = live->second.allocation;
+    if (block.pool != end.pool || block.kind != end.kind || block.device != end.device) {
+      ++live;
+      continue;
+    }
+    Event& drop = queued_.emplace_back(end);
+    drop.action = Action::drop;
+    retire(live++, drop);
+  }
+}
+
+void TraceReader::retire(LiveMap::iterator live, Event& end) {
+  const Event& block = live->second.allocation;
+  end.kind = block.kind;
+  end.device = block.device;
+  end.pool = block.pool;
+  end.context = block.context;
+  end.site = block.site;
+  end.address = block.address;
+  end.bytes = block.bytes;
+  end.block = block.block;
+  spare_numbers_.push_back(block.block);
+  live_.erase(live);
+}
+
+}  // namespace cudapool
