@@ -6,6 +6,9 @@ linked_into_the_shim = {
   'pic': true,
 }
 
+invariants = get_option('b_sanitize') == 'none' ? [] : ['-DCUDAPOOL_CHECKS_INVARIANTS']
+linked_into_the_shim += {'cpp_args': linked_into_the_shim['cpp_args'] + invariants}
+
 allocator_sources = []
 subdir('options')
 subdir('heap')

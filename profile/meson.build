@@ -1,9 +1,12 @@
 report_sources = files(
   'accounts/card_use.cpp',
+  'accounts/pool_map.cpp',
+  'accounts/survey.cpp',
   'findings/site_names.cpp',
   'findings/totals.cpp',
   'findings/units.cpp',
   'frameworks/traits.cpp',
+  'ledger/ledger.cpp',
   'run/secret_names.cpp',
   'run/secrets.cpp',
   'sites/climb.cpp',

@@ -6,6 +6,7 @@ subdir('state')
 subdir('observe')
 subdir('process')
 subdir('serve')
+subdir('frameworks')
 subdir('hooks')
 subdir('entry')
 

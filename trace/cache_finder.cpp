@@ -1,6 +1,6 @@
 #include "trace/cache_finder.hpp"
 
-#include "allocator/pool/nested_blocks.hpp"
+#include "profile/accounts/nested_blocks.hpp"
 
 namespace cudapool {
 

@@ -1,4 +1,5 @@
-// The bytes of a trace. docs/traces.md describes them, and a change needs a new version.
+// The bytes of a trace. docs/internals/trace-format.md describes them, and a change needs a new
+// version.
 #pragma once
 
 #include <array>

@@ -8,10 +8,14 @@
 namespace cudapool {
 
 bool TraceFacts::holds_tensors(const Event& event) const {
-  const KindTraits& traits = traits_of(event.kind);
-  if (!tensor_caches.contains(event.device) || !traits.on_card() || traits.measured) return false;
-  const auto owner = frameworks.find(event.site);
-  return owner != frameworks.end() && owner->second == "PyTorch" && event.kind != Kind::array;
+  return tensor_caches.contains(event.device) &&
+         cudapool::holds_tensors(describe(event.site), event.kind);
+}
+
+const SiteDescription& TraceFacts::describe(SiteId site) const {
+  static const SiteDescription unknown;
+  const auto found = sites.find(site);
+  return found != sites.end() ? found->second : unknown;
 }
 
 bool TraceReader::next(Event& event) {

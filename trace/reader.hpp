@@ -4,13 +4,12 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <set>
 #include <unordered_map>
 
 #include "allocator/upstream/backing.hpp"
 #include "allocator/upstream/card.hpp"
 #include "allocator/upstream/kind.hpp"
-#include "profile/findings/frame.hpp"
+#include "profile/frameworks/site_description.hpp"
 #include "profile/ledger/event.hpp"
 #include "profile/run/run.hpp"
 
@@ -46,14 +45,13 @@ struct TraceFacts {
   bool has_ticks = false;                // otherwise a replay moves the clock by the events' times
   bool has_times = true;                 // otherwise the events' times give only their order
   std::map<int, TracedGpu> gpus;
-  std::map<SiteId, std::vector<Frame>> sites;  // innermost frame first
-  std::map<SiteId, std::string> frameworks;    // of the sites that are in one's own cache
-  std::set<SiteId> suppressed;
-  std::set<SiteId> model_loaders;
+  std::map<SiteId, SiteDescription> sites;
   std::vector<Shortage> shortages;           // if any, a failure's `block` is its place here
   std::vector<std::string> notes;            // what a user should know of a partial trace
   std::map<int, TensorCache> tensor_caches;  // by GPU. Empty until TraceReader::look_ahead
 
+  // Empty for a site that the trace doesn't describe.
+  [[nodiscard]] const SiteDescription& describe(SiteId site) const;
   // Calls `use` with the `environment` as a process has it.
   template <typename Use>
   auto with_environment(const Use& use) const {

@@ -58,16 +58,14 @@ void learn_gpu(std::string_view text, TraceFacts& facts) {
 }
 
 void learn_site(std::string_view text, TraceFacts& facts) {
-  const auto site = static_cast<SiteId>(take_number(text));
-  if (const std::string_view owner = take_string(text); !owner.empty())
-    facts.frameworks[site] = owner;
+  SiteDescription& site = facts.sites[static_cast<SiteId>(take_number(text))];
+  site.framework = take_string(text);
   const std::uint64_t marks = take_number(text);
-  if ((marks & suppressed_mark) != 0) facts.suppressed.insert(site);
-  if ((marks & loader_mark) != 0) facts.model_loaders.insert(site);
-  std::vector<Frame>& frames = facts.sites[site];
-  frames.clear();
+  site.suppressed = (marks & suppressed_mark) != 0;
+  site.loads_a_model = (marks & loader_mark) != 0;
+  site.frames.clear();
   while (!text.empty()) {
-    Frame& frame = frames.emplace_back();
+    Frame& frame = site.frames.emplace_back();
     frame.function = take_string(text);
     frame.file = take_string(text);
     frame.line = static_cast<int>(take_number(text));

@@ -1,7 +1,6 @@
 // The records of a trace that hold text: the process, its GPUs and its call sites.
 #pragma once
 
-#include "profile/verdicts/leaks.hpp"
 #include "trace/format.hpp"
 #include "trace/reader.hpp"
 

@@ -24,13 +24,14 @@ template <typename Node, ListHook Node::*hook>
 using List = boost::intrusive::list<Node, boost::intrusive::member_hook<Node, ListHook, hook>,
                                     boost::intrusive::constant_time_size<false>>;
 
-enum class SiteId : std::uint32_t { none = 0 };
+// A number that the allocator keeps with a block for its watcher, and never reads.
+enum class Tag : std::uint32_t { none = 0 };
 
 // What is known of one allocation.
 struct Record {
   Bytes requested = 0;
   std::uint64_t serial = 0;  // unique in the process
-  SiteId site = SiteId::none;
+  Tag tag = Tag::none;
   std::uint32_t second = 0;  // of the run, as of the last tick
 };
 

@@ -34,10 +34,10 @@ void Holdings::put_back(Taken taken) noexcept {
   entries_.insert(std::move(taken));
 }
 
-void Holdings::set_site(Address address, SiteId site) noexcept {
+void Holdings::set_tag(Address address, Tag tag) noexcept {
   const Guard guard{mutex_};
   const auto found = entries_.find(address);
-  if (found != entries_.end()) found->second.record.site = site;
+  if (found != entries_.end()) found->second.record.tag = tag;
 }
 
 void Holdings::for_each(const std::function<void(Address, const Entry&)>& visit) {

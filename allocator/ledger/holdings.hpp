@@ -29,7 +29,7 @@ class Holdings {
   // Any that has a byte in the range.
   Taken take_one_in(Address begin, Bytes bytes) noexcept;
   void put_back(Taken taken) noexcept;
-  void set_site(Address address, SiteId site) noexcept;
+  void set_tag(Address address, Tag tag) noexcept;
 
   // These two call `visit` under the lock.
   void for_each(const std::function<void(Address, const Entry&)>& visit);

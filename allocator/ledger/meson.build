@@ -1,5 +1,4 @@
 allocator_sources += files(
   'account.cpp',
   'holdings.cpp',
-  'pool_map.cpp',
 )

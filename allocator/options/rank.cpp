@@ -14,7 +14,7 @@ struct RankVariables {
   std::string_view ranks;
 };
 
-// Launchers nest (srun starts mpirun or torchrun), so the innermost comes first. RANK is so plain a
+// Launchers nest (srun may start mpirun), so the innermost comes first. RANK is so plain a
 // name that, with no LOCAL_RANK beside it, it counts last.
 constexpr std::array<RankVariables, 7> rank_variables{{
     {"LOCAL_RANK", "RANK", "WORLD_SIZE"},

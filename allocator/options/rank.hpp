@@ -11,7 +11,7 @@ struct JobPlace {
   std::optional<int> ranks;  // in the whole job
 };
 
-// From the variables that MPI launchers, Slurm and torchrun set.
+// From the variables that MPI, Slurm and the launchers of distributed training set.
 JobPlace find_job_place(char** environment);
 // From those of Slurm, PBS, LSF, Flux and Grid Engine.
 std::optional<std::string> find_job_id(char** environment);

@@ -68,7 +68,8 @@ constexpr std::array all_options{
     option<&Options::stacks, values::Choice<stack_modes>>(
         "STACKS", "Which allocations get a call stack. auto keeps within a small time budget."),
     option<&Options::frameworks, values::OnOrOff>(
-        "FRAMEWORKS", "off leaves out Python frames and the frameworks' tensors."),
+        "FRAMEWORKS",
+        "off leaves out Python frames, and what lies inside a framework's own cache."),
     option<&Options::suppress, values::Patterns>(
         "SUPPRESS",
         "Leaks to leave out: those with a function, file, file:line or library in their stack "

@@ -7,8 +7,8 @@
 
 namespace cudapool {
 
-// Code and kernels' stacks can't spill, and are taken at a kernel's first launch. PyTorch's come to
-// some hundreds of MiB.
+// Code and kernels' stacks can't spill, and are taken at a kernel's first launch. A training job's
+// come to some hundreds of MiB.
 constexpr Bytes room_for_code(Bytes card_total) { return std::min(card_total / 64, 512_MiB); }
 
 // Host pages can't be swapped, and the process needs RAM of its own.

@@ -1,10 +1,8 @@
 // The allocator of one process. The library, a replay and the tests all make the same calls here.
 #pragma once
 
-#include "allocator/pool/forwarder.hpp"
-#include "allocator/pool/nested_blocks.hpp"
 #include "allocator/pool/reclaimer.hpp"
-#include "allocator/pool/spill.hpp"
+#include "allocator/pool/spill/spill.hpp"
 
 namespace cudapool {
 
@@ -18,6 +16,16 @@ enum class Found {
 // Which call frees a block: cudaFreeHost, or the others.
 enum class Side { device, host };
 
+// The answer to a request, with all that its caller needs to know of it.
+struct BlockGrant : Grant {
+  // Counts the block. It is not the source that was asked if the block has spilled, or lies in
+  // another kind's reserve.
+  const Source* holder = nullptr;
+  bool is_pooled = false;     // otherwise the driver has served it
+  bool grew = false;          // memory was taken from the driver for it
+  Bytes refused_reserve = 0;  // CUDAPOOL_SIZE, if this was the first request and that didn't fit
+};
+
 // A free that has begun. Allocator::finish or Allocator::cancel ends a pooled or forwarded one.
 struct Claim {
   Found found = Found::foreign;
@@ -29,7 +37,7 @@ struct Claim {
   Bytes size = 0;                    // of a pooled block, with its padding
   bool is_fenced = false;            // the GPU orders its reuse, and the host has not waited
   bool is_cleared = false;           // the caller has cleared all of that
-  bool from_cache = false;           // a framework is emptying its own cache
+  bool makes_room = false;           // the program is emptying a cache of its own
   StreamId stream = StreamId::none;  // for the observer, if the driver frees it in a stream's order
 
   PoolArena* arena = nullptr;
@@ -58,7 +66,10 @@ struct Dirty {
 class Allocator {
  public:
   // `host_bytes` is the RAM that the process may use.
-  Allocator(Options options, Progress& progress, Bytes host_bytes, Observer& observer);
+  Allocator(Options options, Progress& progress, Bytes host_bytes);
+  // These two come before the first device is added.
+  void observe_with(Observer& observer);
+  void watch_with(BlockWatcher& watcher) { services_.watcher = &watcher; }
 
   [[nodiscard]] const Options& options() const { return services_.options; }
   [[nodiscard]] std::int64_t now_ms() const { return services_.now_ms(); }
@@ -67,10 +78,9 @@ class Allocator {
   [[nodiscard]] Budget& budget_for(Device& device, Kind kind);
   [[nodiscard]] const GrowingList<Device>& devices() const { return devices_; }
   [[nodiscard]] const Pools& pools() const { return pools_; }
-  [[nodiscard]] Survey& survey() { return survey_; }
+  [[nodiscard]] Observer& observer() const { return *services_.observer; }
   [[nodiscard]] Reclaimer& reclaimer() { return reclaimer_; }
   [[nodiscard]] Forwarder& forwarder() { return forwarder_; }
-  [[nodiscard]] NestedBlocks& nested() { return nested_; }
 
   // These two throw std::bad_alloc. A source has a pool if it has a backing and the options allow.
   Device& add_device(Card& card, int ordinal, Usage usage);
@@ -81,10 +91,10 @@ class Allocator {
 
   // Serves from what the thread's arena has at hand, or changes nothing and gives address 0.
   static Address try_allocate(Source& source, const Request& request, ArenaChoice& choice) noexcept;
-  // The whole sequence: the cache, new memory, the driver, the host. `direct` gives every error.
+  // The slow path: the cache, new memory, the driver, the host. `direct` gives every error.
   // `on_host` is the same call for host memory, for a kind that has no pool to spill in.
-  Grant allocate(Source& source, const Request& request, ArenaChoice& choice, const Direct& direct,
-                 const Direct* on_host = nullptr) noexcept;
+  BlockGrant allocate(Source& source, const Request& request, ArenaChoice& choice,
+                      const Direct& direct, const Direct* on_host = nullptr) noexcept;
   // Makes room under the limit for a measured source to grow by that much, or counts a failure.
   bool admit(Source& source, Bytes bytes) noexcept;
   // Takes memory in one piece, and keeps it unless something else would run out.
@@ -109,7 +119,7 @@ class Allocator {
 
   // The program has told the driver's pool to keep that much. The source must have a pool.
   void set_threshold(Source& source, Bytes bytes) noexcept {
-    if (source.pool->threshold.exchange(bytes) != bytes) services_.observer.keeping(source, bytes);
+    if (source.pool->threshold.exchange(bytes) != bytes) services_.observer->keeping(source, bytes);
   }
   // The program has waited for a stream or a context, since the epoch was `closed`. The stream is
   // none if it waited for an event in a place that isn't known.
@@ -123,9 +133,7 @@ class Allocator {
   // The library has put work of its own on a live pooled block, which the program may free without
   // waiting. False unless the block's reuse is now ordered after that work.
   bool follow_work(Address address, StreamId stream) noexcept;
-  // Whether the live block there has host pages in place of the card's.
-  [[nodiscard]] bool is_spilled(Address address) noexcept;
-  void set_site(Address address, SiteId site) noexcept;
+  void set_tag(Address address, Tag tag) noexcept;
   // `visit` runs under a lock, so it must not call the allocator.
   void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
 
@@ -137,15 +145,9 @@ class Allocator {
   // locked. Gives what that does; invalid or foreign if there is no such block.
   template <typename Visit>
   Found with_block(Address address, bool to_free, const Visit& visit) noexcept;
-  void reserve_once(Source& source) noexcept;
+  Bytes reserve_once(Source& source) noexcept;
   void add_spill(Source& source, PageBacking* pages);
-  // With `spares_code`, it fails before it takes the room that is left for code.
-  Grant on_card(Source& source, const Request& request, ArenaChoice& choice, const Direct& direct,
-                bool spares_code) noexcept;
-  Grant spill(Source& source, const Request& request, const Direct* on_host) noexcept;
-  Grant after_miss(Pool& pool, const Request& request, ArenaChoice& choice,
-                   bool spares_code) noexcept;
-  Grant grow(Pool& pool, const Request& request, ArenaChoice& choice, bool is_full) noexcept;
+  Grant spill(Source& stand_in, const Request& request, const Direct* on_host) noexcept;
   template <typename Attempt>
   Status with_room(Source& source, Bytes bytes, const Attempt& attempt) noexcept;
   void claim_forwarded(Address address, Claim& claim) noexcept;
@@ -157,10 +159,8 @@ class Allocator {
   GrowingList<Spill> spills_;
   std::atomic<std::uint32_t> source_count_{0};
   Pools pools_;
-  Survey survey_{pools_, services_.observer};
-  Reclaimer reclaimer_{pools_, services_, survey_};
-  Forwarder forwarder_{services_, survey_};
-  NestedBlocks nested_{survey_, services_.observer};
+  Reclaimer reclaimer_{pools_, services_};
+  Forwarder forwarder_{services_};
 };
 
 template <typename Visit>
@@ -170,7 +170,7 @@ Found Allocator::with_block(Address address, bool to_free, const Visit& visit) n
     // Only a chunk with no live block is ever between arenas.
     if (owner == nullptr) return Found::invalid;
     PoolArena& arena = *owner;
-    if (to_free) survey_.before_peak_ends(arena.pool->source());
+    if (to_free) arena.pool->source().before_peak_ends();
     const Guard guard{arena.lock};
     if (chunk->arena.load(std::memory_order_relaxed) == owner && chunk->contains(address)) {
       return visit(arena, arena.block_at(*chunk, address));

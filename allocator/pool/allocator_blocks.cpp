@@ -85,16 +85,17 @@ void Allocator::withdraw(Address address) noexcept {
 
 [[gnu::flatten]] void Allocator::finish(Claim& claim) noexcept {
   if (claim.found == Found::forwarded) return forwarder_.freed(claim.forwarded, claim.stream);
-  survey_.before_peak_ends(*claim.source);
+  claim.source->before_peak_ends();
   Pool& pool = *claim.source->pool;
-  // It does so to make room for somebody else.
-  if (claim.from_cache && claim.source->budget.cache_is_automatic()) pool.cache().begin_release();
+  // A program empties its own cache to make room for another process, so these blocks go straight
+  // back to the driver.
+  if (claim.makes_room && claim.source->budget.cache_is_automatic()) pool.cache().begin_release();
   {
     const Guard guard{claim.arena->lock};
     if (!is_still_there(claim)) return;
     Block& block = *claim.block;
-    if (services_.observer.hears_of_frees) [[unlikely]] {
-      services_.observer.freeing(block.address(), StreamId::none);
+    if (services_.observer->hears_of_frees) [[unlikely]] {
+      services_.observer->freeing(block.address(), StreamId::none);
     }
     const Point user = last_user(block, timeline());
     if (!pool.put(*claim.arena, block, user.stream, user.epoch, claim.is_cleared)) return;
@@ -122,8 +123,8 @@ void Allocator::discard(const Claim& claim) noexcept {
     Pool& pool = *arena.pool;
     if (!is_live_at(block, address) || !pool.source().traits().on_card()) return Found::invalid;
     if (!arena.prepare_stream(stream)) return Found::pooled;
-    if (services_.observer.hears_of_frees) [[unlikely]] {
-      services_.observer.freeing(address, stream);
+    if (services_.observer->hears_of_frees) [[unlikely]] {
+      services_.observer->freeing(address, stream);
     }
     freed.source = &pool.source();
     freed.record = block.record;
@@ -164,16 +165,9 @@ bool Allocator::follow_work(Address address, StreamId stream) noexcept {
   return with_block(address, false, follow) == Found::pooled;
 }
 
-bool Allocator::is_spilled(Address address) noexcept {
-  const Source* holder = forwarder_.holdings().source_of(address);
-  inspect(address, [&](Block&, Source& source) { holder = &source; });
-  return holder != nullptr && holder->is_spill();
-}
-
-void Allocator::set_site(Address address, SiteId site) noexcept {
-  if (is_nested(address)) return nested_.set_site(address, site);
-  const Found found = inspect(address, [&](Block& block, Source&) { block.record.site = site; });
-  if (found == Found::foreign) forwarder_.holdings().set_site(address, site);
+void Allocator::set_tag(Address address, Tag tag) noexcept {
+  const Found found = inspect(address, [&](Block& block, Source&) { block.record.tag = tag; });
+  if (found == Found::foreign) forwarder_.holdings().set_tag(address, tag);
 }
 
 }  // namespace cudapool

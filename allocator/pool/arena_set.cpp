@@ -72,6 +72,17 @@ void ArenaSet::poll_and_settle(PoolArena& arena) noexcept {
   });
 }
 
+void ArenaSet::poll_streams_and_contexts() noexcept {
+  for (std::size_t index = 0; index < size(); ++index) {
+    for_each_pending(arenas_[index], [&](StreamId stream) {
+      services_.timeline.poll(stream);
+      services_.timeline.poll_context_of(stream);
+      settle(arenas_[index], stream);
+      return true;
+    });
+  }
+}
+
 [[gnu::noinline, gnu::flatten]] void ArenaSet::release_recent(PoolArena& arena) noexcept {
   Chunk& chunk = *arena.recent()->chunk;
   arena.release_recent();

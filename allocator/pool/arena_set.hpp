@@ -22,7 +22,7 @@ struct alignas(64) PoolArena : Arena {
   std::uint64_t allocations_at_last_visit GUARDED_BY(lock) = 0;  // by another arena's miss
   PollBudget polls GUARDED_BY(lock);
   Loans loans GUARDED_BY(lock);
-  std::atomic<StreamId> last_visited{StreamId::none};
+  std::atomic<StreamId> last_polled{StreamId::none};
 };
 
 class ArenaSet {
@@ -58,7 +58,7 @@ class ArenaSet {
   // it gives false. The next round begins after that stream: the others have had longer to gather.
   template <typename Visit>
   void for_each_pending(PoolArena& arena, const Visit& visit) noexcept NOT_HOLDING(arena.lock) {
-    const StreamId last = arena.last_visited.load(std::memory_order_relaxed);
+    const StreamId last = arena.last_polled.load(std::memory_order_relaxed);
     if (visit_streams(arena, last, last_stream, visit)) {
       visit_streams(arena, StreamId::none, last, visit);
     }
@@ -70,6 +70,8 @@ class ArenaSet {
   void settle_all(PoolArena& arena) noexcept NOT_HOLDING(arena.lock);
   // After polling the driver about each.
   void poll_and_settle(PoolArena& arena) noexcept NOT_HOLDING(arena.lock);
+  // The same in every arena, after polling the streams' contexts too.
+  void poll_streams_and_contexts() noexcept;
 
   // Brings the trees, the idle chunks and cached_bytes() up to date with the arena's last free.
   void file_recent(PoolArena& arena) noexcept HOLDING(arena.lock) {
@@ -90,7 +92,7 @@ class ArenaSet {
     for (StreamId stream = next_pending(arena, after); stream != StreamId::none && stream <= until;
          stream = next_pending(arena, stream)) {
       if (visit(stream)) continue;
-      arena.last_visited.store(stream, std::memory_order_relaxed);
+      arena.last_polled.store(stream, std::memory_order_relaxed);
       return false;
     }
     return true;

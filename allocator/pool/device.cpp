@@ -28,7 +28,7 @@ Usage Device::observe() noexcept {
   const Usage usage = card_.usage();
   if (usage.total == 0) return usage;
   budget_.observe(usage.free);
-  services_.observer.observed(*this, usage.free);
+  services_.observer->observed(*this, usage.free);
   return usage;
 }
 

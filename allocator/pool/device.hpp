@@ -16,6 +16,7 @@ class Device {
   Device(Services& services, Card& card, int ordinal, Usage usage);
 
   [[nodiscard]] Card& card() const { return card_; }
+  [[nodiscard]] BlockWatcher& watcher() const { return *services_.watcher; }
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] Budget& budget() { return budget_; }
   // Of the managed pool, whose pages no limit binds and the driver evicts as it sees fit.

@@ -17,7 +17,7 @@ Grant Forwarder::forward(Source& source, const Request& request, const Direct& d
                                           : source.budget.charge(charge_for(source, footprint));
   if (!has_room) return {Status::out_of_memory, {}};
   const Grant grant = source.ask_driver(
-      services_.observer, request.own_pool ? Asker::own_pool : Asker::program, direct);
+      *services_.observer, request.own_pool ? Asker::own_pool : Asker::program, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
     source.is_spill() ? source.device.did_not_spill(footprint)
                       : source.budget.refund(charge_for(source, footprint));
@@ -76,15 +76,15 @@ void Forwarder::close_books(const Holdings::Entry& entry, bool freed) noexcept {
 }
 
 [[gnu::noinline]] void Forwarder::freed(const Holdings::Taken& block, StreamId stream) noexcept {
-  survey_.before_peak_ends(*block.mapped().source);
-  if (services_.observer.hears_of_frees) services_.observer.freeing(block.key(), stream);
+  block.mapped().source->before_peak_ends();
+  if (services_.observer->hears_of_frees) services_.observer->freeing(block.key(), stream);
   close_books(block.mapped(), true);
 }
 
 void Forwarder::forget_all_in(Address begin, Bytes bytes) noexcept {
   while (const Holdings::Taken stale = holdings_.take_one_in(begin, bytes)) {
     freed(stale, StreamId::none);
-    services_.observer.freed_unseen(*stale.mapped().source, stale.mapped().record);
+    services_.watcher->freed_unseen(*stale.mapped().source, stale.mapped().record);
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocator/ledger/holdings.hpp"
-#include "allocator/pool/survey.hpp"
+#include "allocator/pool/source.hpp"
 
 namespace cudapool {
 
@@ -11,7 +11,7 @@ using Direct = std::function<Grant()>;
 
 class Forwarder {
  public:
-  Forwarder(Services& services, Survey& survey) : services_{services}, survey_{survey} {}
+  explicit Forwarder(Services& services) : services_{services} {}
 
   [[nodiscard]] Holdings& holdings() { return holdings_; }
 
@@ -38,7 +38,6 @@ class Forwarder {
   static void close_books(const Holdings::Entry& entry, bool freed) noexcept;
 
   Services& services_;
-  Survey& survey_;
   Holdings holdings_;
   std::atomic<std::uint64_t> next_invented_{std::uint64_t{1} << 62U};
 };

@@ -9,6 +9,7 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
   PoolArena& home =
       pool_.with_home(choice, [&](PoolArena& arena) HOLDING(arena.lock) -> PoolArena& {
         address = pool_.take(arena, request_, Placement::careful);
+        if (address != Address{}) return arena;
         polls_too_often = arena.polls.used_up(arena.tally.allocations);
         most_polls_ = arena.polls.most_for_a_miss(arena.tally.allocations);
         if (polls_too_often) arena.keep_streams_apart(true);
@@ -22,7 +23,8 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
   if (budget.room() < chunk_size_for(shape_)) most_polls_ = ~std::uint64_t{0};
   if (grows_instead) most_polls_ = 0;
   address = known_then_polled([&](bool poll) { return among_pending(home, poll); });
-  if (address == Address{} && !(pool_.has_pages() && (grows_instead || is_time_to_move(home)))) {
+  if (address == Address{} &&
+      (pool_.traits().changes_arenas || !(grows_instead || is_time_to_move(home)))) {
     address = in_other_arenas(home);
   }
 
@@ -52,7 +54,7 @@ bool IdleSearch::is_time_to_move(PoolArena& home) noexcept {
     const Guard guard{home.lock};
     if (bytes > pool_.source().budget.room() || !home.loans.pay_for_move(bytes)) return false;
   }
-  // The last loan would else count as needed there too.
+  // The last loan would otherwise count as needed there too.
   pool_.arenas().file_all_recent();
   return true;
 }
@@ -66,7 +68,7 @@ Address IdleSearch::in_other_arenas(PoolArena& home) noexcept {
     const Address address =
         known_then_polled([&](bool poll) { return from_other_arena(other, home, poll); });
     if (address == Address{}) continue;
-    if (!pool_.has_pages()) return address;
+    if (pool_.traits().changes_arenas) return address;
     // The block will go back to that arena, so the miss will come again.
     ++polls_;
     const Guard guard{home.lock};
@@ -135,7 +137,8 @@ bool IdleSearch::is_worth_visiting(PoolArena& other) noexcept {
   const bool at_work = std::exchange(other.allocations_at_last_visit, allocations) != allocations;
   const bool has_room = pool_.stock().bytes() + shape_.size <= pool_.worth_keeping() &&
                         shape_.size <= pool_.source().budget.room() && !pool_.is_over_allowance();
-  return other.idle_bytes() >= shape_.size && !((at_work || pool_.has_pages()) && has_room);
+  return other.idle_bytes() >= shape_.size &&
+         !((at_work || !pool_.traits().changes_arenas) && has_room);
 }
 
 Address IdleSearch::from_other_arena(PoolArena& other, PoolArena& home,
@@ -144,7 +147,7 @@ Address IdleSearch::from_other_arena(PoolArena& other, PoolArena& home,
     settle(other, stream, poll);
     return !poll || polls_ < most_polls_;
   });
-  if (pool_.has_pages()) {
+  if (!pool_.traits().changes_arenas) {
     const Guard guard{other.lock};
     return pool_.take(other, request_, Placement::careful);
   }
@@ -183,8 +186,8 @@ bool IdleSearch::may_grow_instead() noexcept {
 Address IdleSearch::in_reserve_of(Pool& other) noexcept {
   const Source& theirs = other.source();
   // Plain memory can be used only in its own context.
-  if (&theirs.budget != &pool_.source().budget || other.has_pages() || other.reserve_bytes() == 0 ||
-      request_.stream == StreamId::none ||
+  if (&theirs.budget != &pool_.source().budget || other.traits().returns_holes ||
+      other.reserve_bytes() == 0 || request_.stream == StreamId::none ||
       timeline_.context_of(request_.stream) != theirs.context.load()) {
     return {};
   }

@@ -1,4 +1,4 @@
-// One request that has missed in its thread's arena, and the idle memory that may yet serve it.
+// One request and the idle memory that may serve it.
 // Each search gives address 0 if it finds nothing. No arena may be locked.
 #pragma once
 
@@ -11,7 +11,8 @@ class IdleSearch {
   IdleSearch(Pool& pool, Timeline& timeline, const Request& request)
       : pool_{pool}, timeline_{timeline}, request_{request}, shape_{pool.shape_of(request.bytes)} {}
 
-  // Among blocks that their streams have passed since, and in the other arenas.
+  // In the thread's arena, among blocks that their streams have passed since, and in the other
+  // arenas.
   Address in_pool(ArenaChoice& choice) noexcept;
   // A reserve chunk in use can't go back to the driver, so on a full card it serves async blocks
   // too.

@@ -1,4 +1,5 @@
-// What the allocator tells of itself. Each call does nothing unless it is overridden.
+// What the allocator tells of itself, to a trace and to a profiler. Each call does nothing unless
+// it is overridden.
 #pragma once
 
 #include "allocator/heap/block.hpp"
@@ -11,6 +12,7 @@ namespace cudapool {
 class Device;
 struct Source;
 
+// Hears the driver's answers and the order of the frees, which a replay needs to decide alike.
 class Observer : public StreamObserver {
  public:
   // These may come with a lock held, so they must not call the allocator.
@@ -29,18 +31,26 @@ class Observer : public StreamObserver {
   // These come with no lock held.
 
   virtual void added(Device& /*device*/, Usage /*usage*/) noexcept {}
-  // The source's context has ended. Its blocks are still on record.
+  // The source's context has ended.
   virtual void dropping(const Source& /*source*/) noexcept {}
-  // Live bytes are at a peak, 1% or more above the last one told.
-  virtual void peak(Device& /*device*/, Kind /*kind*/) noexcept {}
-  // The block turns out to have been freed by a call that no hook saw.
-  virtual void freed_unseen(const Source& /*source*/, const Record& /*record*/) noexcept {}
   virtual void neighbours_gave(Device& /*device*/, Bytes /*bytes*/) noexcept {}
   // The pool has a new release threshold.
   virtual void keeping(const Source& /*source*/, Bytes /*bytes*/) noexcept {}
-  virtual void reserve_failed(Device& /*device*/, Bytes /*bytes*/) noexcept {}
 
   bool hears_of_frees = false;
+};
+
+// Hears what no caller of the allocator can see of its blocks. No lock is held.
+class BlockWatcher {
+ public:
+  virtual ~BlockWatcher() = default;
+
+  // The live bytes of the source's account are at a new peak, which the next change may end.
+  virtual void peak_ending(const Source& /*source*/) noexcept {}
+  // The source's context has ended. Its blocks are still on record.
+  virtual void dropping(const Source& /*source*/) noexcept {}
+  // The block turns out to have been freed by a call that no hook saw.
+  virtual void freed_unseen(const Source& /*source*/, const Record& /*record*/) noexcept {}
 };
 
 }  // namespace cudapool

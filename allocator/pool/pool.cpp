@@ -1,25 +1,35 @@
 #include "allocator/pool/pool.hpp"
 
+#include "allocator/base/invariant.hpp"
 #include "allocator/heap/windows.hpp"
+#include "allocator/pool/chunks/chunk_supply.hpp"
+#include "allocator/pool/pages/page_supply.hpp"
 
 namespace cudapool {
+namespace {
 
-Pool::Pool(Source& source, Services& services, const Pools& all)
+std::unique_ptr<Supply> supply_for(Pool& pool, Services& services, Forwarder& forwarder) {
+  if (pool.source().backings.pages != nullptr) return std::make_unique<PageSupply>(pool, services);
+  return std::make_unique<ChunkSupply>(pool, services, forwarder);
+}
+
+}  // namespace
+
+Pool::Pool(Source& source, Services& services, Forwarder& forwarder, const Pools& all)
     : source_{source},
       budget_{source.budget},
       account_{source.account},
       services_{services},
       all_{all},
-      has_pages_{source.backings.pages != nullptr},
+      traits_{source.backings.pages != nullptr ? page_traits : chunk_traits},
       stays_whole_{source.traits().stays_whole},
       alignment_{services.options.alignment},
-      granule_{std::max(alignment_, granule_of(has_pages_))},
-      may_be_dirty_{services.options.clears() && !(has_pages_ && source.traits().stream_ordered)},
+      granule_{std::max(alignment_, traits_.granule)},
+      may_be_dirty_{services.options.clears() && !source.traits().stream_ordered},
       stock_{source},
-      chunks_{source, stock_, services},
-      pages_{source, stock_, services},
-      cache_{has_pages_},
-      arenas_{*this, source, services} {}
+      cache_{traits_.returns_holes},
+      arenas_{*this, source, services},
+      supply_{supply_for(*this, services, forwarder)} {}
 
 Address Pool::take(PoolArena& arena, const Request& request, Placement placement) noexcept {
   // Programs often ask for just what they last freed, so that block is still as it was.
@@ -37,11 +47,11 @@ Address Pool::take(PoolArena& arena, const Request& request, Placement placement
   if (!arena.prepare_nodes()) return {};
   const Shape shape = shape_of(request.bytes);
   Block* free = find_fit(arena, shape, request.stream, placement);
-  if (free == nullptr && has_pages_) free = join_fit(arena, shape, request.stream);
+  if (free == nullptr && traits_.joins_holes) free = join_fit(arena, shape, request.stream);
   return free != nullptr ? place(arena, *free, request.bytes, placement) : Address{};
 }
 
-// Across neighbours in a range that have not merged.
+// Finds a fit across free neighbours in a range that have not merged.
 [[gnu::noinline]] Block* Pool::join_fit(PoolArena& arena, const Shape& shape, StreamId stream) {
   for (const Band band : {Band::reserve, shape.band}) {
     if (band == Band::reserve && reserve_bytes() == 0) continue;
@@ -61,7 +71,7 @@ Block* Pool::find_fit(PoolArena& arena, const Shape& shape, StreamId stream, Pla
     Block* fit = arena.best_fit(shape, shape.band, stream, any);
     return fit != nullptr ? fit : arena.best_fit(shape, Band::large, stream, any);
   }
-  if (shape.band == Band::small || has_pages_) {
+  if (shape.band == Band::small || traits_.returns_holes) {
     return arena.best_fit(shape, shape.band, stream, any);
   }
   if (stays_whole_) {
@@ -85,7 +95,7 @@ Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placem
   Shape shape = shape_of(bytes);
   if (stays_whole_) {
     shape.size = free.size;
-  } else if (chunk.band == Band::large && !has_pages_) {
+  } else if (chunk.band == Band::large && !traits_.returns_holes) {
     const Bytes added = ChunkUse{chunk.size(), chunk.strandable}.strandable_added_by(shape.size);
     const Bytes most =
         placement == Placement::careful ? most_strandable(room_beside_live()) : Budget::unlimited;
@@ -98,9 +108,10 @@ Address Pool::place(PoolArena& arena, Block& free, Bytes bytes, Placement placem
 }
 
 Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
+  assert_invariant([&] { return block.size >= bytes && raw(block.address()) % alignment_ == 0; });
   Tally& tally = arena.tally;
   // Small blocks share the driver's pages, as they do a chunk or a range, which counts one more.
-  const std::uint32_t alone = has_pages_ ? 2 : 1;
+  const std::uint32_t alone = block.chunk->is_range() ? 2 : 1;
   if (bytes > largest_small_block ||
       (stays_whole_ ? account_.live() == 0 : block.chunk->blocks_in_use == alone)) {
     ++tally.page_hits;
@@ -116,6 +127,7 @@ Address Pool::hand_out(PoolArena& arena, Block& block, Bytes bytes) noexcept {
 
 bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch,
                bool is_cleared) noexcept {
+  assert_invariant([&] { return block.state == State::live || block.state == State::claimed; });
   Chunk& chunk = *block.chunk;
   block.written = chunk.turns_dirty != TurnsDirty::never && !is_cleared ? block.span() : Span{};
   // The block may be handed out again as it is, with no visit to the trees.
@@ -130,7 +142,7 @@ bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch,
   arenas_.file_recent(arena);
   arena.keep_recent(block, stream, epoch, services_.now_ms());
   // The block stays recent only if nothing would be given back because of it.
-  if (has_pages_) {
+  if (traits_.returns_holes) {
     if (stream != StreamId::none || !may_be_over_allowance()) return false;
     arenas_.file_recent(arena);
     notice_large_release();
@@ -144,28 +156,6 @@ bool Pool::put(PoolArena& arena, Block& block, StreamId stream, Epoch epoch,
   arenas_.file_recent(arena);
   notice_large_release();
   return overdue || (chunk.blocks_in_use == 0 && (chunk.unwanted || is_over_allowance()));
-}
-
-Grant Pool::add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept {
-  {
-    // Host memory comes first, so that a chunk never has to go straight back for want of it.
-    const Guard guard{arena.lock};
-    if (!arena.prepare_nodes()) return {};
-    arena.set_nodes_aside(Arena::nodes_per_call);
-  }
-  Chunk* chunk = nullptr;
-  const Status status = chunks_.acquire(size, band, chunk);
-  if (chunk != nullptr && band != Band::reserve) {
-    if (source_.traits().on_card()) source_.device.observe();
-    learn_from_growth(size, 0);
-  }
-
-  const Guard guard{arena.lock};
-  arena.put_nodes_back(Arena::nodes_per_call);
-  if (chunk == nullptr) return {status, {}};
-  Block& whole = arena.adopt(*chunk, StreamId::none, 0);
-  if (request.bytes == 0) return {Status::ok, chunk->base()};
-  return {Status::ok, place(arena, whole, request.bytes, Placement::anywhere)};
 }
 
 void Pool::learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept {
@@ -199,17 +189,8 @@ void Pool::drop() noexcept {
         const bool in_use = block.state == State::live || block.state == State::claimed;
         if (in_use) account_.dropped(block.record.requested);
       }
-      if (has_pages_) arena.empty_range(chunk);
     }
-    if (has_pages_) return;
-    for (Arena::Chunks* chunks : {&arena.busy_chunks(), &arena.idle_chunks()}) {
-      while (!chunks->empty()) {
-        Chunk& chunk = chunks->front();
-        budget_.remove_strandable(chunk.strandable);
-        arena.evict(chunk);
-        chunks_.drop(chunk);
-      }
-    }
+    supply_->drop(arena);
   });
 }
 

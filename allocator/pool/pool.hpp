@@ -3,9 +3,9 @@
 
 #include "allocator/base/growing_list.hpp"
 #include "allocator/policy/cache_size.hpp"
-#include "allocator/pool/arena_set.hpp"
-#include "allocator/pool/chunk_store.hpp"
-#include "allocator/pool/page_store.hpp"
+#include "allocator/pool/forwarder.hpp"
+#include "allocator/pool/stock.hpp"
+#include "allocator/pool/supply.hpp"
 
 namespace cudapool {
 
@@ -17,15 +17,13 @@ enum class Placement { careful, anywhere };
 class Pool {
  public:
   // It shares its cache's allowance with those of `all` that have the same budget.
-  Pool(Source& source, Services& services, const Pools& all);
+  Pool(Source& source, Services& services, Forwarder& forwarder, const Pools& all);
 
   [[nodiscard]] Source& source() const { return source_; }
   [[nodiscard]] ArenaSet& arenas() { return arenas_; }
-  [[nodiscard]] bool has_pages() const { return has_pages_; }
+  [[nodiscard]] const SupplyTraits& traits() const { return traits_; }
   [[nodiscard]] Stock& stock() { return stock_; }
-  // A pool uses one of these two.
-  [[nodiscard]] ChunkStore& chunks() { return chunks_; }
-  [[nodiscard]] PageStore& pages() { return pages_; }
+  [[nodiscard]] Supply& supply() { return *supply_; }
   [[nodiscard]] CacheSize& cache() { return cache_; }
   [[nodiscard]] Bytes cached_bytes() const { return arenas_.cached_bytes(); }
   [[nodiscard]] Bytes reserve_bytes() const { return stock_.in_reserve(); }
@@ -55,15 +53,11 @@ class Pool {
   // For an async pool, at a call in which the driver's own would release its idle pages.
   void make_holes_dirty() noexcept;
 
-  // Takes a chunk from the driver, and cuts the request's block from it unless that is of 0 bytes.
-  // With no address and no error, the host is out of memory.
-  Grant add_chunk(PoolArena& arena, Bytes size, Band band, const Request& request) noexcept
-      NOT_HOLDING(arena.lock);
   // The pool grows by `bytes`. `yet_to_come` is the block, unless the stock has its memory already.
   void learn_from_growth(Bytes bytes, Bytes yet_to_come) noexcept;
   // At each tick.
   void unlearn(std::chrono::milliseconds now) noexcept;
-  // For a context that has ended. Its chunks have gone with it, and its pages become idle.
+  // For a context that has ended.
   void drop() noexcept;
 
   // What the pool could still take, if all that is idle could be put to use.
@@ -105,16 +99,15 @@ class Pool {
   Account& account_;
   Services& services_;
   const Pools& all_;
-  const bool has_pages_;
+  const SupplyTraits traits_;
   const bool stays_whole_;
   const Bytes alignment_;
   const Bytes granule_;
   std::atomic<bool> may_be_dirty_;
   Stock stock_;
-  ChunkStore chunks_;
-  PageStore pages_;
   CacheSize cache_;
   ArenaSet arenas_;
+  const std::unique_ptr<Supply> supply_;
 };
 
 }  // namespace cudapool

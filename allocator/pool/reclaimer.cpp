@@ -1,27 +1,21 @@
 #include "allocator/pool/reclaimer.hpp"
 
 #include "allocator/base/timed_wait.hpp"
-#include "allocator/pool/chunk_return.hpp"
-#include "allocator/pool/page_return.hpp"
 
 namespace cudapool {
 
-void Reclaimer::reclaim(Pool& pool, const Goal& goal) noexcept {
-  survey_.before_peak_ends(pool.source());
+void Reclaimer::reclaim(Pool& pool, const ReclaimGoal& goal) noexcept {
+  pool.source().before_peak_ends();
   ArenaSet& arenas = pool.arenas();
   for (std::size_t index = 0; index < arenas.size(); ++index) {
     if (goal.may_wait == MayWait::for_streams) wait_for_streams(arenas[index]);
     arenas.poll_and_settle(arenas[index]);
   }
-  if (!pool.has_pages()) {
-    return return_chunks(pool, goal.keep, !goal.spares_reserve, goal.may_wait != MayWait::never);
-  }
-  return_pages(pool, {.bytes = minus_or_zero(pool.stock().bytes(), goal.keep),
-                      .no_more = true,
-                      .from_reserve = !goal.spares_reserve});
+  pool.supply().reclaim(goal);
 }
 
-// Also for those with nothing pending here: the driver's own pool may hold what they have freed.
+// Streams with nothing pending here are waited for too, since the driver's own pool may hold what
+// they have freed.
 void Reclaimer::wait_for_streams(PoolArena& arena) noexcept {
   const auto next_known = [&](StreamId after) {
     const Guard guard{arena.lock};
@@ -37,7 +31,7 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
   if (&budget == &device.budget())
     device.card().trim_driver_pools(may_wait == MayWait::for_streams);
   for (Pool& pool : pools_) {
-    const bool may_go = may_wait != MayWait::never || pool.has_pages();
+    const bool may_go = may_wait != MayWait::never || pool.traits().returns_holes;
     if (&pool.source().asked().budget == &budget && may_go) reclaim(pool, {.may_wait = may_wait});
   }
   if (may_wait != MayWait::never) {
@@ -49,7 +43,7 @@ void Reclaimer::reclaim(Device& device, Budget& budget, MayWait may_wait) noexce
   }
 }
 
-// Its pages may be on any card or on the host. Gives whether there was any.
+// Idle managed pages may be on any card or on the host. Gives whether any went.
 bool Reclaimer::reclaim_managed() noexcept {
   bool any = false;
   for (Pool& pool : pools_) {
@@ -81,7 +75,7 @@ Status Reclaimer::retry(Device& device, Budget& budget, const std::function<Stat
   for (int round = 0; round < most_requests_to_neighbours; ++round) {
     const std::optional<Bytes> given = device.card().ask_neighbours();
     if (!given) break;
-    services_.observer.neighbours_gave(device, *given);
+    services_.observer->neighbours_gave(device, *given);
     // One that gave nothing may just have given it to another who asked.
     if (const Status status = call(); status != Status::out_of_memory) return status;
     if (*given == 0) break;
@@ -131,35 +125,15 @@ void Reclaimer::trim_others(Pool& pool) noexcept {
     if (&other == &pool || &theirs.budget != &own.budget || other.cached_bytes() == 0) continue;
     other.crowds_another.store(true);
     if (!theirs.traits().stream_ordered && theirs.context.load() != own.context.load()) continue;
-    if (other.has_pages()) {
-      return_pages(other, {.bytes = other.excess(), .unused_after_ms = latest_ms});
-      continue;
-    }
-    while (pool.is_over_shared_allowance() && return_oldest_chunk(other, latest_ms, true)) continue;
+    other.supply().trim_for(pool, latest_ms);
   }
 }
 
 [[gnu::noinline]] void Reclaimer::trim(Pool& pool) noexcept {
   trim_others(pool);
-  if (pool.has_pages()) {
-    return_pages(pool, {.bytes = pool.excess()});
-  } else {
-    while (trim_one_chunk(pool, true)) continue;
-  }
+  pool.supply().trim();
   // The program may now tell another process that the memory is there.
   if (pool.cache().is_releasing()) wait_for_decay(pool.source().budget);
-}
-
-void Reclaimer::poll_streams_and_contexts(Pool& pool) noexcept {
-  ArenaSet& arenas = pool.arenas();
-  for (std::size_t index = 0; index < arenas.size(); ++index) {
-    arenas.for_each_pending(arenas[index], [&](StreamId stream) {
-      services_.timeline.poll(stream);
-      services_.timeline.poll_context_of(stream);
-      arenas.settle(arenas[index], stream);
-      return true;
-    });
-  }
 }
 
 void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
@@ -176,44 +150,8 @@ void Reclaimer::decay(Pool& pool, std::int64_t stale_before_ms,
   // Another process may have taken the headroom since the pool last grew.
   if (source.traits().on_card() && pool.cached_bytes() != 0) source.device.observe_in_tick();
   decaying_.store(std::this_thread::get_id());
-  pool.has_pages() ? decay_pages(pool, stale_before_ms) : decay_chunks(pool, stale_before_ms);
+  pool.supply().decay(stale_before_ms);
   decaying_.store({});
-}
-
-void Reclaimer::decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept {
-  bool is_waiting = false;
-  const auto give_back = [&](const WantedPages& wanted) {
-    if (wanted.bytes == 0 || pool.cached_bytes() == 0) return;
-    survey_.before_peak_ends(pool.source());
-    if (has_pending_pages(pool, wanted)) poll_streams_and_contexts(pool);
-    return_pages(pool, wanted);
-    is_waiting = is_waiting || has_pending_pages(pool, wanted);
-  };
-  if (stale_before_ms >= 0) {
-    give_back(
-        {.bytes = pool.above_threshold(), .no_more = true, .unused_after_ms = stale_before_ms});
-  }
-  give_back({.bytes = pool.excess()});
-  // A busy stream would else keep them for good, merged with each new free.
-  pool.arenas().for_each([&](PoolArena& arena)
-                             HOLDING(arena.lock) { arena.keep_ages_apart_for_decay(is_waiting); });
-}
-
-void Reclaimer::decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept {
-  const Source& source = pool.source();
-  if (pool.cached_bytes() == 0) return;
-  if (!pool.is_over_allowance() && !has_stale_chunk(pool, stale_before_ms)) return;
-  survey_.before_peak_ends(source);
-  poll_streams_and_contexts(pool);
-  pool.overdue_before_ms.store(stale_before_ms);
-  // What can't go without a stall stays until the program has paused, or until its next free. Much
-  // RAM is worth a stall, at a moment when the GPU is idle.
-  const auto may_go = [&] {
-    const bool is_urgent = source.traits().on_host() && pool.cached_bytes() >= least_large_release;
-    return !source.traits().release_stalls ||
-           services_.timeline.dormant(source.context.load(), is_urgent);
-  };
-  while (may_go() && trim_one_chunk(pool, false)) continue;
 }
 
 }  // namespace cudapool

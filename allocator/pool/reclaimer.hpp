@@ -4,24 +4,15 @@
 #include <functional>
 #include <thread>
 
-#include "allocator/policy/retries.hpp"
-#include "allocator/pool/survey.hpp"
+#include "allocator/pool/pool.hpp"
 
 namespace cudapool {
 
 class Reclaimer {
  public:
-  // What of a pool's idle memory goes, however long it has been idle.
-  struct Goal {
-    Bytes keep = 0;  // the least that the pool is left with, if it has that much
-    MayWait may_wait = MayWait::never;
-    bool spares_reserve = false;
-  };
+  Reclaimer(const Pools& pools, Services& services) : pools_{pools}, services_{services} {}
 
-  Reclaimer(const Pools& pools, Services& services, Survey& survey)
-      : pools_{pools}, services_{services}, survey_{survey} {}
-
-  void reclaim(Pool& pool, const Goal& goal) noexcept;
+  void reclaim(Pool& pool, const ReclaimGoal& goal) noexcept;
   // All that it can, from every pool that `budget` counts.
   void reclaim(Device& device, Budget& budget, MayWait may_wait) noexcept;
   // For a call that has just run out of memory: reclaims and calls again, until it succeeds or
@@ -40,15 +31,11 @@ class Reclaimer {
  private:
   bool reclaim_managed() noexcept;
   void wait_for_streams(PoolArena& arena) noexcept;
-  void poll_streams_and_contexts(Pool& pool) noexcept;
   void wait_for_decay(const Budget& budget) const noexcept;
   void trim_others(Pool& pool) noexcept;
-  void decay_pages(Pool& pool, std::int64_t stale_before_ms) noexcept;
-  void decay_chunks(Pool& pool, std::int64_t stale_before_ms) noexcept;
 
   const Pools& pools_;
   Services& services_;
-  Survey& survey_;
   std::atomic<std::thread::id> decaying_;  // the thread that is at it, if any
 };
 

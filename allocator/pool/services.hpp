@@ -11,10 +11,9 @@
 namespace cudapool {
 
 struct Services {
-  Services(Options settings, Progress& progress, Bytes host_bytes, Observer& watcher)
+  Services(Options settings, Progress& progress, Bytes host_bytes)
       : options{std::move(settings)},
-        observer{watcher},
-        timeline{progress, watcher},
+        timeline{progress, no_observer},
         spill_allowance{host_bytes,
                         std::min(options.spill.resolve(host_bytes, host_bytes),
                                  host_bytes - ram_left_alone(host_bytes)),
@@ -25,7 +24,10 @@ struct Services {
   [[nodiscard]] std::uint32_t second() const { return static_cast<std::uint32_t>(now_ms() / 1000); }
 
   const Options options;
-  Observer& observer;
+  Observer no_observer;
+  BlockWatcher no_watcher;
+  Observer* observer = &no_observer;
+  BlockWatcher* watcher = &no_watcher;
   std::atomic<std::int64_t> clock_ms{0};
   std::atomic<unsigned> moves_between_arenas{0};
   Timeline timeline;

@@ -24,6 +24,14 @@ struct Source {
   [[nodiscard]] bool is_spill() const { return stands_in_for != nullptr; }
   // The source that the program asked.
   [[nodiscard]] const Source& asked() const { return is_spill() ? *stands_in_for : *this; }
+  [[nodiscard]] bool pools(const Request& request) const {
+    return pool != nullptr && !request.unpooled && request.bytes != 0 &&
+           request.bytes <= budget.total();
+  }
+  // Anything that may end a peak, or change the pools' shape at one, calls this first.
+  void before_peak_ends() const noexcept {
+    if (account.peak_unrecorded()) device.watcher().peak_ending(*this);
+  }
 
   // Makes a call that asks the driver for memory, which the budget counts already. Where the
   // driver's idle pages leave no room under the limit, that counts as its refusal, which a trace

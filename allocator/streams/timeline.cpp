@@ -32,7 +32,7 @@ StreamId Timeline::open(const NativeStream& native, StreamId context) noexcept {
   state.native = native;
   state.followed = {};
   state.context = context;
-  observer_.opened(stream, context, native);
+  observer_->opened(stream, context, native);
   return stream;
 }
 
@@ -115,7 +115,7 @@ void Timeline::follow(StreamId stream, Point point) noexcept {
   const Epoch earlier = place->stream == point.stream ? place->epoch : 0;
   std::rotate(all.begin(), place, place + 1);
   all.front() = {point.stream, std::max(earlier, point.epoch)};
-  observer_.followed(stream, point);
+  observer_->followed(stream, point);
 }
 
 Timeline::Followed Timeline::followed_by(StreamId stream) noexcept {

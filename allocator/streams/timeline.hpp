@@ -18,7 +18,8 @@ namespace cudapool {
 class Timeline {
  public:
   Timeline(Progress& progress, StreamObserver& observer)
-      : progress_{progress}, observer_{observer} {}
+      : progress_{progress}, observer_{&observer} {}
+  void observe_with(StreamObserver& observer) { observer_ = &observer; }
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
@@ -49,7 +50,7 @@ class Timeline {
   // Before the program records an event in the stream.
   Point point(StreamId stream) noexcept {
     const Point point{stream, close_epoch()};
-    observer_.pointed(point);
+    observer_->pointed(point);
     return point;
   }
   // The program has made the stream wait for that event.
@@ -131,7 +132,7 @@ class Timeline {
 
   bool behind(StreamId stream) noexcept { return at(stream).noted.load() > passed(stream); }
   void tell(Step step, StreamId stream = StreamId::none) noexcept {
-    observer_.stepped(step, stream);
+    observer_->stepped(step, stream);
   }
   bool ask_idle(StreamId stream, const NativeStream& native) noexcept;
   void check_marker(StreamId stream, Stream& state) noexcept HOLDING(state.mutex);
@@ -145,7 +146,7 @@ class Timeline {
   alignas(64) std::atomic<int> captures_{0};
   std::atomic<bool> has_captured_{false};
   Progress& progress_;
-  StreamObserver& observer_;
+  StreamObserver* observer_;
   std::array<std::atomic<Page*>, most_streams / page_streams> pages_{};
 
   Mutex mutex_;

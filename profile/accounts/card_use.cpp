@@ -1,6 +1,7 @@
 #include "profile/accounts/card_use.hpp"
 
 #include "profile/findings/totals.hpp"
+#include "profile/frameworks/traits.hpp"
 
 namespace cudapool {
 namespace {
@@ -19,29 +20,20 @@ Parts parts_of(Device& device, const Reading& reading) {
   return parts;
 }
 
-void add_card(Findings& findings, GpuReport gpu, Device& device, Survey& survey) {
-  if (Figures tensors = survey.figures(device, Kind::nested); was_asked(tensors))
-    findings.frameworks.push_back({.device = gpu.device, .figures = std::move(tensors)});
-  for (const Kind kind : pool_kinds) {
-    if (Figures figures = survey.figures(device, kind); was_asked(figures))
-      findings.pools.push_back({gpu.device, gpu.gpu_name, gpu.gpu_uuid, std::move(figures)});
-  }
-  findings.gpus.push_back(std::move(gpu));
-}
-
-bool CardUse::note(const Parts& parts) noexcept {
+bool CardUse::note(int device, const Parts& parts) {
   constexpr Bytes notable_share = 256;
   const std::lock_guard guard{mutex_};
-  peak_seen_by_nvml_ = std::max(peak_seen_by_nvml_, parts.seen_by_nvml());
-  if (parts.total() <= peak_.total()) return false;
-  peak_ = parts;
-  if (peak_.total() <= notable_peak_ + notable_peak_ / notable_share) return false;
-  notable_peak_ = peak_.total();
+  Peak& peak = peaks_[device];
+  peak.seen_by_nvml = std::max(peak.seen_by_nvml, parts.seen_by_nvml());
+  if (parts.total() <= peak.parts.total()) return false;
+  peak.parts = parts;
+  if (parts.total() <= peak.last_notable + peak.last_notable / notable_share) return false;
+  peak.last_notable = parts.total();
   return true;
 }
 
-GpuReport CardUse::report(Device& device, const Reading& reading, Survey& survey) {
-  GpuReport gpu;
+void CardUse::add_to(Findings& findings, GpuReport gpu, Device& device, const Reading& reading,
+                     Survey& survey) {
   gpu.device = device.ordinal();
   gpu.limit_bytes = device.budget().limit() != Budget::unlimited ? device.budget().limit() : 0;
   gpu.spill = device.spill_figures();
@@ -56,13 +48,22 @@ GpuReport CardUse::report(Device& device, const Reading& reading, Survey& survey
     namesake != gpu.objects.end() ? add_figures(namesake->figures, figures)
                                   : gpu.objects.push_back({std::move(figures)});
   }
-  const std::lock_guard guard{mutex_};
-  gpu.parts = gpu.parts_now.total() > peak_.total() ? gpu.parts_now : peak_;
+  std::unique_lock guard{mutex_};
+  const Peak peak = peaks_[gpu.device];
+  guard.unlock();
+  gpu.parts = gpu.parts_now.total() > peak.parts.total() ? gpu.parts_now : peak.parts;
   if (reading.has_nvml) {
     gpu.process_bytes = gpu.parts_now.seen_by_nvml();
-    gpu.peak_process_bytes = std::max(peak_seen_by_nvml_, gpu.parts_now.seen_by_nvml());
+    gpu.peak_process_bytes = std::max(peak.seen_by_nvml, gpu.parts_now.seen_by_nvml());
   }
-  return gpu;
+  if (Figures tensors = survey.figures(device, Kind::nested); was_asked(tensors))
+    findings.frameworks.push_back(
+        {std::string{framework_named(tensor_framework_name).key}, gpu.device, std::move(tensors)});
+  for (const Kind kind : pool_kinds) {
+    if (Figures figures = survey.figures(device, kind); was_asked(figures))
+      findings.pools.push_back({gpu.device, gpu.gpu_name, gpu.gpu_uuid, std::move(figures)});
+  }
+  findings.gpus.push_back(std::move(gpu));
 }
 
 }  // namespace cudapool

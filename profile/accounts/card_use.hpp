@@ -1,9 +1,10 @@
-// Adds up what a process holds of one card, for a live run and a replay alike.
+// Adds up what a process holds of each card.
 #pragma once
 
+#include <map>
 #include <mutex>
 
-#include "allocator/pool/survey.hpp"
+#include "profile/accounts/survey.hpp"
 #include "profile/findings/findings.hpp"
 
 namespace cudapool {
@@ -19,21 +20,26 @@ struct Reading {
 };
 
 Parts parts_of(Device& device, const Reading& reading);
-// Adds the card, which must have its name, with those of its tensors and pools that were used.
-void add_card(Findings& findings, GpuReport gpu, Device& device, Survey& survey);
 
 // Any thread may call it. Its lock is a leaf.
 class CardUse {
  public:
   // After anything has grown. True at a peak that is notably higher than the last such one.
-  bool note(const Parts& parts) noexcept;
-  [[nodiscard]] GpuReport report(Device& device, const Reading& reading, Survey& survey);
+  // Throws std::bad_alloc.
+  bool note(int device, const Parts& parts);
+  // Adds the card, with those of its tensors and pools that were used. `gpu` has only its names.
+  void add_to(Findings& findings, GpuReport gpu, Device& device, const Reading& reading,
+              Survey& survey);
 
  private:
+  struct Peak {
+    Parts parts;
+    Bytes seen_by_nvml = 0;
+    Bytes last_notable = 0;
+  };
+
   std::mutex mutex_;
-  Parts peak_;
-  Bytes peak_seen_by_nvml_ = 0;
-  Bytes notable_peak_ = 0;
+  std::map<int, Peak> peaks_;
 };
 
 }  // namespace cudapool

@@ -1,6 +1,7 @@
 // What the profiler has found out about one process. Every view shows these and decides nothing.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "allocator/ledger/figures.hpp"
@@ -30,7 +31,7 @@ struct ObjectReport {
 
 // The blocks that a framework has handed out of its own cache, on one GPU.
 struct FrameworkReport {
-  std::string name = "pytorch";
+  std::string name;  // its row's key
   int device = 0;
   // Its reserved bytes are the cache's size, and its live ones are from before Python's shutdown.
   Figures figures;
@@ -48,6 +49,11 @@ struct Leak {
   Kind kind = Kind::device;
   Bytes released_bytes = 0;    // the part that the program freed at its very end
   bool preallocation = false;  // the framework took it at its start, whatever it would need
+
+  // A framework's cache that grows at a line of Python is that line's leak.
+  [[nodiscard]] bool is_only_cache() const {
+    return !framework.empty() && !(growing && has_python(frames));
+  }
 };
 
 // All that the process holds of one card.
@@ -110,6 +116,13 @@ struct PostMortem {
   std::vector<Leak> sites;  // largest first
 };
 
+// How the blocks of one kind that one site has left are judged.
+struct Standing {
+  bool is_never_freed = false;     // they count in leaked_bytes
+  bool outlives_shutdown = false;  // so do those that an interpreter's shutdown freed
+  bool growing = false;
+};
+
 struct Findings {
   double seconds = 0;
   double allocating_seconds = 0;
@@ -127,6 +140,7 @@ struct Findings {
   Bytes suppressed_bytes = 0;  // never freed, and left out of the leaks
   std::uint64_t suppressed_blocks = 0;
   std::vector<Leak> peak_sites;  // of the pool with the highest peak, largest first
+  std::map<std::pair<SiteId, Kind>, Standing> standings;  // for the page; not in the JSON
   std::vector<BadCall> bad_frees;
   std::vector<BadCall> bad_copies;
   std::vector<std::string> warnings;

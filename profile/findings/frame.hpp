@@ -6,7 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "allocator/heap/block.hpp"
+
 namespace cudapool {
+
+// The number of a call stack. The allocator keeps it with each block that has one.
+using SiteId = Tag;
 
 struct Frame {
   std::string function;  // empty if unknown, as is the file

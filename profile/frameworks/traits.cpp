@@ -21,8 +21,6 @@ bool jax_takes_all_at_once(char** environment) {
          find_variable(environment, "XLA_PYTHON_CLIENT_ALLOCATOR") != "platform";
 }
 
-}  // namespace
-
 bool pytorch_caches(char** environment) {
   // This backend hands every tensor to CUDA, and ignores the switch.
   for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
@@ -32,41 +30,77 @@ bool pytorch_caches(char** environment) {
   return find_variable(environment, "PYTORCH_NO_CUDA_MEMORY_CACHING").value_or("0") == "0";
 }
 
-std::string_view cache_switch_of(std::string_view framework) {
-  if (framework == "PyTorch") return "PYTORCH_NO_CUDA_MEMORY_CACHING=1";
-  if (framework == "CuPy") {
-    return "cupy.cuda.set_allocator(None) with cupy.cuda.set_pinned_memory_allocator(None)";
-  }
-  // Its platform allocator maps memory with cuMemCreate, which never reaches the pool.
-  if (framework == "JAX") {
-    return "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async with XLA_PYTHON_CLIENT_PREALLOCATE=false";
-  }
-  if (framework == "Numba") return "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0";
-  return {};
+// Numba only puts off its frees.
+bool numba_caches(char** environment) {
+  return find_variable(environment, "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT") != "0";
 }
 
-FrameworkCaches::FrameworkCaches(char** environment)
-    : pytorch_{pytorch_caches(environment)},
-      jax_{jax_caches(environment)},
-      jax_preallocates_{jax_takes_all_at_once(environment)},
-      numba_{find_variable(environment, "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT") != "0"} {}
+constexpr std::array all_frameworks{
+    Framework{.name = "PyTorch",
+              .key = "pytorch",
+              .cache_modules = {"libc10_cuda"},
+              .pinned_cache_module = "libtorch_cuda.so",
+              .caches = pytorch_caches,
+              .cache_switch = "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
+              .needs_cache_to_capture = true,
+              .cure_for_fragmentation = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+    Framework{.name = "CuPy",
+              .cache_modules = {"/cupy_backends/", "/cupy/cuda/"},
+              .cache_switch =
+                  "cupy.cuda.set_allocator(None) with cupy.cuda.set_pinned_memory_allocator(None)"},
+    // Its platform allocator maps memory with cuMemCreate, which never reaches the pool.
+    Framework{.name = "JAX",
+              .cache_modules = {"xla_cuda_plugin", "/jaxlib/"},
+              .caches = jax_caches,
+              .cache_switch =
+                  "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async with XLA_PYTHON_CLIENT_PREALLOCATE=false",
+              .preallocates = jax_takes_all_at_once,
+              .preallocation_switch = "XLA_PYTHON_CLIENT_PREALLOCATE=false"},
+    Framework{.name = "Numba",
+              .cache_modules = {"libffi", "/_ctypes", "/cuda/bindings/"},
+              .telling_module = "/numba/",
+              .caches = numba_caches,
+              .cache_switch = "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0"},
+};
 
-std::string_view FrameworkCaches::owner_of(const std::vector<Frame>& frames,
-                                           bool numba_is_loaded) const {
-  const auto caller = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
-    return !is_system_module(frame.module);
-  });
+}  // namespace
+
+const Framework& framework_named(std::string_view name) {
+  static constexpr Framework unknown{};
+  const auto* const found = std::ranges::find(all_frameworks, name, &Framework::name);
+  return found != all_frameworks.end() ? *found : unknown;
+}
+
+const Framework* preallocating_framework(char** environment) {
+  for (const Framework& framework : all_frameworks) {
+    if (framework.preallocates != nullptr && framework.preallocates(environment)) return &framework;
+  }
+  return nullptr;
+}
+
+FrameworkCaches::FrameworkCaches(char** environment) {
+  for (const Framework& framework : all_frameworks) {
+    if (framework.caches != nullptr && !framework.caches(environment))
+      off_.push_back(framework.name);
+  }
+}
+
+std::string_view FrameworkCaches::owner_of(
+    const std::vector<Frame>& frames,
+    const std::function<bool(std::string_view)>& is_loaded) const {
+  const auto caller = std::ranges::find_if_not(frames, is_system_module, &Frame::module);
   if (caller == frames.end()) return {};
   const auto is_in = [&](std::string_view part) {
-    return caller->module.find(part) != std::string::npos;
+    return !part.empty() && caller->module.find(part) != std::string::npos;
   };
-  if (pytorch_ && is_in("libc10_cuda")) return "PyTorch";
-  // Its pinned memory is always cached.
-  if (is_in("libtorch_cuda.so")) return "PyTorch";
-  if (is_in("/cupy_backends/") || is_in("/cupy/cuda/")) return "CuPy";
-  if (jax_ && (is_in("xla_cuda_plugin") || is_in("/jaxlib/"))) return "JAX";
-  const bool from_python = is_in("libffi") || is_in("/_ctypes") || is_in("/cuda/bindings/");
-  return numba_ && numba_is_loaded && from_python ? "Numba" : "";
+  for (const Framework& framework : all_frameworks) {
+    const bool is_from_cache =
+        std::ranges::any_of(framework.cache_modules, is_in) &&
+        std::ranges::count(off_, framework.name) == 0 &&
+        (framework.telling_module.empty() || is_loaded(framework.telling_module));
+    if (is_from_cache || is_in(framework.pinned_cache_module)) return framework.name;
+  }
+  return {};
 }
 
 }  // namespace cudapool

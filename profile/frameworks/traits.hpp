@@ -1,34 +1,54 @@
 // Frameworks that keep GPU memory in a cache of their own, which looks like a leak from below.
+// Each has one row here. One whose tensors are seen has an adapter in shim/frameworks too.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <string_view>
 
-#include "profile/findings/findings.hpp"
+#include "profile/findings/frame.hpp"
 
 namespace cudapool {
 
-// The setting that turns that framework's cache off. Empty for an unknown name.
-std::string_view cache_switch_of(std::string_view framework);
+struct Framework {
+  using Setting = bool (*)(char** environment);
 
-// False if each tensor is a call of CUDA.
-bool pytorch_caches(char** environment);
+  std::string_view name;
+  std::string_view key{};  // in a report's `frameworks`, if its tensors are seen
+  // Parts of the paths of the modules from which its cache calls CUDA.
+  std::array<std::string_view, 3> cache_modules{};
+  std::string_view pinned_cache_module{};  // of a cache that no setting turns off
+  // If other code calls from those modules too, one with this in its path must be loaded.
+  std::string_view telling_module{};
+  Setting caches = nullptr;  // null if the environment doesn't tell
+  std::string_view cache_switch{};
+  bool needs_cache_to_capture = false;  // with none it would call cudaMalloc in a capture
+  std::string_view cure_for_fragmentation{};
+  Setting preallocates = nullptr;
+  std::string_view preallocation_switch{};
+};
+
+// The framework whose cache the kind `nested` counts the tensors of.
+inline constexpr std::string_view tensor_framework_name = "PyTorch";
+
+// For a name that no row has, which a report of another release may hold, a row of defaults.
+const Framework& framework_named(std::string_view name);
+// The one that takes its memory at its start in that environment, if any does.
+const Framework* preallocating_framework(char** environment);
 
 class FrameworkCaches {
  public:
   // The environment tells which caches are off.
   explicit FrameworkCaches(char** environment);
 
-  // The framework whose cache made this call, or nothing. It reads only the frames' modules.
-  // Numba calls the driver from Python, so it shows only in what the process has loaded.
-  [[nodiscard]] std::string_view owner_of(const std::vector<Frame>& frames,
-                                          bool numba_is_loaded) const;
-  [[nodiscard]] bool jax_preallocates() const { return jax_preallocates_; }
+  // The name of the framework whose cache made this call, or nothing. It reads only the frames'
+  // modules. `is_loaded` says whether any module has that text in its path.
+  [[nodiscard]] std::string_view owner_of(
+      const std::vector<Frame>& frames,
+      const std::function<bool(std::string_view)>& is_loaded) const;
 
  private:
-  bool pytorch_;
-  bool jax_;
-  bool jax_preallocates_;
-  bool numba_;
+  std::vector<std::string_view> off_;
 };
 
 }  // namespace cudapool

@@ -1,10 +1,11 @@
-// One thing that a traced program did, or that the driver told the pool.
+// One thing that a program did, or that the driver told the pool. The ledger and a trace take
+// these.
 #pragma once
 
 #include <cstdint>
 
-#include "allocator/heap/block.hpp"
-#include "allocator/upstream/kind.hpp"
+#include "allocator/pool/source.hpp"
+#include "profile/findings/frame.hpp"
 
 namespace cudapool {
 
@@ -37,7 +38,7 @@ enum class Action : std::uint8_t {
   room = 21,     // the pools on `device` could hold `bytes` in all
   refusal = 22,  // the driver would not let them hold `bytes`
 
-  resize = 23,    // a pool of a measured kind now holds `bytes` of the card
+  resize = 23,    // a pool of a measured kind now holds `bytes`; for tensors, their cache does
   reading = 24,   // of what no call shows: see reading_event
   work = 25,      // the program has put work in streams `bytes` times so far
   shutdown = 26,  // Python has begun to free all that its program kept
@@ -46,6 +47,10 @@ enum class Action : std::uint8_t {
   follow = 28,     // it made `stream` wait for that one
   threshold = 29,  // it told the default pool to keep `bytes`
   gift = 30,       // during the call that follows, other processes gave up `bytes` of `device`
+
+  // These two are only for the ledger. A replay finds them out for itself, so no file has them.
+  spill = 31,  // a block of `bytes` lies in host memory, for the sake of `site`
+  peak = 32,   // what is live of `kind` is at its peak
 };
 
 struct Event {
@@ -76,8 +81,22 @@ struct Event {
   Bytes bytes = 0;
   // A small number that no other live block has. TraceReader sets it for allocate, free and drop.
   std::uint32_t block = 0;
+  const Source* source = nullptr;  // in the allocator that the ledger watches
 
   [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
 };
+
+inline Event event_in(const Source& source, Action action, Bytes bytes = 0, Address address = {},
+                      SiteId site = SiteId::none) noexcept {
+  return {.action = action,
+          .kind = source.kind,
+          .device = source.device.ordinal(),
+          .pool = source.number,
+          .site = site,
+          .context = static_cast<std::uint64_t>(source.context.load()),
+          .address = address,
+          .bytes = bytes,
+          .source = &source};
+}
 
 }  // namespace cudapool

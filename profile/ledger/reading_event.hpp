@@ -1,4 +1,4 @@
-// A Reading in the fields of an Event.
+// A Reading in the fields of an Event, which have no better names for it.
 #pragma once
 
 #include "profile/accounts/card_use.hpp"

@@ -30,6 +30,7 @@ std::uint64_t Climb::high_after(std::uint64_t calls) const noexcept {
 }
 
 bool Climb::growing(std::uint64_t blocks, Moment now) const noexcept {
+  // Fewer blocks than this are never growth, however they came.
   constexpr std::uint64_t least_blocks = 4;
   constexpr std::int64_t least_rest_ms = 2000;
   if (blocks < least_blocks) return false;

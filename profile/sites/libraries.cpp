@@ -25,10 +25,10 @@ std::string_view library_of(const std::vector<Frame>& frames) {
 }
 
 std::vector<LibraryUse> by_library(const std::vector<Holding>& holdings,
-                                   const std::function<std::string_view(const Holding&)>& library) {
+                                   const std::function<std::string_view(SiteId)>& library) {
   std::vector<LibraryUse> uses;
   for (const Holding& holding : holdings) {
-    const std::string_view name = holding.bytes != 0 ? library(holding) : "";
+    const std::string_view name = holding.bytes != 0 ? library(holding.site) : "";
     if (name.empty()) continue;
     auto use = std::ranges::find(uses, name, &LibraryUse::name);
     if (use == uses.end()) use = uses.insert(use, {std::string{name}, {}});

@@ -13,6 +13,6 @@ std::string_view library_of(const std::vector<Frame>& frames);
 
 // Largest first.
 std::vector<LibraryUse> by_library(const std::vector<Holding>& holdings,
-                                   const std::function<std::string_view(const Holding&)>& library);
+                                   const std::function<std::string_view(SiteId)>& library);
 
 }  // namespace cudapool

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "allocator/base/spin_lock.hpp"
-#include "allocator/heap/block.hpp"
+#include "profile/findings/frame.hpp"
 #include "profile/findings/kinds.hpp"
 #include "profile/sites/climb.hpp"
 

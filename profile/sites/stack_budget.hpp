@@ -41,6 +41,7 @@ class StackBudget {
 
  private:
   // Each purse earns one part in this many of the time that passes, and can save this much.
+  // Together they take 1% of a run, after a first 16 ms.
   static constexpr std::int64_t share = 300;
   static constexpr std::array<std::int64_t, 3> savings{2'000'000, 4'000'000, 10'000'000};
   // A stack that took longer was interrupted.

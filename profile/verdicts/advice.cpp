@@ -38,22 +38,23 @@ void advise_on_frameworks(const Findings& findings, const Circumstances& circums
   for (const auto* sites : {&findings.leaks, &findings.peak_sites}) {
     const auto block = std::ranges::find_if(*sites, &Leak::preallocation);
     if (block == sites->end()) continue;
-    advice.push_back("JAX took " + format_bytes(block->bytes) +
-                     " at its start, whatever it needs; XLA_PYTHON_CLIENT_PREALLOCATE=false makes "
-                     "it take only that.");
+    advice.push_back(block->framework + " took " + format_bytes(block->bytes) +
+                     " at its start, whatever it needs; " +
+                     std::string{framework_named(block->framework).preallocation_switch} +
+                     " makes it take only that.");
     break;
   }
   std::set<std::string> advised;
   for (const Leak& leak : findings.leaks) {
     if (leak.framework.empty() || !is_pool_kind(leak.kind)) continue;
-    if (leak.framework == "PyTorch" && !findings.frameworks.empty()) continue;
+    const Framework& framework = framework_named(leak.framework);
+    if (leak.framework == tensor_framework_name && !findings.frameworks.empty()) continue;
     if (!advised.insert(leak.framework).second) continue;
-    // With no cache PyTorch would call cudaMalloc in the capture, which is forbidden.
-    if (leak.framework == "PyTorch" && circumstances.captures_graphs) continue;
-    // CuPy's switch can't be seen, but its pool seldom frees.
-    if (leak.framework == "CuPy" && 2 * sum.frees > sum.allocations) continue;
+    if (framework.needs_cache_to_capture && circumstances.captures_graphs) continue;
+    // Where the switch can't be seen, frequent frees show that the cache is off already.
+    if (framework.caches == nullptr && 2 * sum.frees > sum.allocations) continue;
     advice.push_back(leak.framework + "'s own cache hides its allocations from the pool; " +
-                     std::string{cache_switch_of(leak.framework)} + " turns it off.");
+                     std::string{framework.cache_switch} + " turns it off.");
   }
 }
 
@@ -80,7 +81,8 @@ std::vector<std::string> advise(const Findings& findings, const Options& options
     advice.push_back(
         cure.empty()
             ? "Allocate long-lived blocks first, so that they don't strand the memory between them."
-            : "Try " + cure + ": PyTorch's cache was too fragmented for a tensor.");
+            : "Try " + cure + ": " + std::string{tensor_framework_name} +
+                  "'s cache was too fragmented for a tensor.");
   }
   if (circumstances.can_use_pages) advise_on_backing(findings, options, advice);
   advise_on_frameworks(findings, circumstances, advice);

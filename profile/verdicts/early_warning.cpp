@@ -22,6 +22,8 @@ std::string time_ahead(double seconds) {
 
 }  // namespace
 
+// A rise of a minute is believed two minutes ahead, one of ten minutes three hours ahead, and one
+// of an hour always. So a leak of 1 MiB an hour is told within a day.
 bool will_fill(const Rise& rise, Bytes room) {
   constexpr double longest_warm_up_seconds = 3600;
   constexpr double seconds_per_multiple = 30;
@@ -34,6 +36,7 @@ bool will_fill(const Occupancy& occupancy, Bytes room) {
   // With nothing freed on the way it may be a model being loaded, so the warning comes later.
   constexpr Bytes set_up_multiple = 8;
   const Bytes multiple = occupancy.in_cycles ? telling_multiple : set_up_multiple;
+  // A leak in large steps is told while about one more step fits.
   return occupancy.growing_bytes != 0 &&
          (room <= occupancy.growing_bytes / multiple || room < occupancy.step_bytes * 3 / 2);
 }
@@ -63,6 +66,8 @@ std::string limit_warning(int device, const Parts& parts, Bytes limit) {
          "), which can't bind these: " + join(causes, ", ");
 }
 
+// It comes from graphics or video interop, from private entry points, or from a handle that lives
+// on only in a sparse array or a descriptor.
 std::string unexplained_warning(int device, const Parts& parts) {
   // A context that was made unseen is unexplained from the start.
   const Bytes from_start = parts[Part::context] == 0 ? 1_GiB : 0;

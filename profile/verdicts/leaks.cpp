@@ -1,6 +1,7 @@
 #include "profile/verdicts/leaks.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -88,6 +89,9 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
     findings.suppressed_bytes += site.suppressed ? never_freed_bytes(holding) : 0;
     findings.suppressed_blocks += site.suppressed ? never_freed_blocks(holding) : 0;
   }
+  Standing& standing = findings.standings[{holding.site, kind}];
+  standing.is_never_freed |= !is_cache && !site.suppressed;
+  standing.outlives_shutdown |= holding.shutdown_blocks != 0;
   for (FrameworkReport& framework : findings.frameworks) {
     if (!traits_of(kind).is_nested() || framework.device != holding.where.device) continue;
     framework.figures.live_bytes += holding.shutdown_bytes;
@@ -95,6 +99,36 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
   }
   return !is_seen_into && !site.suppressed &&
          never_freed_blocks(holding) + holding.released_blocks != 0;
+}
+
+Leak leak_of(const Holding& holding, const SiteDescription& site) {
+  // A shorter time says more about the clock's steps than about the program.
+  constexpr double least_seconds = 1;
+  Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
+            .blocks = never_freed_blocks(holding) + holding.released_blocks,
+            .growing = holding.growing || holding.released_blocks != 0,
+            .frames = site.frames,
+            .dropped_bytes = holding.dropped_bytes,
+            .framework = cache_of(site, holding.where.kind),
+            .kind = holding.where.kind,
+            .released_bytes = holding.released_bytes};
+  if (leak.growing && holding.seconds >= least_seconds) {
+    leak.bytes_per_second = static_cast<double>(leak.bytes) / holding.seconds;
+  }
+  return leak;
+}
+
+// Sites with the same lines are one row of the leaks, and grow if that does.
+void note_growing_sites(const std::vector<Holding>& listed, const DescribeSite& describe,
+                        Findings& findings) {
+  std::set<std::string> growing;
+  for (const Leak& leak : findings.leaks) {
+    if (leak.growing) growing.insert(site_key(leak));
+  }
+  for (const Holding& holding : listed) {
+    findings.standings[{holding.site, holding.where.kind}].growing |=
+        growing.contains(site_key(leak_of(holding, describe(holding.site))));
+  }
 }
 
 // The largest, but the growing ones first: a model has many sites that hold more than a young leak.
@@ -105,24 +139,24 @@ void keep_most_telling(std::vector<Leak>& leaks) {
 
 // Those of the pool with the highest peak, the tensors, and the large ones among all else on the
 // fullest card.
-std::vector<Holding> holdings_at_peak(const Findings& findings, const SiteHoldings& ledger) {
+std::vector<Holding> holdings_at_peak(const Findings& findings, const SiteHoldings& sites) {
   constexpr Bytes least_share = 20;
   std::vector<Holding> holdings;
   if (!findings.pools.empty()) {
     const PoolReport& largest = *std::ranges::max_element(
         findings.pools, {}, [](const PoolReport& pool) { return pool.figures.peak_live_bytes; });
-    holdings = ledger.at_peak({largest.device, largest.figures.kind});
+    holdings = sites.at_peak({largest.device, largest.figures.kind});
   }
   if (!findings.frameworks.empty()) {
     const FrameworkReport& largest = *std::ranges::max_element(
         findings.frameworks, {},
         [](const FrameworkReport& one) { return one.figures.peak_live_bytes; });
-    std::ranges::copy(ledger.at_peak({largest.device, Kind::nested}), std::back_inserter(holdings));
+    std::ranges::copy(sites.at_peak({largest.device, Kind::nested}), std::back_inserter(holdings));
   }
   if (findings.gpus.empty()) return holdings;
   const GpuReport& fullest = *std::ranges::max_element(
       findings.gpus, {}, [](const GpuReport& gpu) { return gpu.parts.total(); });
-  for (const Holding& holding : ledger.at_card_peak(fullest.device)) {
+  for (const Holding& holding : sites.at_card_peak(fullest.device)) {
     const Kind kind = holding.where.kind;
     // Reading the symbols of each of a framework's many modules would take long.
     const bool is_large = holding.bytes >= std::max(fullest.parts.total() / least_share, 16_MiB);
@@ -133,39 +167,16 @@ std::vector<Holding> holdings_at_peak(const Findings& findings, const SiteHoldin
 
 }  // namespace
 
-// A framework also makes streams, graphs and modules, and those are no part of its cache.
-std::string cache_of(const SiteDescription& site, Kind kind) {
-  return is_pool_kind(kind) || traits_of(kind).self_mapped ? site.framework : "";
-}
-
-bool holds_tensors(const SiteDescription& site, Kind kind) {
-  return traits_of(kind).on_card() && cache_of(site, kind) == "PyTorch";
-}
-
 std::string site_key(const Leak& leak) {
-  const bool has_own_line = leak.framework.empty() || (leak.growing && has_python(leak.frames));
-  const std::string key = has_own_line ? frames_key(leak.frames) : leak.framework;
+  const std::string key = leak.is_only_cache() ? leak.framework : frames_key(leak.frames);
   return is_pool_kind(leak.kind) ? key : key + std::string{name_of(leak.kind)};
 }
 
 std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe) {
-  // A shorter time says more about the clock's steps than about the program.
-  constexpr double least_seconds = 1;
   std::vector<Leak> leaks;
   std::unordered_map<std::string, std::size_t> places;
   for (const Holding& holding : holdings) {
-    const SiteDescription& site = describe(holding.site);
-    Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
-              .blocks = never_freed_blocks(holding) + holding.released_blocks,
-              .growing = holding.growing || holding.released_blocks != 0,
-              .frames = site.frames,
-              .dropped_bytes = holding.dropped_bytes,
-              .framework = cache_of(site, holding.where.kind),
-              .kind = holding.where.kind,
-              .released_bytes = holding.released_bytes};
-    if (leak.growing && holding.seconds >= least_seconds) {
-      leak.bytes_per_second = static_cast<double>(leak.bytes) / holding.seconds;
-    }
+    Leak leak = leak_of(holding, describe(holding.site));
     const auto [place, is_new] = places.try_emplace(site_key(leak), leaks.size());
     is_new ? leaks.push_back(std::move(leak)) : add_leak(leaks[place->second], leak);
   }
@@ -173,12 +184,12 @@ std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSi
   return leaks;
 }
 
-void add_leaks(Findings& findings, const SiteHoldings& ledger, Moment now, bool has_ended,
+void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool has_ended,
                const DescribeSite& describe) {
-  const std::vector<Holding> holdings =
-      has_ended ? ledger.final_holdings(now) : ledger.holdings(now);
+  const std::vector<Holding> holdings = has_ended ? sites.final_holdings(now) : sites.holdings(now);
   const std::map<Kind, Leak> in_accounts = never_freed_by_kind(findings);
   for (const auto& [kind, sum] : in_accounts) {
+    findings.standings[{SiteId::none, kind}].is_never_freed = true;
     if (is_pool_kind(kind)) continue;
     findings.object_leak_bytes += sum.bytes;
     findings.object_leaks += sum.blocks;
@@ -195,10 +206,11 @@ void add_leaks(Findings& findings, const SiteHoldings& ledger, Moment now, bool 
   }
   findings.leaks = by_line(shown, describe);
   keep_most_telling(findings.leaks);
+  note_growing_sites(shown, describe, findings);
   if (untraced.bytes != 0 && untraced.blocks != 0) findings.leaks.push_back(untraced);
   sort_largest_first(findings.leaks);
 
-  std::vector<Holding> at_peak = holdings_at_peak(findings, ledger);
+  std::vector<Holding> at_peak = holdings_at_peak(findings, sites);
   std::erase_if(at_peak, [&](const Holding& holding) {
     return !findings.frameworks.empty() &&
            holds_tensors(describe(holding.site), holding.where.kind);
@@ -207,10 +219,10 @@ void add_leaks(Findings& findings, const SiteHoldings& ledger, Moment now, bool 
   findings.peak_sites.resize(std::min(findings.peak_sites.size(), most_peak_sites));
 }
 
-void mark_jax_preallocation(Findings& findings) {
-  for (auto* sites : {&findings.leaks, &findings.peak_sites}) {
-    for (Leak& site : *sites)
-      site.preallocation = site.framework == "JAX" && traits_of(site.kind).on_card();
+void mark_preallocation(Findings& findings, std::string_view framework) {
+  for (auto* list : {&findings.leaks, &findings.peak_sites}) {
+    for (Leak& site : *list)
+      site.preallocation = site.framework == framework && traits_of(site.kind).on_card();
   }
 }
 

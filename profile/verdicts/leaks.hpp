@@ -1,26 +1,11 @@
 // From what the sites hold to the lists in a report.
 #pragma once
 
-#include <functional>
-
 #include "profile/findings/findings.hpp"
+#include "profile/frameworks/site_description.hpp"
 #include "profile/sites/site_holdings.hpp"
 
 namespace cudapool {
-
-struct SiteDescription {
-  std::vector<Frame> frames;  // folded
-  std::string framework;      // whose cache made the call, if any did
-  bool suppressed = false;
-  bool loads_a_model = false;
-};
-// What it returns must outlive the call that it is passed to.
-using DescribeSite = std::function<const SiteDescription&(SiteId)>;
-
-// The framework whose cache a site's blocks of that kind are, or nothing.
-std::string cache_of(const SiteDescription& site, Kind kind);
-// Whether they are counted as tensors, if any tensors are.
-bool holds_tensors(const SiteDescription& site, Kind kind);
 
 // A model's weights pile up as a leak does, but with nothing freed between them.
 inline bool is_only_loading(const SiteDescription& site, const Holding& holding) {
@@ -34,11 +19,11 @@ std::string site_key(const Leak& leak);
 // unless they grow at a line of Python.
 std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe);
 
-// Adds the leaks and the sites at the peak to a report that has its pools, GPUs and frameworks,
-// and says whether it is complete.
-void add_leaks(Findings& findings, const SiteHoldings& ledger, Moment now, bool has_ended,
+// Decides what was never freed. Adds the leaks, the standings and the sites at the peak to findings
+// that have their pools, GPUs and frameworks.
+void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool has_ended,
                const DescribeSite& describe);
-// For a process in which JAX preallocates: says so of its listed sites on a card.
-void mark_jax_preallocation(Findings& findings);
+// For a framework that preallocates: says so of its listed sites on a card.
+void mark_preallocation(Findings& findings, std::string_view framework);
 
 }  // namespace cudapool

@@ -1,18 +1,21 @@
 #include "profile/verdicts/post_mortem.hpp"
 
-namespace cudapool {
+#include "profile/frameworks/traits.hpp"
+#include "profile/verdicts/cause.hpp"
 
+namespace cudapool {
 namespace {
 
 void add_shortfall(PostMortem& failure, const Source& source, Usage card) {
-  // PyTorch asks for up to this much more than a tensor, and sizes are rounded to pages.
+  // A framework asks for up to this much more than a tensor, and sizes are rounded to pages.
   constexpr Bytes rounding = 32_MiB;
   const Bytes request = failure.request_bytes;
   if (request == 0 || request > Budget::unlimited / 4) return;
   failure.missing_bytes = std::max(minus_or_zero(request, failure.free_bytes), page_bytes);
   if (!source.traits().spills && !source.traits().is_nested()) return;
 
-  // With spilling on, so would what now lies in the room for code. A mapping spills only whole.
+  // With spilling on, what now lies in the room for code would spill too. A mapping spills only
+  // whole.
   const Bytes for_code = minus_or_zero(room_for_code(card.total) + failure.free_bytes, card.free);
   const Bytes more = (source.traits().self_mapped ? request : failure.missing_bytes) + for_code;
   Device& device = source.device;
@@ -20,16 +23,6 @@ void add_shortfall(PostMortem& failure, const Source& source, Usage card) {
   if (more + rounding <= device.card().host_room(spilled)) {
     failure.spill_bytes = round_up(spilled + more + rounding, 2 * rounding);
   }
-}
-
-}  // namespace
-
-PostMortem failure_in(const Source& source, Bytes bytes) {
-  PostMortem failure;
-  failure.device = source.device.ordinal();
-  failure.kind = source.kind;
-  failure.request_bytes = bytes;
-  return failure;
 }
 
 void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
@@ -48,8 +41,8 @@ void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
   failure.live_blocks = tensors.forwarded_blocks();
   failure.idle_bytes += idle_between_tensors(device);
   if (!traits_of(failure.kind).is_nested()) return;
-  // PyTorch has given back all that it can by now. A job that wastes less than this needs more
-  // memory, even if the last request would have fitted.
+  // The framework has given back all that it can by now. A job that wastes less than this needs
+  // more memory, even if the last request would have fitted.
   constexpr Bytes least_share = 20;
   if (idle_between_tensors(device) < tensors.reserved() / least_share) {
     failure.stranded_bytes = 0;
@@ -57,7 +50,7 @@ void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
   }
   failure.stranded_bytes += idle_between_tensors(device);
   if (device.account(Kind::mapped).reserved() < tensors.reserved() / 2) {
-    failure.cure = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+    failure.cure = framework_named(tensor_framework_name).cure_for_fragmentation;
   }
 }
 
@@ -81,15 +74,31 @@ void add_card(PostMortem& failure, const Source& source, const Reading& reading)
   add_shortfall(failure, source, card);
 }
 
-void add_sites(PostMortem& failure, const std::vector<Holding>& holdings, bool has_tensors,
-               const DescribeSite& describe) {
-  const Memory memory{{failure.device, failure.kind}, failure.at_limit, has_tensors};
+}  // namespace
+
+Failure examine_failure(const Source& source, Bytes bytes, const Reading* reading, Survey& survey) {
+  Failure failure;
+  failure.facts.device = source.device.ordinal();
+  failure.facts.kind = source.kind;
+  failure.facts.request_bytes = bytes;
+  if (reading != nullptr) add_card(failure.facts, source, *reading);
+  add_blocks(failure.facts, source.device, survey);
+  failure.has_tensors = memory_of(source.device, source.kind, false).has_tensors;
+  return failure;
+}
+
+PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe) {
   constexpr std::size_t most_sites = 20;
+  PostMortem whole = failure.facts;
+  const Memory memory{{whole.device, whole.kind}, whole.at_limit, failure.has_tensors};
   const Occupancy occupancy =
-      occupancy_of(holdings, memory, failure.live_bytes, failure.live_blocks, describe);
-  failure.growing_bytes = occupancy.growing_bytes;
-  failure.sites = by_line(occupancy.holdings, describe);
-  failure.sites.resize(std::min(failure.sites.size(), most_sites));
+      occupancy_of(failure.holdings, memory, whole.live_bytes, whole.live_blocks, describe);
+  whole.growing_bytes = occupancy.growing_bytes;
+  whole.sites = by_line(occupancy.holdings, describe);
+  whole.sites.resize(std::min(whole.sites.size(), most_sites));
+  whole.frames = describe(failure.site).frames;
+  judge(whole);
+  return whole;
 }
 
 }  // namespace cudapool

@@ -1,4 +1,4 @@
-// The facts of a failed allocation, for a live run and a replay alike.
+// The post-mortem of a failed allocation.
 #pragma once
 
 #include "profile/accounts/card_use.hpp"
@@ -6,12 +6,16 @@
 
 namespace cudapool {
 
-PostMortem failure_in(const Source& source, Bytes bytes);
-// Asks the card what else is on it.
-void add_card(PostMortem& failure, const Source& source, const Reading& reading);
-// What competes with the request. These two come after the card, if that is known.
-void add_blocks(PostMortem& failure, Device& device, Survey& survey);
-void add_sites(PostMortem& failure, const std::vector<Holding>& holdings, bool has_tensors,
-               const DescribeSite& describe);
+// How things stood at a failure. A replay can't describe the sites until the end of its trace.
+struct Failure {
+  PostMortem facts;  // with no sites, frames or verdict yet
+  SiteId site = SiteId::none;
+  bool has_tensors = false;
+  std::vector<Holding> holdings;
+};
+
+// With a `reading` it asks the card what else is on it. With none, the card is unknown.
+Failure examine_failure(const Source& source, Bytes bytes, const Reading* reading, Survey& survey);
+PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe);
 
 }  // namespace cudapool

@@ -2,6 +2,7 @@
 
 #include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
+#include "profile/frameworks/traits.hpp"
 
 namespace cudapool {
 namespace {
@@ -30,7 +31,7 @@ std::string verdict_on_speed(const Findings& findings) {
            " in the driver's allocator.";
   }
   if (!findings.frameworks.empty() && share_from_cache(sum) < 0.5) {
-    return "The pool saved no time: PyTorch has its own cache.";
+    return "The pool saved no time: " + std::string{tensor_framework_name} + " has its own cache.";
   }
   // A block that the driver would have cut from pages that it had is in no estimate, since the pool
   // never makes such a call. It costs less than the calls that were timed.

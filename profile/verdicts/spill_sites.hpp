@@ -1,4 +1,4 @@
-// The call sites of the blocks that spilled, for a live run and a replay alike.
+// The call sites of the blocks that spilled.
 #pragma once
 
 #include <map>
@@ -11,16 +11,13 @@ namespace cudapool {
 // Any thread may call it. Its lock is a leaf.
 class SpillSites {
  public:
-  // True for the first.
-  bool add(SiteId site, Where where, Bytes bytes) {
+  void add(SiteId site, Where where, Bytes bytes) {
     const std::lock_guard guard{mutex_};
-    const bool is_first = sites_.empty();
     Holding& holding = sites_[{where.device, where.kind, site}];
     holding.site = site;
     holding.where = where;
     holding.bytes += bytes;
     ++holding.blocks;
-    return is_first;
   }
 
   void add_to(Findings& findings, const DescribeSite& describe) const {

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "allocator/options/printable.hpp"
+#include "profile/frameworks/traits.hpp"
 
 namespace cudapool {
+
+std::string idle_cache_name() { return "idle in " + std::string{tensor_framework_name}; }
 
 Bytes take_cache(Parts& parts, Bytes cache) {
   Bytes taken = 0;
@@ -33,7 +36,7 @@ std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
     const Figures& figures = framework.figures;
     const Bytes cache = take_cache(rest, figures.peak_reserved_bytes);
     items.push_back({"tensors", std::min(cache, figures.peak_live_bytes)});
-    items.push_back({"idle in PyTorch", minus_or_zero(cache, figures.peak_live_bytes)});
+    items.push_back({idle_cache_name(), minus_or_zero(cache, figures.peak_live_bytes)});
   }
   for (std::size_t part = 0; part < part_names.size(); ++part) {
     items.push_back({part_names[part], rest.bytes[part]});

@@ -10,6 +10,8 @@ struct Item {
   Bytes bytes = 0;
 };
 
+// Of the item for what a framework's cache holds beside its tensors.
+std::string idle_cache_name();
 // Takes out as much of a framework's cache as the parts that it may lie in have.
 Bytes take_cache(Parts& parts, Bytes cache);
 // At the peak, largest first. What a library or a framework holds is taken out of its part, so that

@@ -5,7 +5,6 @@
 #include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
-#include "profile/sites/python_code.hpp"
 #include "report/text/sections.hpp"
 
 namespace cudapool {
@@ -17,11 +16,11 @@ std::string in_column(const std::string& text) {
 
 std::string leak_line(const Leak& leak) {
   const std::string cache = "held by " + leak.framework + "'s own cache";
-  std::string where = leak.framework.empty() ? site_name(leak.frames) : cache;
+  std::string where = leak.is_only_cache() ? cache : site_name(leak.frames);
   if (leak.preallocation) {
     where = leak.framework + "'s preallocation";
-  } else if (!leak.framework.empty() && leak.growing && has_python(leak.frames)) {
-    where = site_name(leak.frames) + ", through " + leak.framework + "'s cache";
+  } else if (!leak.framework.empty() && !leak.is_only_cache()) {
+    where += ", through " + leak.framework + "'s cache";
   }
   return in_column(format_bytes(leak.bytes)) +
          in_column(counted(leak.blocks, label_of(leak.kind).noun)) + "  " + where +

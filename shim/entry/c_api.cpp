@@ -42,7 +42,7 @@ void for_each_account(const Visit& visit) {
 }
 
 Figures figures_of(Device& device, Kind kind) {
-  return Process::running()->allocator().survey().figures(device, kind);
+  return Process::running()->profiler().ledger().survey().figures(device, kind);
 }
 
 // The runtime loads the driver at its first call, and the program may call here before that.
@@ -72,10 +72,10 @@ cudapool_status reserve_in_current_context(Bytes bytes) {
   Source* source = context->owner().source(Slot::device);
   if (source == nullptr) return CUDAPOOL_OUT_OF_MEMORY;
   if (source->pool == nullptr) return CUDAPOOL_NOT_POOLED;
-  process->observer().allocating();
-  process->announce();
+  process->begin_allocating();
   const bool reserved = process->allocator().reserve(*source, bytes);
-  process->observer().reserved(*source, bytes);
+  process->profiler().record(&Recorder::happened, event_in(*source, Action::reserve, bytes));
+  process->profiler().card_changed(source->device);
   return reserved ? CUDAPOOL_OK : CUDAPOOL_OUT_OF_MEMORY;
 }
 
@@ -96,11 +96,11 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_trim() {
   if (process == nullptr) return CUDAPOOL_OK;
   if (process->timeline().capturing()) return CUDAPOOL_CAPTURING;
   const Lifetimes::Hold hold{process->lifetimes()};
-  const Reclaimer::Goal everything{.may_wait = MayWait::for_streams};
+  const ReclaimGoal everything{.may_wait = MayWait::for_streams};
   for (Pool& pool : process->allocator().pools()) {
     const Source& source = pool.source();
     process->allocator().reclaimer().reclaim(pool, everything);
-    process->observer().trimmed(source, everything);
+    process->profiler().record(&Recorder::trimmed, source, everything);
     if (source.traits().stream_ordered) source.device.card().trim_driver_pools(true);
   }
   return CUDAPOOL_OK;
@@ -170,13 +170,13 @@ extern "C" [[gnu::visibility("default")]] cudapool_status cudapool_write_report(
   return answer([&] {
     Process* process = Process::running();
     if (path == nullptr) {
-      if (process != nullptr) process->observer().reporter().write_now();
+      if (process != nullptr) process->profiler().reporter().write_now();
       return CUDAPOOL_OK;
     }
     // A report from before the first allocation is a base for later ones, and needs the settings.
     if (process == nullptr && start_driver()) process = Process::start();
     if (process == nullptr) return CUDAPOOL_NO_GPU;
-    return process->observer().reporter().write_to(path) ? CUDAPOOL_OK : CUDAPOOL_CANNOT_WRITE;
+    return process->profiler().reporter().write_to(path) ? CUDAPOOL_OK : CUDAPOOL_CANNOT_WRITE;
   });
 }
 

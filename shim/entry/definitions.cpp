@@ -21,18 +21,12 @@ struct Definition {
   bool is_hook = false;  // it is in neither the driver nor a runtime
 };
 
-// The modules before this library have had their turn.
 template <typename Visit>
 void for_each_later_definition(const char* name, const Visit& visit) {
-  bool is_later = false;
-  any_module([&](const dl_phdr_info& module) {
-    void* function = is_later ? export_of(module, name) : nullptr;
-    is_later = is_later || segment_at(module, &driver_entries) != nullptr;
-    if (function == nullptr) return false;
+  for_each_later_export(name, [&](void* function, const dl_phdr_info& module) {
     const std::string_view path = module.dlpi_name;
     const std::string_view file = path.substr(path.rfind('/') + 1);
     visit(Definition{function, !file.starts_with("libcudart") && !file.starts_with("libcuda.")});
-    return false;
   });
 }
 

@@ -7,7 +7,6 @@ shim_sources += files(
   'intercept.cpp',
   'load.cpp',
   'newer_calls.cpp',
-  'pytorch_door.cpp',
   'runtime_door.cpp',
 )
 

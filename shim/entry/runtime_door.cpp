@@ -1,5 +1,5 @@
 // The exported runtime symbols. Each goes on to the caller's own runtime, which comes back through
-// the driver's entries. Only here can it be seen that the caller is PyTorch's allocator.
+// the driver's entries. Only here can it be seen that the caller is a framework's allocator.
 #include "shim/driver/cuda.hpp"
 
 #include <cuda_runtime_api.h>
@@ -8,6 +8,7 @@
 
 #include "shim/entry/definitions.hpp"
 #include "shim/entry/lookup.hpp"
+#include "shim/frameworks/adapters.hpp"
 #include "shim/serve/tensors.hpp"
 
 namespace cudapool {
@@ -19,15 +20,15 @@ cudaError_t pass_on(const char* name, const void* caller, Arguments... arguments
   return function != nullptr ? function(arguments...) : cudaErrorInitializationError;
 }
 
-// The call of PyTorch's allocator takes a piece of its cache, or else is for one tensor.
+// The call of a framework's allocator takes a piece of its cache, or else is for one tensor.
 template <typename... Stream>
 cudaError_t pass_allocation_on(const char* name, const void* caller, void** out, Bytes bytes,
                                Stream... stream) {
-  const bool is_pytorch = pytorch::is_allocator(caller);
-  const pytorch::AllocatorCall scope{is_pytorch};
+  Adapter* adapter = adapter_at(caller);
+  const FrameworkCall scope{adapter};
   const cudaError_t result = pass_on(name, caller, out, bytes, stream...);
-  if (is_pytorch && result == cudaSuccess && !pytorch::has_cache()) {
-    tensor_from_cuda(to_address(*out), bytes);
+  if (adapter != nullptr && result == cudaSuccess && !adapter->has_cache()) {
+    tensor_from_cuda(*adapter, to_address(*out), bytes);
   }
   return result;
 }
@@ -37,9 +38,9 @@ cudaError_t pass_allocation_on(const char* name, const void* caller, void** out,
 template <typename... Stream>
 cudaError_t pass_free_on(const char* name, const void* caller, void* pointer, Stream... stream) {
   if (Process::was_abandoned()) return cudaSuccess;
-  const bool is_pytorch = pytorch::is_allocator(caller);
-  const pytorch::AllocatorCall scope{is_pytorch && sizeof...(Stream) == 0};
-  if (is_pytorch && !pytorch::has_cache()) end_tensor_from_cuda(to_address(pointer));
+  Adapter* adapter = adapter_at(caller);
+  const FrameworkCall scope{sizeof...(Stream) == 0 ? adapter : nullptr};
+  if (adapter != nullptr && !adapter->has_cache()) end_tensor_from_cuda(to_address(pointer));
   return pass_on(name, caller, pointer, stream...);
 }
 

@@ -75,7 +75,7 @@ CUresult free_pooled(Process& process, Address address, CUstream stream) {
   const Freed freed = process.allocator().free_on(address, known->id);
   if (freed.found != Found::pooled) return CUDA_ERROR_INVALID_VALUE;
   if (freed.source == nullptr) return free_after_waiting(process, address, stream);
-  process.observer().freed(*freed.source, freed.record);
+  process.profiler().freed(*freed.source, freed.record);
   // The stream may join the capture at any time, and a late event would fall into it.
   if (in_capture) process.timeline().mark(known->id);
   return CUDA_SUCCESS;
@@ -93,7 +93,8 @@ CUresult free_in_order(CUdeviceptr pointer, CUstream stream) {
     case Found::invalid:
       return note_refusal(*process, pointer, driver().cuMemFreeAsync(bad_pointer, stream));
     case Found::forwarded:
-      if (process->observer().hears_of_frees) claim.stream = id_for_the_trace(*process, stream);
+      if (process->allocator().observer().hears_of_frees)
+        claim.stream = id_for_the_trace(*process, stream);
       return conclude(*process, claim, driver().cuMemFreeAsync(pointer, stream));
     case Found::pooled:
       break;
@@ -146,7 +147,7 @@ bool try_free_async(Address address, CUstream stream) noexcept {
   if (known == nullptr) return false;
   const Freed freed = process->allocator().free_on(address, known->id);
   if (freed.source == nullptr) return false;
-  process->observer().freed(*freed.source, freed.record);
+  process->profiler().freed(*freed.source, freed.record);
   return true;
 }
 

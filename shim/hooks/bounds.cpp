@@ -85,7 +85,7 @@ bool holds(CUdeviceptr start, Bytes bytes, Said said) noexcept {
       reach.overruns ||
       (reach.idle_in != nullptr && (said == Said::on_device || reach.idle_in->traits().on_card()));
   if (is_refused) [[unlikely]] {
-    process->observer().refused_copy(Address{start});
+    process->profiler().alerts().refused_copy(Address{start});
   }
   return !is_refused;
 }

@@ -52,7 +52,7 @@ CUresult make_context(CUcontext* out, CUdevice ordinal, const DriverCall& call) 
   if (source == nullptr) return result;
   const auto book = [&](std::int64_t change) { resize(*process, *source, change); };
   on_own_stack([&] { context->gpu().meter().context_made(*nvml, before, std::cref(book)); });
-  process->observer().card_changed(source->device);
+  process->profiler().card_changed(source->device);
   return result;
 }
 

@@ -76,7 +76,7 @@ bool fits_the_limit(Process& process, Source& source, const GraphMemory& memory)
   }
   const Bytes more = minus_or_zero(others + memory.most_at_once, source.measured.load());
   if (process.allocator().admit(source, more)) return true;
-  process.observer().failed(source, {more});
+  process.profiler().failed(source, {more});
   return false;
 }
 
@@ -107,10 +107,10 @@ CUresult use_memory_graph(Process& process, const GraphMemory& memory, bool runs
   const Bytes before = source.measured.load();
   read_graph_memory(process, *gpu);
   if (result == CUDA_SUCCESS && runs) count_launch(process, *gpu, memory);
-  if (source.measured.load() > before) process.observer().card_changed(gpu->device());
+  if (source.measured.load() > before) process.profiler().card_changed(gpu->device());
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     source.account.failed();
-    process.observer().failed(source, {memory.most_at_once});
+    process.profiler().failed(source, {memory.most_at_once});
   }
   return result;
 }

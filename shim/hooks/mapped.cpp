@@ -1,5 +1,6 @@
 #include "shim/hooks/mapped.hpp"
 
+#include "shim/frameworks/adapters.hpp"
 #include "shim/serve/counting.hpp"
 #include "shim/serve/refusals.hpp"
 #include "shim/serve/serve.hpp"
@@ -39,7 +40,7 @@ CUresult end_uses(const FindUses& find_uses, const Call& call) {
 
 CUresult mem_create(CUmemGenericAllocationHandle* out, std::size_t bytes,
                     const CUmemAllocationProp* properties, unsigned long long flags) noexcept {
-  const pytorch::AllocatorCall scope{pytorch::is_allocator(__builtin_return_address(0))};
+  const FrameworkCall scope{adapter_at(__builtin_return_address(0))};
   const auto call = [&] { return driver().cuMemCreate(out, bytes, properties, flags); };
   const bool is_well_formed = out != nullptr && bytes != 0 && properties != nullptr;
   const auto ordinal = is_well_formed ? api::gpu_at(properties->location) : std::nullopt;

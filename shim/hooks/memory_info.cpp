@@ -15,7 +15,8 @@ CUresult mem_get_info(std::size_t* free, std::size_t* total) noexcept {
   if (context == nullptr) return result;
   const Usage usage = process->allocator().reclaimer().usage(context->gpu().device());
   if (usage.total == 0) return result;
-  process->observer().queried(context->gpu().device());
+  process->profiler().record(&Recorder::happened,
+                             Event{.action = Action::query, .device = context->gpu().ordinal()});
   if (free != nullptr) *free = usage.free;
   if (total != nullptr) *total = usage.total;
   return result;

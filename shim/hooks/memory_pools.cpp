@@ -19,7 +19,7 @@ Gpu* gpu_of(CUmemoryPool pool) {
 
 Bytes used_by_program(Gpu& gpu) {
   return minus_or_zero(
-      Process::running()->allocator().survey().live_bytes(gpu.device(), Kind::async),
+      Process::running()->profiler().ledger().survey().live_bytes(gpu.device(), Kind::async),
       gpu.device().account(Kind::async).aside());
 }
 
@@ -51,7 +51,7 @@ CUresult mem_pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute attribute
     allocator.set_threshold(source, *static_cast<cuuint64_t*>(value));
   if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) source.pool->stock().reset_high_water();
   if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
-    allocator.survey().reset_high_water(gpu->device(), Kind::async);
+    Process::running()->profiler().ledger().survey().reset_high_water(gpu->device(), Kind::async);
   gpu->check_current_pool();
   return result;
 }
@@ -61,10 +61,10 @@ CUresult mem_pool_trim_to(CUmemoryPool pool, std::size_t keep) noexcept {
     Process& process = *Process::running();
     const Lifetimes::Hold hold{process.lifetimes()};
     const Source& source = *gpu->async_source_if_made();
-    const Reclaimer::Goal goal{.keep = keep, .spares_reserve = true};
+    const ReclaimGoal goal{.keep = keep, .spares_reserve = true};
     process.allocator().reclaimer().reclaim(*source.pool, goal);
     if (source.pool->stock().bytes() > keep) source.pool->make_holes_dirty();
-    process.observer().trimmed(source, goal);
+    process.profiler().record(&Recorder::trimmed, source, goal);
   }
   return driver().cuMemPoolTrimTo(pool, keep);
 }

@@ -15,7 +15,7 @@ CUresult settling(const Find& find, const Wait& wait) {
     process->note_error();
   } else if (process->streams().any()) {
     process->allocator().synchronized(id, closed);
-    process->observer().synchronized(id);
+    process->profiler().record(&Recorder::synchronized, id);
   }
   return result;
 }
@@ -49,7 +49,7 @@ CUresult event_synchronize(CUevent event) noexcept {
   // Another thread may have recorded it again meanwhile.
   const Point passed = process->event_points().find(event) == point ? point : Point{};
   process->allocator().synchronized(passed.stream, passed.epoch);
-  process->observer().synchronized(passed.stream);
+  process->profiler().record(&Recorder::synchronized, passed.stream);
   return result;
 }
 

@@ -1,9 +1,7 @@
 #include "shim/observe/alerts.hpp"
 
 #include "profile/findings/units.hpp"
-#include "profile/verdicts/cause.hpp"
 #include "profile/verdicts/early_warning.hpp"
-#include "profile/verdicts/post_mortem.hpp"
 #include "report/text/sections.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/standard_error.hpp"
@@ -11,7 +9,7 @@
 
 namespace cudapool {
 
-Alerts::Alerts(Allocator& allocator, CallStacks& stacks, const SiteHoldings& ledger,
+Alerts::Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger,
                std::function<void()> save_report)
     : allocator_{allocator},
       stacks_{stacks},
@@ -27,25 +25,25 @@ SiteId Alerts::own_site() {
 }
 
 Bytes Alerts::room_on(Device& device) {
-  return device.budget().room() + allocator_.survey().idle_bytes(device.budget()) +
+  return device.budget().room() + ledger_.survey().idle_bytes(device.budget()) +
          idle_between_tensors(device);
 }
 
-Occupancy Alerts::occupancy_on(Device& device, Moment now) {
+Occupancy Alerts::occupancy_on(Device& device) {
   // The blocks aren't counted, since a warning lists only sites.
-  return occupancy_of(ledger_.holdings(now), tightest(device), live_on(device), 0,
+  return occupancy_of(ledger_.holdings(), tightest(device), live_on(device), 0,
                       stacks_.describer());
 }
 
-void Alerts::check_room(Device& device, Moment now) noexcept {
+void Alerts::look_at_room(Device& device) noexcept {
   constexpr Bytes checks_per_card = 256;
   run_errand([&] {
     const Bytes live = live_on(device);
     next_check_[slot_of(device)].store(live + device.budget().capacity() / checks_per_card);
-    // A occupancy reads symbols, which a program with room to spare should not wait for.
+    // Judging the sites reads symbols, which a program with room to spare should not wait for.
     const Bytes room = room_on(device);
     if (room > live / 2) return;
-    if (const Occupancy occupancy = occupancy_on(device, now); will_fill(occupancy, room)) {
+    if (const Occupancy occupancy = occupancy_on(device); will_fill(occupancy, room)) {
       warn(device, occupancy, std::nullopt);
     }
   });
@@ -67,23 +65,23 @@ void Alerts::check_parts(Device& device, const Parts& parts) noexcept {
   });
 }
 
-void Alerts::follow_trends(Moment now) {
+void Alerts::follow_trends() {
   for (Device& device : allocator_.devices()) {
     Bytes live = live_on(device);
     // After memory has been freed, the next climb is checked from there.
     std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
     if (live < next_check.load() / 2) next_check.store(live);
     if (!allocator_.options().suppress.empty()) {
-      for (const Holding& holding : occupancy_on(device, now).holdings) {
+      for (const Holding& holding : occupancy_on(device).holdings) {
         if (stacks_.describe(holding.site).suppressed) live = minus_or_zero(live, holding.bytes);
       }
     }
     std::unique_lock guard{mutex_};
     Watched& watched = watched_[device.ordinal()];
     const std::optional<Rise> rise =
-        watched.warned ? std::nullopt : watched.trend.add(now.ms, live);
+        watched.warned ? std::nullopt : watched.trend.add(ledger_.now().ms, live);
     guard.unlock();
-    if (rise && will_fill(*rise, room_on(device))) warn(device, occupancy_on(device, now), rise);
+    if (rise && will_fill(*rise, room_on(device))) warn(device, occupancy_on(device), rise);
   }
 }
 
@@ -105,36 +103,33 @@ void Alerts::warn(Device& device, const Occupancy& occupancy, const std::optiona
   tell(screen.text());
 }
 
-void Alerts::tick(Moment now) {
+void Alerts::tick() {
   constexpr std::int64_t longest_recovery_ms = 500;
   std::unique_lock guard{mutex_};
-  const bool is_overdue = unsettled_ && now.ms - unsettled_->when.ms > longest_recovery_ms;
+  const bool is_overdue =
+      unsettled_ && ledger_.now().ms - unsettled_->when_ms > longest_recovery_ms;
   guard.unlock();
   if (is_overdue) settle(false);
-  follow_trends(now);
+  follow_trends();
 }
 
-PostMortem Alerts::examine(const Source& source, Bytes bytes, SiteId site, Moment now) {
-  PostMortem failure = failure_in(source, bytes);
+PostMortem Alerts::examine(const Source& source, Bytes bytes, SiteId site) {
   CardMeter& meter = Gpu::of(source.device).meter();
   meter.read(true);
-  add_card(failure, source, meter.best_guess());
-  if (competes_for_card(source.kind)) failure.neighbours = meter.neighbours();
-  add_blocks(failure, source.device, allocator_.survey());
-  add_sites(failure, ledger_.holdings(now),
-            memory_of(source.device, source.kind, false).has_tensors, stacks_.describer());
-  judge(failure);
-  failure.frames = stacks_.describe(site != SiteId::none ? site : own_site()).frames;
-  return failure;
+  const Reading reading = meter.best_guess();
+  Failure failure =
+      ledger_.examine(source, bytes, site != SiteId::none ? site : own_site(), &reading);
+  if (competes_for_card(source.kind)) failure.facts.neighbours = meter.neighbours();
+  return post_mortem_of(failure, stacks_.describer());
 }
 
 // A program that probes, or that goes on regardless, fails with about the same memory live.
-bool Alerts::is_worth_telling(const Source& source, Moment now) {
+bool Alerts::is_worth_telling(const Source& source, std::int64_t now_ms) {
   constexpr Bytes levels = 8;
   const Bytes level = source.account.live() / (source.budget.total() / levels + 1);
   const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
   const std::lock_guard guard{mutex_};
-  return throttle_.lets_through(subject + slot_of(source.device), now.ms);
+  return throttle_.lets_through(subject + slot_of(source.device), now_ms);
 }
 
 void Alerts::tell_of(const PostMortem& failure) const {
@@ -143,10 +138,10 @@ void Alerts::tell_of(const PostMortem& failure) const {
   tell(screen.text());
 }
 
-void Alerts::failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept {
+void Alerts::failed(const Source& source, Bytes bytes, SiteId site) noexcept {
   run_errand([&] {
-    if (!is_worth_telling(source, now)) return;
-    PostMortem failure = examine(source, bytes, site, now);
+    if (!is_worth_telling(source, ledger_.now().ms)) return;
+    PostMortem failure = examine(source, bytes, site);
     tell_of(failure);
     {
       const std::lock_guard guard{mutex_};
@@ -156,13 +151,13 @@ void Alerts::failed(const Source& source, Bytes bytes, SiteId site, Moment now) 
   });
 }
 
-void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept {
+void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site) noexcept {
   run_errand([&] {
     if (unsettled_site_.load() != site) settle(false);
-    PostMortem failure = examine(source, bytes, site, now);
+    PostMortem failure = examine(source, bytes, site);
     {
       const std::lock_guard guard{mutex_};
-      unsettled_ = Unsettled{std::move(failure), &source, now};
+      unsettled_ = Unsettled{std::move(failure), &source, ledger_.now().ms};
       unsettled_site_.store(site);
       unsettled_thread_.store(pthread_self());
     }
@@ -178,7 +173,7 @@ void Alerts::settle(bool has_recovered) {
   last_failure_ = unsettled->failure;
   guard.unlock();
   unsettled->source->account.failed();
-  if (is_worth_telling(*unsettled->source, unsettled->when)) tell_of(unsettled->failure);
+  if (is_worth_telling(*unsettled->source, unsettled->when_ms)) tell_of(unsettled->failure);
 }
 
 void Alerts::settle_failure(bool has_recovered) noexcept {
@@ -190,7 +185,8 @@ void Alerts::spilled(const Source& source, Bytes bytes, SiteId site) noexcept {
   run_errand([&] {
     if (site == SiteId::none) site = own_site();
     const int device = source.device.ordinal();
-    if (!spills_.add(site, {device, source.kind}, bytes)) return;
+    ledger_.enter(event_in(source, Action::spill, bytes, {}, site));
+    if (has_spilled_.exchange(true)) return;
     say("GPU " + std::to_string(device) + " is full: a block of " + format_bytes(bytes) + " for " +
         site_name(stacks_.describe(site).frames) + " has spilled to host memory, which is slow");
   });
@@ -221,12 +217,19 @@ void Alerts::note_refusal(std::string_view problem, Refusal refusal) {
   tell(screen.text());
 }
 
+void Alerts::refused_reserve(const Device& device, Bytes bytes) noexcept {
+  run_errand([&] {
+    say("CUDAPOOL_SIZE: can't reserve " + format_bytes(bytes) + " on GPU " +
+        std::to_string(device.ordinal()) + "; the pool grows on demand");
+  });
+}
+
 void Alerts::refused_copy(Address address) noexcept {
   run_errand([&] {
     std::string_view problem = "a copy or memset of memory that is freed, or is in no block";
     Refusal refusal{SiteId::none, 1, true};
     allocator_.inspect(address, [&](const Block& block, const Source&) {
-      refusal.allocated_at = block.record.site;
+      refusal.allocated_at = block.record.tag;
       problem = "a copy or memset past the end of a block";
     });
     note_refusal(problem, refusal);
@@ -238,7 +241,7 @@ void Alerts::refused_free(Address address) noexcept {
     std::string_view problem = "a double free, or a free of a pointer that CUDA never gave out";
     Refusal refusal{SiteId::none, 1};
     allocator_.inspect(address, [&](const Block& block, const Source& source) {
-      refusal.allocated_at = block.record.site;
+      refusal.allocated_at = block.record.tag;
       if (block.address() != address) {
         problem = "a free of a pointer into the middle of a block";
       } else if (source.traits().on_host()) {
@@ -251,8 +254,7 @@ void Alerts::refused_free(Address address) noexcept {
   });
 }
 
-void Alerts::add_to(Report& report) {
-  spills_.add_to(report, stacks_.describer());
+void Alerts::add_to(Findings& report) {
   std::unique_lock guard{mutex_};
   report.warnings = warnings_;
   report.last_failure = unsettled_ ? unsettled_->failure : last_failure_;

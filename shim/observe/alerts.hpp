@@ -3,11 +3,8 @@
 
 #include <pthread.h>
 
-#include "allocator/pool/allocator.hpp"
-#include "profile/findings/parts.hpp"
+#include "profile/ledger/ledger.hpp"
 #include "profile/sites/trend.hpp"
-#include "profile/verdicts/occupancy.hpp"
-#include "profile/verdicts/spill_sites.hpp"
 #include "profile/verdicts/throttle.hpp"
 #include "shim/observe/stacks.hpp"
 
@@ -16,23 +13,22 @@ namespace cudapool {
 // Each alert goes to stderr at once, unless CUDAPOOL_REPORT is off, and into later reports.
 class Alerts {
  public:
-  Alerts(Allocator& allocator, CallStacks& stacks, const SiteHoldings& ledger,
+  Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger,
          std::function<void()> save_report);
 
-  // Whether live bytes have risen enough for another check_room. Cheap.
-  [[nodiscard]] bool is_due(const Source& source) const noexcept {
-    Device& device = source.device;
-    return live_on(device) >= next_check_[slot_of(device)].load(std::memory_order_relaxed);
+  // After live bytes have risen. It is cheap unless they have risen notably since the last look.
+  void check_room(Device& device) noexcept {
+    if (live_on(device) >= next_check_[slot_of(device)].load(std::memory_order_relaxed))
+      look_at_room(device);
   }
-  void check_room(Device& device, Moment now) noexcept;
   void check_parts(Device& device, const Parts& parts) noexcept;
-  void tick(Moment now);
+  void tick();
 
   // A site of none stands for the caller's.
-  void failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept;
-  // PyTorch itself catches some of its failures, and then makes a tensor at the same site at once.
+  void failed(const Source& source, Bytes bytes, SiteId site) noexcept;
+  // A framework catches some of its failures, and then makes a tensor at the same site at once.
   // So the report files get this post-mortem now, and stderr when it is clear that it didn't.
-  void tensor_failed(const Source& source, Bytes bytes, SiteId site, Moment now) noexcept;
+  void tensor_failed(const Source& source, Bytes bytes, SiteId site) noexcept;
   void tensor_made(SiteId site) noexcept {
     if (unsettled_thread_.load(std::memory_order_relaxed) == pthread_self()) [[unlikely]] {
       settle_failure(site == unsettled_site_.load());
@@ -40,10 +36,13 @@ class Alerts {
   }
   void settle_failure() noexcept { settle_failure(false); }
   void spilled(const Source& source, Bytes bytes, SiteId site) noexcept;
+  static void refused_reserve(const Device& device, Bytes bytes) noexcept;
+  // The driver has called the pointer invalid.
   void refused_free(Address address) noexcept;
+  // A copy or a memset from that address leaves its block.
   void refused_copy(Address address) noexcept;
 
-  void add_to(Report& report);
+  void add_to(Findings& report);
 
  private:
   static constexpr std::size_t most_gpus = 64;
@@ -57,7 +56,7 @@ class Alerts {
   struct Unsettled {
     PostMortem failure;
     const Source* source = nullptr;
-    Moment when;
+    std::int64_t when_ms = 0;
   };
   struct Refusal {
     SiteId allocated_at = SiteId::none;
@@ -75,14 +74,15 @@ class Alerts {
     const Budget& budget = device.budget();
     return memory_of(device, Kind::device, budget.capacity() == budget.limit());
   }
-  void follow_trends(Moment now);
-  bool is_worth_telling(const Source& source, Moment now);
+  void look_at_room(Device& device) noexcept;
+  void follow_trends();
+  bool is_worth_telling(const Source& source, std::int64_t now_ms);
   void settle(bool has_recovered);
-  PostMortem examine(const Source& source, Bytes bytes, SiteId site, Moment now);
+  PostMortem examine(const Source& source, Bytes bytes, SiteId site);
   void tell_of(const PostMortem& failure) const;
   void settle_failure(bool has_recovered) noexcept;
   Bytes room_on(Device& device);
-  Occupancy occupancy_on(Device& device, Moment now);
+  Occupancy occupancy_on(Device& device);
   void warn(Device& device, const Occupancy& occupancy, const std::optional<Rise>& rise);
   void note_refusal(std::string_view problem, Refusal refusal);
   BadCall described(const RefusalKey& key, const Refusal& refusal);
@@ -91,14 +91,14 @@ class Alerts {
 
   Allocator& allocator_;
   CallStacks& stacks_;
-  const SiteHoldings& ledger_;
+  Ledger& ledger_;
   const std::function<void()> save_report_;
   std::array<std::atomic<Bytes>, most_gpus> next_check_{};
 
   std::atomic<pthread_t> unsettled_thread_{0};
   std::atomic<SiteId> unsettled_site_{SiteId::none};
 
-  SpillSites spills_;
+  std::atomic<bool> has_spilled_{false};
   std::mutex mutex_;  // a leaf
   std::optional<Unsettled> unsettled_;
   std::map<int, Watched> watched_;

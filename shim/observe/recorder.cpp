@@ -3,11 +3,14 @@
 #include "allocator/base/timed_wait.hpp"
 #include "shim/driver/issued_work.hpp"
 #include "shim/driver/stream_progress.hpp"
+#include "shim/observe/adapter.hpp"
 #include "shim/python/interpreter.hpp"
 
 namespace cudapool {
 namespace {
 
+// A lone thread pauses while decay runs, so that the two have an order. If that takes longer than
+// this, a replay may differ slightly.
 constexpr std::chrono::milliseconds longest_pause{50};
 
 constexpr std::uint64_t number_of(StreamId stream) { return static_cast<std::uint64_t>(stream); }
@@ -25,14 +28,10 @@ std::uint8_t flags_of(const Request& request) {
 
 }  // namespace
 
-Event Recorder::event_in(const Source& source, Action action, Bytes bytes) noexcept {
-  return {.action = action,
-          .kind = source.kind,
-          .device = source.device.ordinal(),
-          .pool = source.number,
-          .thread = thread_number(),
-          .context = number_of(source.context.load()),
-          .bytes = bytes};
+Event Recorder::own_event(const Source& source, Action action, Bytes bytes) noexcept {
+  Event event = event_in(source, action, bytes);
+  event.thread = thread_number();
+  return event;
 }
 
 void Recorder::write(Event event) noexcept {
@@ -44,7 +43,7 @@ void Recorder::write(Event event) noexcept {
 
 [[gnu::flatten]] void Recorder::allocated(const Source& source, const Request& request,
                                           Address address, SiteId site) noexcept {
-  Event event = event_in(source, Action::allocate, request.bytes);
+  Event event = own_event(source, Action::allocate, request.bytes);
   event.flags = flags_of(request);
   event.site = site;
   event.stream = number_of(request.stream);
@@ -82,9 +81,8 @@ void Recorder::tick(std::chrono::milliseconds since_start) noexcept {
   wait_until([&] { return pause_.load() != Pause::taken; }, longest_pause);
 }
 
-[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream,
-                                        bool from_cache) noexcept {
-  const Event::Flag plain = from_cache ? Event::for_cache : Event::Flag{};
+[[gnu::flatten]] void Recorder::freeing(Address address, StreamId stream) noexcept {
+  const Event::Flag plain = FrameworkCall::is_for_cache() ? Event::for_cache : Event::Flag{};
   const Event event{.action = Action::free,
                     .flags = stream != StreamId::none ? Event::ordered : plain,
                     .thread = thread_number(),
@@ -111,7 +109,7 @@ void Recorder::happened(const Event& event) noexcept {
 
 void Recorder::failed(const Source& source, const Request& request, bool for_cache,
                       SiteId site) noexcept {
-  Event event = event_in(source, Action::fail, request.bytes);
+  Event event = own_event(source, Action::fail, request.bytes);
   event.flags = flags_of(request) | (for_cache ? Event::for_cache : 0);
   event.stream = number_of(request.stream);
   event.site = site;
@@ -124,10 +122,9 @@ void Recorder::failed(const Source& source, const Request& request, bool for_cac
   catch_up();
 }
 
-void Recorder::happened_in(const Source& source, Action action, Bytes bytes,
-                           Event::Flag flag) noexcept {
-  Event event = event_in(source, action, bytes);
-  event.flags = flag;
+void Recorder::trimmed(const Source& source, const ReclaimGoal& goal) noexcept {
+  Event event = event_in(source, Action::trim, goal.keep);
+  if (goal.spares_reserve) event.flags = Event::settled;
   happened(event);
 }
 
@@ -150,27 +147,27 @@ void Recorder::granted(const Source& source) noexcept {
 }
 
 void Recorder::refused(const Source& source, bool by_its_pool) noexcept {
-  Event event = event_in(source, Action::refusal, source.budget.held());
+  Event event = own_event(source, Action::refusal, source.budget.held());
   event.flags = by_its_pool ? Event::unpooled : 0;
   const std::lock_guard guard{lock_};
   write(event);
 }
 
-void Recorder::given(const Device& device, Bytes bytes) noexcept {
+void Recorder::neighbours_gave(Device& device, Bytes bytes) noexcept {
   const std::lock_guard guard{lock_};
   write({.action = Action::gift, .device = device.ordinal(), .bytes = bytes});
 }
 
 void Recorder::resized(const Source& source) noexcept try {
   const std::lock_guard guard{lock_};
-  write(sizes_[source.number] = event_in(source, Action::resize, source.measured.load()));
+  write(sizes_[source.number] = own_event(source, Action::resize, source.measured.load()));
 } catch (const std::bad_alloc&) {
   return;
 }
 
 void Recorder::keeping(const Source& source, Bytes bytes) noexcept try {
   const std::lock_guard guard{lock_};
-  write(sizes_[source.number] = event_in(source, Action::threshold, bytes));
+  write(sizes_[source.number] = own_event(source, Action::threshold, bytes));
 } catch (const std::bad_alloc&) {
   return;
 }
@@ -197,7 +194,7 @@ void Recorder::worked() noexcept {
 void Recorder::dropping(const Source& source) noexcept {
   const std::lock_guard guard{lock_};
   sizes_.erase(source.number);
-  write(event_in(source, Action::end_pool, 0));
+  write(own_event(source, Action::end_pool, 0));
 }
 
 void Recorder::opened(StreamId stream, StreamId context, const NativeStream& native) noexcept try {
@@ -213,8 +210,7 @@ void Recorder::opened(StreamId stream, StreamId context, const NativeStream& nat
   return;
 }
 
-void Recorder::stepped(StreamObserver::Step step, StreamId stream) noexcept {
-  using Step = StreamObserver::Step;
+void Recorder::stepped(Step step, StreamId stream) noexcept {
   const Event event{.action = action_of(step),
                     .flags = step == Step::lost ? Event::lost : Event::Flag{},
                     .thread = thread_number(),

@@ -2,9 +2,8 @@
 // recorder.cpp writes the events, and recorder_checkpoint.cpp all that a reader needs beside them.
 #pragma once
 
-#include "allocator/pool/allocator.hpp"
+#include "profile/ledger/ledger.hpp"
 #include "profile/ledger/reading_event.hpp"
-#include "profile/verdicts/leaks.hpp"
 #include "shim/observe/save_budget.hpp"
 #include "shim/observe/trace_file.hpp"
 #include "shim/platform/event_clock.hpp"
@@ -12,12 +11,12 @@
 
 namespace cudapool {
 
-// Any thread may call the members; but for those from `freeing` to `stepped`, with no lock of the
-// allocator held.
-class Recorder {
+// Any thread may call the members. Only those of the Observer may come under a lock of the
+// allocator.
+class Recorder final : public Observer {
  public:
-  // No file is touched until `begin`.
-  Recorder(Allocator& allocator, const Run& identity, DescribeSite describe);
+  // It observes the allocator. No file is touched until `begin`.
+  Recorder(Allocator& allocator, Ledger& ledger, const Run& identity, DescribeSite describe);
 
   // Before any allocation. Only the first call counts.
   void begin() noexcept;
@@ -30,32 +29,39 @@ class Recorder {
   void failed(const Source& source, const Request& request, bool for_cache, SiteId site) noexcept;
   // Makes the allocator tick, at a definite place among the calls of a lone thread.
   void tick(std::chrono::milliseconds since_start) noexcept;
-  // For query, squeeze and synchronize.
+  // The program has waited for the stream.
+  void synchronized(StreamId stream) noexcept {
+    happened({.action = Action::synchronize, .stream = static_cast<std::uint64_t>(stream)});
+  }
+  void trimmed(const Source& source, const ReclaimGoal& goal) noexcept;
+  // For query, squeeze and reserve.
   void happened(const Event& event) noexcept;
-  // For trim and reserve.
-  void happened_in(const Source& source, Action action, Bytes bytes, Event::Flag flag) noexcept;
-
-  void freeing(Address address, StreamId stream, bool from_cache) noexcept;
-  void observed(Device& device, Bytes free) noexcept;
-  void granted(const Source& source) noexcept;
-  void refused(const Source& source, bool by_its_pool) noexcept;
-  void given(const Device& device, Bytes bytes) noexcept;
+  // A measured source holds more or less of the card.
   void resized(const Source& source) noexcept;
   void read(const Device& device, const Reading& reading) noexcept;
   // Writes how much work the program has issued, if a replay needs that to tell what is growing.
   void worked() noexcept;
-  void dropping(const Source& source) noexcept;
-  void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept;
-  void stepped(StreamObserver::Step step, StreamId stream) noexcept;
-  // For point and follow.
-  void ordered(Action action, StreamId stream, Epoch point) noexcept;
-  void keeping(const Source& source, Bytes bytes) noexcept;
-  void met_gpu(int device, const std::string& name, const std::string& uuid, Usage usage) noexcept;
+
+  void opened(StreamId stream, StreamId context, const NativeStream& native) noexcept override;
+  void stepped(Step step, StreamId stream) noexcept override;
+  void pointed(Point point) noexcept override { ordered(Action::point, point.stream, point.epoch); }
+  void followed(StreamId stream, Point point) noexcept override {
+    ordered(Action::follow, stream, point.epoch);
+  }
+  void freeing(Address address, StreamId stream) noexcept override;
+  void observed(Device& device, Bytes free) noexcept override;
+  void granted(const Source& source) noexcept override;
+  void refused(const Source& source, bool by_its_pool) noexcept override;
+  void added(Device& device, Usage usage) noexcept override;
+  void dropping(const Source& source) noexcept override;
+  void neighbours_gave(Device& device, Bytes bytes) noexcept override;
+  void keeping(const Source& source, Bytes bytes) noexcept override;
 
  private:
   enum class Pause { none, asked, taken };
 
-  static Event event_in(const Source& source, Action action, Bytes bytes) noexcept;
+  static Event own_event(const Source& source, Action action, Bytes bytes) noexcept;
+  void ordered(Action action, StreamId stream, Epoch point) noexcept;
   // These need the lock.
   void write(Event event) noexcept;
   void save() noexcept { file_.save(writer_.end_of_records()); }
@@ -77,6 +83,7 @@ class Recorder {
   void pause_for_tick() noexcept;
 
   Allocator& allocator_;
+  Ledger& ledger_;
   const DescribeSite describe_;
   const bool follows_python_;
   TraceFile file_;

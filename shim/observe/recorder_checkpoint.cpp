@@ -12,6 +12,7 @@
 #include "shim/platform/own_stack.hpp"
 #include "shim/platform/user_name.hpp"
 #include "shim/python/interpreter.hpp"
+#include "shim/state/gpu.hpp"
 #include "trace/texts.hpp"
 
 namespace cudapool {
@@ -42,9 +43,9 @@ TraceFacts describe_process(const Run& identity, const Options& options) {
 }
 
 // Oldest first, and only the largest if there are more than `most`. Adds the rest to `unlisted`.
-std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, Bytes& unlisted) {
+std::vector<LiveBlock> blocks_to_list(Ledger& ledger, std::size_t most, Bytes& unlisted) {
   std::vector<LiveBlock> blocks;
-  allocator.for_each_live([&](Address address, const Record& record, const Source& source) {
+  ledger.for_each_live([&](Address address, const Record& record, const Source& source) {
     blocks.push_back({address, record, &source});
   });
   const auto last = blocks.begin() + static_cast<std::ptrdiff_t>(std::min(most, blocks.size()));
@@ -62,22 +63,27 @@ std::vector<LiveBlock> blocks_to_list(Allocator& allocator, std::size_t most, By
 
 }  // namespace
 
-Recorder::Recorder(Allocator& allocator, const Run& identity, DescribeSite describe)
+Recorder::Recorder(Allocator& allocator, Ledger& ledger, const Run& identity, DescribeSite describe)
     : allocator_{allocator},
+      ledger_{ledger},
       describe_{std::move(describe)},
       follows_python_{allocator.options().frameworks && python_is_loaded()},
       file_{allocator.options().trace},
       facts_{describe_process(identity, allocator.options())},
       process_text_{trace_format::process_text(facts_)},
-      writer_{file_, allocator.options().trace_limit} {}
+      writer_{file_, allocator.options().trace_limit} {
+  hears_of_frees = true;
+  allocator.observe_with(*this);
+}
 
-void Recorder::met_gpu(int device, const std::string& name, const std::string& uuid,
-                       Usage usage) noexcept try {
-  const std::string text = trace_format::gpu_text(device, {name, uuid, usage});
+void Recorder::added(Device& device, Usage usage) noexcept try {
+  const Gpu& gpu = Gpu::of(device);
+  const std::string text =
+      trace_format::gpu_text(device.ordinal(), {gpu.name(), gpu.uuid(), usage});
   const std::lock_guard guard{lock_};
   if (begun_) writer_.write(Text::gpu, text);
-  gpu_texts_[device] = text;
-  rooms_[device] = usage.free;
+  gpu_texts_[device.ordinal()] = text;
+  rooms_[device.ordinal()] = usage.free;
 } catch (const std::bad_alloc&) {
   return;
 }
@@ -117,9 +123,9 @@ void Recorder::write_user(std::string name) {
 
 void Recorder::write_inherited(const Source& source, Address address,
                                const Record& record) noexcept {
-  Event event = event_in(source, Action::allocate, record.requested);
+  Event event = own_event(source, Action::allocate, record.requested);
   event.flags = Event::inherited;
-  event.site = record.site;
+  event.site = record.tag;
   event.address = address;
   write(event);
   if (event.site != SiteId::none) note_site(event.site);
@@ -132,7 +138,7 @@ void Recorder::begin() noexcept {
   // Only a few streams, graphs and modules can be live yet.
   std::vector<LiveBlock> blocks;
   run_errand([&] {
-    allocator_.for_each_live([&](Address address, const Record& record, const Source& source) {
+    ledger_.for_each_live([&](Address address, const Record& record, const Source& source) {
       blocks.push_back({address, record, &source});
     });
   });
@@ -151,6 +157,7 @@ void Recorder::checkpoint() noexcept {
 
 // The allocator's locks come before the recorder's, so other threads' events go on meanwhile.
 void Recorder::write_checkpoint() noexcept {
+  // So the largest 8,192 blocks are listed for each MiB of CUDAPOOL_TRACE_LIMIT.
   constexpr Bytes bytes_per_block = 16;
   std::unique_lock guard{lock_};
   if (!checkpoint_is_due()) return;
@@ -159,7 +166,7 @@ void Recorder::write_checkpoint() noexcept {
   guard.unlock();
   try {
     Bytes unlisted = 0;
-    const auto blocks = blocks_to_list(allocator_, checkpoint_room() / bytes_per_block, unlisted);
+    const auto blocks = blocks_to_list(ledger_, checkpoint_room() / bytes_per_block, unlisted);
     std::string ending;
     trace_format::append_number(ending, unlisted);
     guard.lock();

@@ -38,29 +38,30 @@ std::vector<std::string> own_command_line() {
   return without_secrets(words);
 }
 
-Report identify_process(const Options& options) {
+Run identify_process() {
   const PathFacts facts = path_facts();
   const JobPlace place = find_job_place(environ);
-  Report report;
-  report.pid = facts.pid;
-  report.host = facts.host;
-  report.user = std::to_string(geteuid());
-  report.job = find_job_id(environ);
-  report.started = format_utc(facts.start_time);
-  report.rank = place.rank;
-  report.ranks = place.ranks;
-  report.command = own_command_line();
-  report.settings = describe(options);
-  report.watching_only = !options.pools.any();
-  return report;
+  Run run;
+  run.pid = facts.pid;
+  run.host = facts.host;
+  run.user = std::to_string(geteuid());
+  run.job = find_job_id(environ);
+  run.started = format_utc(facts.start_time);
+  run.rank = place.rank;
+  run.ranks = place.ranks;
+  run.command = own_command_line();
+  return run;
 }
 
 }  // namespace
 
 Reporter::Reporter(const Options& options, std::function<Report(bool complete)> gather)
-    : gather_(std::move(gather)), style_{.unicode = locale_is_utf8(environ)} {
+    : gather_(std::move(gather)),
+      settings_{describe(options)},
+      watching_only_{!options.pools.any()},
+      style_{.unicode = locale_is_utf8(environ)} {
   const QuietWrites quiet;
-  identity_ = identify_process(options);
+  identity_ = identify_process();
   for (const std::string& pattern : options.report) {
     if (pattern == "stderr") {
       to_stderr_ = true;
@@ -155,18 +156,11 @@ Reporter::Activity Reporter::activity_in(const Report& report) {
 Report Reporter::current_report(bool complete) {
   Report report = gather_(complete);
   std::erase_if(report.pools, [](const PoolReport& pool) { return !was_used(pool.figures); });
+  static_cast<Run&>(report) = identity_;
   report.complete = complete;
   report.seconds = seconds_since_start();
-  report.pid = identity_.pid;
-  report.host = identity_.host;
-  report.user = identity_.user;
-  report.job = identity_.job;
-  report.started = identity_.started;
-  report.rank = identity_.rank;
-  report.ranks = identity_.ranks;
-  report.command = identity_.command;
-  report.settings = identity_.settings;
-  report.watching_only = identity_.watching_only;
+  report.settings = settings_;
+  report.watching_only = watching_only_;
   return report;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <mutex>
@@ -30,13 +31,18 @@ class Reporter {
   void write_now() noexcept;
   // To the files alone, for a program that may be about to abort.
   void save_now() noexcept;
+  // After each allocation that may be the first. From then on the process leaves a report however
+  // soon it is killed. That block has no site yet, so the program doesn't wait for symbols.
+  void save_once() noexcept {
+    if (!was_saved_once_.load() && !was_saved_once_.exchange(true)) save_now();
+  }
   // To a path that is taken as it is. False, with the reason on stderr, if that fails.
   bool write_to(const char* path) noexcept;
   // The complete report. After it nothing more is written.
   void finish() noexcept;
 
-  // Which process this is, with no figures and its user as a number. Only for use at the start.
-  [[nodiscard]] const Report& identity() const { return identity_; }
+  // Which process this is, with its user as a number. Only for use at the start.
+  [[nodiscard]] const Run& identity() const { return identity_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -58,9 +64,12 @@ class Reporter {
   bool write(Destination& destination, const Report& report) const;
 
   std::function<Report(bool complete)> gather_;
-  Report identity_;
+  Run identity_;
+  std::string settings_;
+  bool watching_only_;
   TextStyle style_;
   bool to_stderr_ = false;
+  std::atomic<bool> was_saved_once_{false};
 
   std::mutex mutex_;
   std::vector<Destination> destinations_;

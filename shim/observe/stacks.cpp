@@ -228,22 +228,20 @@ std::vector<Frame> CallStacks::modules_of(SiteId site) {
   return frames;
 }
 
-SiteId CallStacks::pytorch_site() {
-  const std::lock_guard guard{mutex_};
-  return intern({{nullptr, in_pytorch_cache}});
-}
-
-SiteId CallStacks::backward_site(SiteId python, bool is_own) {
+SiteId CallStacks::marked_site(const Mark& mark, SiteId python) {
   const std::lock_guard guard{mutex_};
   Stack stack;
   if (python != SiteId::none) stack = *stacks_[static_cast<std::size_t>(python) - 1];
-  const auto begins_the_pass = [&](const Call& call) {
-    const Frame frame = python_lines_.frame_of(static_cast<std::uint32_t>(call.offset));
-    return frame.file.ends_with("autograd/__init__.py");
-  };
-  if (!is_own && std::ranges::none_of(stack, begins_the_pass)) stack.clear();
-  stack.insert(stack.begin(), {nullptr, in_backward_pass});
+  stack.insert(stack.begin(), {nullptr, reinterpret_cast<std::uintptr_t>(&mark) | mark_bit});
   return intern(stack);
+}
+
+bool CallStacks::passes_through(SiteId python, std::string_view file) {
+  if (python == SiteId::none) return false;
+  const std::lock_guard guard{mutex_};
+  return std::ranges::any_of(*stacks_[static_cast<std::size_t>(python) - 1], [&](const Call& call) {
+    return python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)).file.ends_with(file);
+  });
 }
 
 const SiteDescription& CallStacks::describe(SiteId site) {
@@ -253,13 +251,12 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   }
   Stack stack;
   std::vector<Frame> frames;
-  std::uint64_t mark = 0;
-  bool numba_is_loaded = false;
+  const Mark* mark = nullptr;
   if (site != SiteId::none) {
     const std::lock_guard guard{mutex_};
     stack = *stacks_[static_cast<std::size_t>(site) - 1];
-    if (stack.front().module == nullptr && stack.front().offset >= in_backward_pass) {
-      mark = stack.front().offset;
+    if (stack.front().module == nullptr && stack.front().offset >= mark_bit) {
+      mark = reinterpret_cast<const Mark*>(stack.front().offset - mark_bit);
       stack.erase(stack.begin());
     }
     for (const Call& call : stack) {
@@ -267,20 +264,24 @@ const SiteDescription& CallStacks::describe(SiteId site) {
                            ? Frame{"", "", 0, call.module->path, call.offset}
                            : python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)));
     }
-    numba_is_loaded = std::any_of(
-        layout_.mappings.begin(), layout_.mappings.end(),
-        [](const Mapping& mapping) { return mapping.name.find("/numba/") != std::string::npos; });
   }
 
   SiteDescription description;
-  description.framework = caches_.owner_of(frames, numba_is_loaded);
+  description.framework = caches_.owner_of(frames, [this](std::string_view part) {
+    const std::lock_guard guard{mutex_};
+    return std::ranges::any_of(layout_.mappings, [&](const Mapping& mapping) {
+      return mapping.name.find(part) != std::string::npos;
+    });
+  });
   frames = with_symbols(stack, frames, !description.framework.empty());
   description.loads_a_model = std::ranges::any_of(frames, loads_a_model);
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
-  if (mark == in_pytorch_cache) description = {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"};
-  if (mark == in_backward_pass)
-    description.frames.insert(description.frames.begin(), {"backward pass", "", 0, "", 0});
+  if (mark != nullptr) {
+    description.frames.insert(description.frames.begin(),
+                              {std::string{mark->function}, "", 0, std::string{mark->module}, 0});
+    description.framework = mark->framework;
+  }
   return descriptions_.emplace(site, std::move(description)).first->second;
 }
 
@@ -305,11 +306,6 @@ std::vector<Frame> CallStacks::with_symbols(const Stack& stack, const std::vecto
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
   return frames;
-}
-
-void CallStacks::add_notes(Report& report) {
-  std::string note = python::unknown_interpreter_note();
-  if (!note.empty()) report.notes.push_back(std::move(note));
 }
 
 }  // namespace cudapool

@@ -10,7 +10,6 @@
 #include "allocator/options/options.hpp"
 #include "profile/frameworks/traits.hpp"
 #include "profile/verdicts/leaks.hpp"
-#include "report/model/report.hpp"
 #include "shim/observe/site_cache.hpp"
 #include "shim/observe/symbols.hpp"
 #include "shim/python/lines.hpp"
@@ -28,12 +27,16 @@ class CallStacks {
   // Its Python frames alone, or none. It needs no errand around it, and may be called under a
   // framework's lock. A stack that was seen before takes no lock, no heap and little stack.
   SiteId capture_python() noexcept;
-  // All that PyTorch's allocator takes has this one site, since its tensors have their own.
-  SiteId pytorch_site();
-  // Says that a tensor was made in the backward pass. `python` is the site's Python frames, which
-  // are kept if they are this thread's own, or those of the call that began the pass.
-  SiteId backward_site(SiteId python, bool is_own);
-  [[nodiscard]] const FrameworkCaches& caches() const { return caches_; }
+  // A frame that an adapter invents, and whose cache a site with it is. It must be a constant.
+  struct Mark {
+    std::string_view function{};
+    std::string_view module{};
+    std::string_view framework{};
+  };
+  // The mark, and beneath it the frames of a site from `capture_python`, which may be none.
+  SiteId marked_site(const Mark& mark, SiteId python);
+  // Whether a frame of such a site is in a file whose path ends so.
+  bool passes_through(SiteId python, std::string_view file);
   // Slow the first time that a module is met. What it returns stays valid for good.
   const SiteDescription& describe(SiteId site);
   // Its native frames, with no names or lines. Quick.
@@ -41,9 +44,6 @@ class CallStacks {
   DescribeSite describer() {
     return [this](SiteId site) -> const SiteDescription& { return describe(site); };
   }
-
-  // Says so if stacks lack the frames of an interpreter.
-  static void add_notes(Report& report);
 
   // What the unwinder tells of a frame.
   struct NativeFrame {
@@ -53,7 +53,7 @@ class CallStacks {
 
  private:
   // An address that stays meaningful after its module is unloaded. With no module, the offset is
-  // the number of a Python line.
+  // the number of a Python line, or a Mark's address with `mark_bit` set.
   struct Call {
     const ModuleFile* module = nullptr;
     std::uint64_t offset = 0;
@@ -61,9 +61,7 @@ class CallStacks {
     auto operator<=>(const Call&) const = default;
   };
   using Stack = std::vector<Call>;
-  // Two numbers that no line has.
-  static constexpr std::uint64_t in_pytorch_cache = ~std::uint64_t{0};
-  static constexpr std::uint64_t in_backward_pass = in_pytorch_cache - 1;
+  static constexpr std::uint64_t mark_bit = std::uint64_t{1} << 63U;
   using PythonCalls = std::span<const python::Lines::Call>;
 
   struct Mapping {

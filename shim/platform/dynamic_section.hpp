@@ -45,4 +45,16 @@ bool any_module(const Stop& stop) noexcept {
   return dl_iterate_phdr(visit, const_cast<Stop*>(&stop)) != 0;
 }
 
+// Calls `visit(function, module)` for each definition of `name` in a module that was loaded after
+// this library. The modules before it have had their turn.
+template <typename Visit>
+void for_each_later_export(const char* name, const Visit& visit) {
+  bool is_later = false;
+  any_module([&](const dl_phdr_info& module) {
+    if (void* function = is_later ? export_of(module, name) : nullptr) visit(function, module);
+    is_later = is_later || segment_at(module, reinterpret_cast<const void*>(&export_of)) != nullptr;
+    return false;
+  });
+}
+
 }  // namespace cudapool

@@ -75,8 +75,8 @@ constinit std::atomic<Process*> Process::instance_{nullptr};
 Process::Process(Settings settings)
     : obstacle_{obstacle_to_pooling()},
       notices_{std::move(settings.warnings)},
-      allocator_{std::move(settings.options), progress_, usable_host_bytes(), observers_},
-      observers_{allocator_, [this](bool complete) { return gather(complete); }} {
+      allocator_{std::move(settings.options), progress_, usable_host_bytes()},
+      profiler_{allocator_, [this](bool complete) { return gather(complete); }} {
   look_for_frameworks();
 }
 
@@ -154,7 +154,7 @@ void Process::announce() noexcept {
   };
   if (std::atexit(stop_chores) != 0 ||
       !housekeeper_.start(
-          chore_period(options()), [this] { do_chores(); }, [this] { observers_.finish(); })) {
+          chore_period(options()), [this] { do_chores(); }, [this] { profiler_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
   listener_.start(contexts_.neighbours(),
@@ -195,7 +195,7 @@ void Process::heed_newer_call() noexcept try {
 }
 
 void Process::look_for_frameworks() const noexcept {
-  if (options().frameworks) pytorch::look_for_allocator();
+  if (options().frameworks) find_frameworks();
 }
 
 KnownStream* Process::learn_stream(CUstream handle) noexcept {
@@ -237,7 +237,7 @@ void Process::end_context(Context& context) noexcept {
 
 void Process::read_card(Gpu& gpu, bool is_urgent) noexcept {
   on_own_stack([&] { gpu.meter().read(is_urgent); });
-  observers_.card_changed(gpu.device());
+  profiler_.card_changed(gpu.device());
 }
 
 CUresult Process::with_room(const std::function<Status()>& call) noexcept {
@@ -257,7 +257,9 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
       };
       Device& device = gpu.device();
       status = allocator_.reclaimer().retry(device, device.budget(), std::cref(counted_call));
-      observers_.squeezed(device, refusals);
+      profiler_.record(
+          &Recorder::happened,
+          Event{.action = Action::squeeze, .device = device.ordinal(), .bytes = refusals});
     });
   }
   // The process's first context may be what finds the card full.
@@ -267,12 +269,12 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
   return to_result(status);
 }
 
-// It is the reserve's purpose to be there, so that stays.
+// The reserve stays, since the user asked for it to be there.
 std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept {
   const Lifetimes::Hold hold{lifetimes_};
   end_lost_contexts();
   std::optional<Bytes> given;
-  const Reclaimer::Goal goal{.spares_reserve = true};
+  const ReclaimGoal goal{.spares_reserve = true};
   contexts_.for_each_gpu([&](Gpu& gpu) {
     if (!uuid.empty() && gpu.uuid() != uuid) return;
     const Budget& card = gpu.device().budget();
@@ -281,7 +283,7 @@ std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept 
       // The driver evicts managed pages for a neighbour by itself.
       if (&pool.source().asked().budget != &card || timeline().capturing()) continue;
       allocator_.reclaimer().reclaim(pool, goal);
-      observers_.trimmed(pool.source(), goal);
+      profiler_.record(&Recorder::trimmed, pool.source(), goal);
     }
     given = given.value_or(0) + minus_or_zero(before, card.held());
   });
@@ -289,7 +291,7 @@ std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept 
 }
 
 void Process::do_chores() noexcept {
-  observers_.before_tick();
+  profiler_.look_for_growth();
   look_for_frameworks();
   contexts_.for_each_gpu([](Gpu& gpu) { gpu.meter().find_nvml(); });
   {
@@ -299,10 +301,10 @@ void Process::do_chores() noexcept {
     const auto now =
         std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - started_);
     issued_work.tick(now);
-    observers_.tick(now);
+    profiler_.tick(now);
     contexts_.for_each_gpu([&](Gpu& gpu) { read_card(gpu, false); });
   }
-  observers_.after_tick();
+  profiler_.save();
 }
 
 void Process::finish_from_afar() noexcept {
@@ -313,8 +315,7 @@ void Process::finish_from_afar() noexcept {
 // A handler may have interrupted the heap, on which only another thread can safely get stuck.
 void Process::finish() noexcept {
   if (!announced_.load()) return;
-  may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar()
-                                                          : observers_.finish();
+  may_be_in_signal_handler() && housekeeper_.is_running() ? finish_from_afar() : profiler_.finish();
 }
 
 Report Process::gather(bool complete) {
@@ -323,17 +324,16 @@ Report Process::gather(bool complete) {
   Circumstances circumstances{timeline().has_captured(), !has_exported_.load()};
   contexts_.for_each_gpu([&](Gpu& gpu) {
     circumstances.can_use_pages = circumstances.can_use_pages && gpu.can_map_pages();
-    CardMeter& meter = gpu.meter();
-    GpuReport card = meter.use().report(gpu.device(), meter.reading(), allocator_.survey());
-    card.gpu_name = gpu.name();
-    card.gpu_uuid = gpu.uuid();
-    add_card(report, std::move(card), gpu.device(), allocator_.survey());
+    GpuReport names;
+    names.gpu_name = gpu.name();
+    names.gpu_uuid = gpu.uuid();
+    profiler_.ledger().add_card(report, std::move(names), gpu.device(), gpu.meter().reading());
   });
   report.allocating_seconds = allocating_.seconds();
   report.waiting_seconds = waiting_.seconds();
   for (PoolReport& pool : report.pools)
     pool.figures.avoided_seconds = seconds_saved_by_pool(pool.figures);
-  observers_.add_to(report);
+  profiler_.add_to(report);
   if (obstacle_ != nullptr || heeds_newer_call_.load()) {
     report.notes.push_back("Memory was left to the driver: " +
                            (obstacle_ != nullptr ? obstacle_ : use_of_newer_call()) + ".");

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "allocator/options/environment.hpp"
-#include "shim/observe/observers.hpp"
+#include "shim/observe/profiler.hpp"
 #include "shim/platform/stopwatch.hpp"
 #include "shim/process/housekeeper.hpp"
 #include "shim/process/listener.hpp"
@@ -42,15 +42,20 @@ class Process final {
   [[nodiscard]] Objects& objects() { return objects_; }
   [[nodiscard]] Mappings& mappings() { return mappings_; }
   [[nodiscard]] SpilledRanges& spilled_ranges() { return spilled_ranges_; }
-  [[nodiscard]] Observers& observer() { return observers_; }
+  [[nodiscard]] Profiler& profiler() { return profiler_; }
   [[nodiscard]] TimeSum& allocating() { return allocating_; }
   [[nodiscard]] TimeSum& waiting() { return waiting_; }
 
   // When the first thing is counted: says what there is to say, and starts housekeeping.
   void announce() noexcept;
+  // The same, before what may be the first allocation, with which a trace begins.
+  void begin_allocating() noexcept {
+    profiler_.record(&Recorder::begin);
+    announce();
+  }
   // If the program has made a call that is newer than the table, leaves new blocks to the driver.
   void heed_newer_call() noexcept;
-  // PyTorch may be loaded at any time.
+  // A framework may be loaded at any time.
   void look_for_frameworks() const noexcept;
   // Ends the report from where no lock or heap may be touched: _exit, which signal handlers call.
   void finish_from_afar() noexcept;
@@ -103,7 +108,7 @@ class Process final {
   std::recursive_mutex endings_mutex_;  // after Lifetimes; the driver may call back
   TimeSum allocating_;
   TimeSum waiting_;
-  Observers observers_;
+  Profiler profiler_;
   Housekeeper housekeeper_;
   Listener listener_;
 };

@@ -1,7 +1,5 @@
 #include "shim/serve/counting.hpp"
 
-#include "shim/serve/refusals.hpp"
-
 #include "profile/findings/totals.hpp"
 #include "shim/driver/first_uses.hpp"
 #include "shim/platform/own_stack.hpp"
@@ -115,19 +113,18 @@ Bytes Measurement::end(CUresult result) noexcept {
     recount_kernel_memory(*process_, *context_, by_kernels, std::max<std::int64_t>(-taken, 0));
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    process_->observer().allocating();
+    process_->profiler().record(&Recorder::begin);
     process_->announce();
     source.account.failed();
-    process_->observer().failed(source, {});
+    process_->profiler().failed(source, {});
   }
   return std::max<std::int64_t>(taken, 0);
 }
 
 CUresult take_counted(Process& process, Source& source, Bytes bytes, const DriverCall& call,
                       Address& block, const DriverCall& on_host) noexcept {
-  process.observer().allocating();
-  process.announce();
-  Gpu::of(source.device).meter().count_pools_against_limit();
+  Request request{.bytes = bytes, .unpooled = true};
+  prepare(process, source, request);
   const auto make = [&](const DriverCall& how) -> Grant {
     const CUresult result = how();
     if (result != CUDA_SUCCESS) return {to_status(result), {}};
@@ -136,22 +133,20 @@ CUresult take_counted(Process& process, Source& source, Bytes bytes, const Drive
   const auto direct = [&] { return make(call); };
   const auto direct_on_host = [&] { return make(on_host); };
   const Direct spill{std::cref(direct_on_host)};
-  const Request request{
-      .bytes = bytes, .unpooled = true, .spills_later = lets_cache_empty_first(process)};
   const bool is_routine =
       Gpu::of(source.device).routine(source.kind).includes_next(source.account.forwarded_blocks());
-  const Grant grant = process.allocator().allocate(source, request, own_arena_choice(),
-                                                   std::cref(direct), on_host ? &spill : nullptr);
-  process.observer().allocation_ended();
+  const BlockGrant grant = process.allocator().allocate(
+      source, request, own_arena_choice(), std::cref(direct), on_host ? &spill : nullptr);
+  process.profiler().reporter().save_once();
   block = grant.address;
-  if (grant.status == Status::ok && on_host && process.allocator().is_spilled(block)) {
-    process.observer().allocated(source, source.spill->source(), request, block, true);
+  if (grant.status == Status::ok && grant.holder->is_spill()) {
+    process.profiler().allocated(source, request, grant);
   } else if (grant.status == Status::ok) {
-    process.observer().made(source, block, bytes, SiteId::none, is_routine);
-    process.observer().card_changed(source.device);
+    process.profiler().object_made(source, block, bytes, SiteId::none, is_routine);
+    process.profiler().card_changed(source.device);
   } else {
     process.note_error();
-    if (grant.status == Status::out_of_memory) process.observer().failed(source, request);
+    if (grant.status == Status::out_of_memory) process.profiler().failed(source, request);
   }
   return to_result(grant.status);
 }
@@ -160,12 +155,11 @@ void count_block(Process& process, Source& source, Address block, Bytes bytes, S
                  bool is_routine) noexcept {
   const Account& account = source.account;
   if (is_notable(account.live() + bytes, account.forwarded_blocks() + 1))
-    process.observer().allocating();
-  process.announce();
+    process.begin_allocating();
   if (process.allocator().forwarder().hold(source, block, bytes)) {
-    site = process.observer().made(source, block, bytes, site, is_routine);
+    site = process.profiler().object_made(source, block, bytes, site, is_routine);
   }
-  if (bytes != 0) process.observer().card_changed(source.device);
+  if (bytes != 0) process.profiler().card_changed(source.device);
 }
 
 void end_block(Process& process, Address block) noexcept {
@@ -176,7 +170,7 @@ void end_block(Process& process, Address block) noexcept {
 
 void resize(Process& process, Source& source, std::int64_t change) noexcept {
   Forwarder::resize(source, change);
-  process.observer().resized(source);
+  process.profiler().record(&Recorder::resized, source);
 }
 
 void remember(Process& process, Slot slot, const void* handle, Object object) noexcept try {

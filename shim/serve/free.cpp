@@ -151,7 +151,7 @@ CUresult free_block(CUdeviceptr pointer, Side side) {
   const Freed freed =
       process->allocator().free_on(Address{pointer}, Context::of(*claim.source).timeline_id());
   if (freed.source == nullptr) return retried;
-  process->observer().freed(*freed.source, freed.record);
+  process->profiler().freed(*freed.source, freed.record);
   return CUDA_SUCCESS;
 }
 
@@ -166,7 +166,8 @@ CUresult verdict_in_stream(CUstream stream) noexcept {
 }
 
 CUresult note_refusal(Process& process, CUdeviceptr pointer, CUresult result) noexcept {
-  if (result == CUDA_ERROR_INVALID_VALUE) process.observer().refused_free(Address{pointer});
+  if (result == CUDA_ERROR_INVALID_VALUE)
+    process.profiler().alerts().refused_free(Address{pointer});
   return result;
 }
 
@@ -178,9 +179,9 @@ CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
     if (claim.found == Found::pooled && claim.source->traits().migrates() && !clear_marks(claim)) {
       Allocator::discard(claim);
     }
-    claim.from_cache = pytorch::is_cache_call();
+    claim.makes_room = FrameworkCall::is_for_cache();
     process.allocator().finish(claim);
-    process.observer().freed(*claim.source, claim.record);
+    process.profiler().freed(*claim.source, claim.record);
   } else {
     process.note_error();
     process.allocator().cancel(claim);

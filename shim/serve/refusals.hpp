@@ -1,17 +1,9 @@
-// What the hooks do for blocks that may spill to the host.
+// Loud errors for what pages and spilled blocks can't do.
 #pragma once
 
 #include "shim/process/process.hpp"
 
 namespace cudapool {
-
-// For Request::spills_later. PyTorch answers a first failure by emptying its cache.
-bool lets_cache_empty_first(Process& process) noexcept;
-
-// PyTorch would go on using spilled memory in its cache after the spike has passed. So once no
-// tensor lies there, and the rest fit the card with ease, it is made to empty its cache.
-void note_tensor_near_spill(Process& process, Source& tensors, Address address,
-                            std::int64_t bytes) noexcept;
 
 // Says that a call has failed and why, the first few times, and gives the error.
 CUresult refuse_loudly(std::string_view what, std::string_view why) noexcept;

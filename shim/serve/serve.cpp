@@ -1,7 +1,5 @@
 #include "shim/serve/serve.hpp"
 
-#include "shim/serve/refusals.hpp"
-
 namespace cudapool {
 
 Address try_serve(Slot slot, Bytes bytes) noexcept {
@@ -16,36 +14,37 @@ Address try_serve(Slot slot, Bytes bytes) noexcept {
   return try_serve(*process, context->owner().source_if_made(slot), {bytes});
 }
 
+void prepare(Process& process, const Source& source, Request& request) noexcept {
+  // A framework answers a first failure by emptying its cache. In a capture it can empty nothing,
+  // and takes that failure as final.
+  request.spills_later = FrameworkCall::is_for_cache() && !FrameworkCall::cache_was_refused() &&
+                         !process.timeline().capturing();
+  process.begin_allocating();
+  Gpu::of(source.device).meter().count_pools_against_limit();
+}
+
 Grant serve(Process& process, Source& source, Request request, const Direct& direct) noexcept {
   if (request.bytes == 0) return direct();
-  request.spills_later = lets_cache_empty_first(process);
-  process.observer().allocating();
-  process.announce();
-  Gpu::of(source.device).meter().count_pools_against_limit();
-  const Bytes reserved = source.account.reserved();
-  Grant grant;
-  const Source* holder = &source;
+  prepare(process, source, request);
+  BlockGrant grant;
   {
     const Stopwatch stopwatch{process.allocating()};
     grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
-    const auto find_holder = [&](Block&, Source& own) { holder = &own; };
-    if (process.allocator().inspect(grant.address, find_holder) == Found::pooled &&
-        !clear_new_block(process, *holder, request, grant.address)) {
+    if (grant.refused_reserve != 0) Alerts::refused_reserve(source.device, grant.refused_reserve);
+    if (grant.is_pooled && !clear_new_block(process, *grant.holder, request, grant.address)) {
       // The driver's block needs no clearing, and its error is the one to give.
       request.unpooled = true;
-      holder = &source;
       grant = process.allocator().allocate(source, request, own_arena_choice(), direct);
     }
   }
-  process.observer().allocation_ended();
+  process.profiler().reporter().save_once();
   if (grant.address != Address{}) {
-    allocated(process, source, *holder, request, grant.address,
-              source.account.reserved() > reserved);
-    if (holder->is_spill() && pytorch::is_cache_call()) {
+    hand_over(process, source, request, grant);
+    if (grant.holder->is_spill() && FrameworkCall::is_for_cache()) {
       process.spilled_ranges().add(grant.address, request.bytes, source.device.ordinal());
     }
   } else if (grant.status == Status::out_of_memory) {
-    process.observer().failed(source, request);
+    process.profiler().failed(source, request);
   }
   return grant;
 }

@@ -12,12 +12,12 @@ inline ArenaChoice& own_arena_choice() noexcept {
   return choice;
 }
 
-// The arguments are those of Observers::allocated.
-inline void allocated(Process& process, const Source& asked, const Source& holder,
-                      const Request& request, Address address, bool grew = false) noexcept {
-  process.observer().allocated(asked, holder, request, address, grew);
+// The last step before the program has the block.
+inline void hand_over(Process& process, const Source& asked, const Request& request,
+                      const BlockGrant& grant) noexcept {
+  process.profiler().allocated(asked, request, grant);
   if (process.options().fill > Fill::zero) [[unlikely]] {
-    fill_whole_block(process, asked, request, address);
+    fill_whole_block(process, asked, request, grant.address);
   }
 }
 
@@ -35,11 +35,13 @@ inline Address try_serve(Process& process, Source* source, const Request& reques
       (source->pool->may_be_dirty() && !clear_new_block(process, *source, request, address))) {
     return {};
   }
-  allocated(process, *source, *source, request, address);
+  hand_over(process, *source, request, {{Status::ok, address}, source, true});
   return address;
 }
 Address try_serve(Slot slot, Bytes bytes) noexcept;
 
+// What every slow path does before it asks the allocator.
+void prepare(Process& process, const Source& source, Request& request) noexcept;
 // The whole slow path. The caller holds Lifetimes.
 Grant serve(Process& process, Source& source, Request request, const Direct& direct) noexcept;
 // The same, from the current context.

@@ -1,7 +1,6 @@
 #include "shim/serve/tensors.hpp"
 
 #include "shim/serve/counting.hpp"
-#include "shim/serve/refusals.hpp"
 
 namespace cudapool {
 namespace {
@@ -16,65 +15,70 @@ void set_reserved(Process& process, Source& source, Bytes reserved) {
   if (reserved != before) resize(process, source, static_cast<std::int64_t>(reserved - before));
 }
 
-[[gnu::hot]] void make_tensor(Process& process, Source& source, Address address, Bytes bytes) {
-  if (source.account.peak() == 0) {
-    process.observer().allocating();
-    process.announce();
-  }
-  process.observer().tensor_made(source, as_nested(address), bytes);
+[[gnu::hot]] void make_tensor(Process& process, Adapter& adapter, Source& source, Address address,
+                              Bytes bytes) {
+  if (source.account.peak() == 0) process.begin_allocating();
+  process.profiler().tensor_made(adapter, source, as_nested(address), bytes);
 }
 
-[[gnu::hot]] std::optional<NestedBlocks::Entry> end_tensor(Process& process, Address address) {
-  const auto tensor = process.allocator().nested().remove(as_nested(address));
-  if (tensor) process.observer().freed(*tensor->source, tensor->record());
-  return tensor;
+// A framework would go on using spilled memory in its cache after the spike has passed. So once no
+// tensor lies there, and the rest fit the card with ease, it is made to empty its cache.
+[[gnu::noinline]] void note_tensor_near_spill(Process& process, Adapter& adapter, Source& tensors,
+                                              Address address, std::int64_t bytes) {
+  SpilledRanges& ranges = process.spilled_ranges();
+  ranges.count_tensor(address, std::abs(bytes), bytes > 0 ? 1 : -1);
+  const Bytes on_card = minus_or_zero(tensors.account.reserved(), tensors.device.spilled_bytes());
+  const bool fits_with_ease = tensors.account.live() <= on_card / 4 * 3;
+  if (bytes < 0 && fits_with_ease && ranges.take_emptied()) adapter.empty_cache_soon();
 }
 
 }  // namespace
 
-// PyTorch runs so much code between two calls that this finds every cache cold. So all that it
+// A framework runs so much code between two calls that this finds every cache cold. So all that it
 // calls is marked hot, which puts it in the same few pages.
-[[gnu::hot]] void tensor_from_cache(CUdevice ordinal, Address address, std::int64_t bytes,
-                                    Bytes reserved) noexcept {
+[[gnu::hot]] void tensor_from_cache(Adapter& adapter, CUdevice ordinal, Address address,
+                                    std::int64_t bytes, Bytes reserved) noexcept {
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;
   if (gpu == nullptr) return;
   set_reserved(*process, gpu->tensor_source(), reserved);
-  if (bytes > 0) make_tensor(*process, gpu->tensor_source(), address, bytes);
-  if (bytes < 0) end_tensor(*process, address);
-  if (bytes > 0) pytorch::cache_was_refused() = false;
+  if (bytes > 0) make_tensor(*process, adapter, gpu->tensor_source(), address, bytes);
+  if (bytes < 0) process->profiler().tensor_freed(as_nested(address));
+  if (bytes > 0) FrameworkCall::cache_was_refused() = false;
   if (process->spilled_ranges().any()) [[unlikely]] {
-    note_tensor_near_spill(*process, gpu->tensor_source(), address, bytes);
+    note_tensor_near_spill(*process, adapter, gpu->tensor_source(), address, bytes);
   }
 }
 
-void no_room_for_tensor(CUdevice ordinal, Bytes bytes, Bytes reserved) noexcept {
+void no_room_for_tensor(Adapter& adapter, CUdevice ordinal, Bytes bytes, Bytes reserved) noexcept {
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;
   if (gpu == nullptr) return;
-  pytorch::cache_was_refused() = false;
+  FrameworkCall::cache_was_refused() = false;
   const Lifetimes::Hold hold{process->lifetimes()};
   const RelaxedCapture relaxed;
-  process->observer().allocating();
-  process->announce();
+  process->begin_allocating();
   set_reserved(*process, gpu->tensor_source(), reserved);
-  process->observer().tensor_failed(gpu->tensor_source(), bytes);
+  process->profiler().tensor_failed(adapter, gpu->tensor_source(), bytes);
 }
 
-void tensor_from_cuda(Address address, Bytes bytes) noexcept {
+void tensor_from_cuda(Adapter& adapter, Address address, Bytes bytes) noexcept {
   Process* process = watching_tensors();
   const Context* context =
       process != nullptr ? process->contexts().find(current_handle()) : nullptr;
   if (context == nullptr || bytes == 0) return;
   Source& source = context->gpu().tensor_source();
   resize(*process, source, static_cast<std::int64_t>(bytes));
-  make_tensor(*process, source, address, bytes);
+  make_tensor(*process, adapter, source, address, bytes);
 }
 
 void end_tensor_from_cuda(Address address) noexcept {
   Process* process = watching_tensors();
-  const auto tensor = process != nullptr ? end_tensor(*process, address) : std::nullopt;
-  if (tensor) resize(*process, *tensor->source, -static_cast<std::int64_t>(tensor->bytes));
+  const auto tensor =
+      process != nullptr ? process->profiler().tensor_freed(as_nested(address)) : std::nullopt;
+  if (tensor)
+    resize(*process, Gpu::of(tensor->source->device).tensor_source(),
+           -static_cast<std::int64_t>(tensor->bytes));
 }
 
 }  // namespace cudapool

@@ -56,7 +56,6 @@ class CardMeter {
   [[nodiscard]] Reading best_guess() const noexcept;
   // The other processes on the card, if NVML can tell them from this one. Throws std::bad_alloc.
   [[nodiscard]] std::vector<Neighbour> neighbours();
-  [[nodiscard]] CardUse& use() { return use_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -80,7 +79,6 @@ class CardMeter {
   Device& device_;
   Timeline& timeline_;
   const std::string& uuid_;
-  CardUse use_;
   std::atomic<const Stock*> async_pages_{nullptr};
   std::atomic<int> measuring_{0};
   std::atomic<std::uint64_t> measurements_{0};

@@ -1,4 +1,4 @@
-// Where spilled mappings and the spilled parts of PyTorch's cache lie, and the tensors in them.
+// Where spilled mappings and the spilled parts of a framework's cache lie, and the tensors in them.
 #pragma once
 
 #include <atomic>

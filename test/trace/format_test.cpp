@@ -1,12 +1,11 @@
 #include <random>
 #include <sstream>
 
-#include "allocator/pool/nested_blocks.hpp"
+#include "profile/accounts/nested_blocks.hpp"
 #include "profile/ledger/reading_event.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 #include "tools/replay/replay.hpp"
-#include "tools/replay/replayed_leaks.hpp"
 #include "trace/own_reader.hpp"
 #include "trace/texts.hpp"
 #include "trace/writer.hpp"
@@ -215,9 +214,9 @@ TEST_CASE("a trace of format 1 still reads") {
   CHECK(facts.process.command.at(1) == "two words");
   CHECK((facts.process.rank == 0 && !facts.process.ranks));
   CHECK(facts.gpus.at(1).usage.total == 8_GiB);
-  CHECK(facts.sites.at(SiteId{3}).at(0).line == 88);
-  CHECK(facts.frameworks.at(SiteId{3}) == "CuPy");
-  CHECK(facts.suppressed.contains(SiteId{3}));
+  CHECK(facts.sites.at(SiteId{3}).frames.at(0).line == 88);
+  CHECK(facts.describe(SiteId{3}).framework == "CuPy");
+  CHECK(facts.describe(SiteId{3}).suppressed);
   CHECK(facts.notes.empty());
 }
 
@@ -250,8 +249,7 @@ TEST_CASE("a site keeps the marks that its verdict depends on") {
   TraceFacts facts;
   const SiteDescription loader{.frames = {}, .framework = "", .loads_a_model = true};
   trace_format::learn_from(Text::site, trace_format::site_text(SiteId{1}, loader), facts);
-  const DescribeSite describe = site_describer(facts);
-  CHECK((describe(SiteId{1}).loads_a_model && !describe(SiteId{1}).suppressed));
+  CHECK((facts.describe(SiteId{1}).loads_a_model && !facts.describe(SiteId{1}).suppressed));
 }
 
 TEST_CASE("a measured size that no card has is refused") {

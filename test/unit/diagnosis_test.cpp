@@ -141,7 +141,7 @@ TEST_CASE("the leaks add up to all that was never freed") {
   figures.live_blocks = 2;
   figures.dropped_bytes = 2_MiB;
   figures.dropped_blocks = 1;
-  add_leaks(report, books.ledger, books.now, books.describe);
+  add_leaks(report, books.ledger, books.now, false, books.describe);
   REQUIRE(report.leaks.size() == 2);
   CHECK(report.leaks[0].bytes == 8_MiB);
   CHECK(report.leaks[0].dropped_bytes == 2_MiB);
@@ -284,7 +284,8 @@ TEST_CASE("a framework's cache is known by the library that calls, unless it is 
   std::string off = "PYTORCH_NO_CUDA_MEMORY_CACHING=1";
   std::array<char*, 2> environment{off.data(), nullptr};
   const auto owner = [](char** variables, const char* module, bool numba = false) {
-    return std::string{FrameworkCaches{variables}.owner_of({{"", "", 0, module, 0}}, numba)};
+    return std::string{
+        FrameworkCaches{variables}.owner_of({{"", "", 0, module, 0}}, [&](auto) { return numba; })};
   };
   CHECK(owner(&environment[1], "/torch/lib/libc10_cuda.so") == "PyTorch");
   CHECK(owner(environment.data(), "/torch/lib/libc10_cuda.so").empty());

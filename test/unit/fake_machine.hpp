@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "allocator/pool/allocator.hpp"
+#include "profile/ledger/ledger.hpp"
 #include "tools/replay/card_model.hpp"
 
 namespace cudapool::test {
@@ -31,7 +31,8 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
 
   explicit FakeMachine(Bytes capacity, Options options = {})
       : model{capacity},
-        allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB, nobody)},
+        allocator{std::make_unique<Allocator>(std::move(options), *this, 64_GiB)},
+        ledger{*allocator, [] { return Moment{}; }},
         device{allocator->add_device(*this, 0, {capacity, capacity})},
         context{allocator->timeline().open({this})},
         plain{allocator->add_source(device, Kind::device, {this, this}, context)},
@@ -88,8 +89,13 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
     allocator->synchronized(stream.id, allocator->timeline().close_epoch());
   }
 
+  bool is_spilled(Address address) const {
+    bool is_in_spill = false;
+    allocator->inspect(address, [&](Block&, Source& holder) { is_in_spill = holder.is_spill(); });
+    return is_in_spill;
+  }
   Bytes free_bytes() { return allocator->reclaimer().usage(device).free; }
-  Figures figures(Kind kind = Kind::device) { return allocator->survey().figures(device, kind); }
+  Figures figures(Kind kind = Kind::device) { return ledger.survey().figures(device, kind); }
 
   Grant acquire(Bytes bytes) override {
     if (const auto callback = on_acquire) callback();
@@ -200,9 +206,9 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
     return true;
   }
 
-  Observer nobody;
   CardModel model;
   std::unique_ptr<Allocator> allocator;
+  Ledger ledger;
   Device& device;
   StreamId context;
   Source& plain;
@@ -227,7 +233,7 @@ class FakeMachine final : public Card, public Backing, public PageBacking, publi
     return allocator->allocate(source, request, own, [&] { return acquire(request.bytes); })
         .address;
   }
-  void reclaim(const Source& source, const Reclaimer::Goal& goal = {.spares_reserve = true}) {
+  void reclaim(const Source& source, const ReclaimGoal& goal = {.spares_reserve = true}) {
     allocator->reclaimer().reclaim(*source.pool, goal);
   }
 

@@ -30,14 +30,14 @@ TEST_CASE("an entry that is put back is as it was, and each has a serial of its 
   Holdings holdings;
   REQUIRE(holdings.add(Address{4096}, {{.requested = 100}}));
   REQUIRE(holdings.add(Address{8192}, {{.requested = 200}}));
-  holdings.set_site(Address{4096}, SiteId{7});
+  holdings.set_tag(Address{4096}, Tag{7});
   holdings.put_back(holdings.take(Address{4096}));
 
   const Holdings::Taken first = holdings.take(Address{4096});
   const Holdings::Taken second = holdings.take(Address{8192});
   REQUIRE((first && second));
   CHECK(first.mapped().record.requested == 100);
-  CHECK(first.mapped().record.site == SiteId{7});
+  CHECK(first.mapped().record.tag == Tag{7});
   CHECK(first.mapped().record.serial != second.mapped().record.serial);
   CHECK(holdings.take(Address{4096}).empty());
 }

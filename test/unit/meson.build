@@ -27,7 +27,7 @@ allocator_tests = executable('allocator_tests',
   'holdings_test.cpp', 'model_test.cpp',
   'pages_test.cpp', 'policy_test.cpp', 'pool_test.cpp', 'running_out_test.cpp',
   'spared_test.cpp', 'stream_order_test.cpp', 'stream_sharing_test.cpp',
-  dependencies: [allocator, catch2],
+  dependencies: [report, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 test('allocator', allocator_tests, args: '~[million]', timeout: 300)

@@ -114,7 +114,7 @@ class RandomProgram {
     for (const Source* source : {&machine_.plain, &machine_.async}) {
       machine_.reclaim(*source, {Budget::unlimited / 2, MayWait::for_streams});
       source->pool->arenas().for_each([&](PoolArena& arena) HOLDING(arena.lock) {
-        if (source->pool->has_pages()) return;
+        if (source->pool->traits().returns_holes) return;
         CHECK(arena.busy_chunks().empty());
         CHECK(arena.idle_memory().blocks == arena.idle_chunks().size());
       });
@@ -274,7 +274,7 @@ TEST_CASE("a reset of the high-water mark counts what another arena has held bac
   REQUIRE(machine.malloc(1500, other) != Address{});
   REQUIRE(account.live() == 0);
 
-  machine.allocator->survey().reset_high_water(machine.device, Kind::device);
+  machine.ledger.survey().reset_high_water(machine.device, Kind::device);
   CHECK(account.high_water() == 1500);
   REQUIRE(machine.free(machine.malloc(6_MiB)));
   CHECK(account.high_water() == 6_MiB + 1500);

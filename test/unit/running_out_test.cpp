@@ -48,7 +48,7 @@ TEST_CASE("what a framework's cache frees goes back, however often it has been t
   FakeMachine machine{16_GiB};
   for (int round = 0; round < 3; ++round) {
     Claim claim = machine.allocator->claim(machine.malloc(20_MiB), Side::device);
-    claim.from_cache = true;
+    claim.makes_room = true;
     machine.allocator->finish(claim);
     CHECK(machine.model.used_bytes() == 0);
   }
@@ -87,7 +87,7 @@ TEST_CASE("what doesn't fit spills in part, leaves room for code, and goes with 
   is_async ? machine.free_on(spilled, stream) : machine.free(spilled);
   machine.synchronize(stream);
   CHECK(machine.device.spilled_bytes() == 0);
-  CHECK_FALSE(machine.allocator->is_spilled(take(300_MiB)));
+  CHECK_FALSE(machine.is_spilled(take(300_MiB)));
   CHECK(machine.figures(is_async ? Kind::async : Kind::device).failures == 0);
 }
 
@@ -96,8 +96,7 @@ TEST_CASE("small blocks that spill share a page") {
   options.limit = Amount{.bytes = 64_MiB};
   FakeMachine machine{1_GiB, options};
   machine.malloc(64_MiB);
-  for (int block = 0; block < 100; ++block)
-    CHECK(machine.allocator->is_spilled(machine.malloc(4_KiB)));
+  for (int block = 0; block < 100; ++block) CHECK(machine.is_spilled(machine.malloc(4_KiB)));
   CHECK(machine.device.spilled_bytes() == 2_MiB);
 }
 

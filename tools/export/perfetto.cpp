@@ -112,8 +112,7 @@ class PerfettoExporter final : public Exporter {
     constexpr std::size_t most_frames = 16;
     const auto [known, is_new] = sites_.try_emplace(site);
     if (!is_new) return known->second;
-    const auto recorded = facts_.sites.find(site);
-    const auto frames = recorded != facts_.sites.end() ? recorded->second : std::vector<Frame>{};
+    const std::vector<Frame>& frames = facts_.describe(site).frames;
     std::string stack;
     for (std::size_t at = 0; at < std::min(frames.size(), most_frames); ++at)
       stack += (at == 0 ? "" : "\n") + site_name({frames[at]});

@@ -43,16 +43,13 @@ class SnapshotWriter {
     pickle_.word("frames");
     if (const auto known = stacks_.find(site); known != stacks_.end())
       return pickle_.recall(known->second);
-    const auto recorded = facts_.sites.find(site);
-    write_list(recorded != facts_.sites.end() ? recorded->second : std::vector<Frame>{},
-               [&](const Frame& frame) {
-                 pickle_.begin_dict();
-                 pickle_.field("name", printable(function_or_place(frame)));
-                 pickle_.field("filename",
-                               printable(frame.file.empty() ? frame.module : frame.file));
-                 pickle_.field("line", std::max(frame.line, 0));
-                 pickle_.end_dict();
-               });
+    write_list(facts_.describe(site).frames, [&](const Frame& frame) {
+      pickle_.begin_dict();
+      pickle_.field("name", printable(function_or_place(frame)));
+      pickle_.field("filename", printable(frame.file.empty() ? frame.module : frame.file));
+      pickle_.field("line", std::max(frame.line, 0));
+      pickle_.end_dict();
+    });
     stacks_[site] = pickle_.remember();
   }
 

@@ -1,7 +1,7 @@
 // Where tensors and the blocks that hold them lay, by the addresses in a trace's events.
 #pragma once
 
-#include "allocator/pool/nested_blocks.hpp"
+#include "profile/accounts/nested_blocks.hpp"
 #include "profile/ledger/event.hpp"
 
 namespace cudapool {

@@ -1,7 +1,6 @@
 #include "tools/page/page.hpp"
 
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "allocator/options/printable.hpp"
 #include "profile/findings/site_names.hpp"
@@ -44,11 +43,10 @@ class PageStacks {
 
   std::size_t number_of(SiteId site) {
     const auto [known, is_new] = numbers_.try_emplace(site, 0);
-    const auto recorded = facts_.sites.find(site);
-    if (!is_new || recorded == facts_.sites.end()) return known->second;
+    if (!is_new || !facts_.sites.contains(site)) return known->second;
     overflowed_ = spent_ > budget;
     if (overflowed_) return 0;
-    std::vector<Frame> frames = recorded->second;
+    std::vector<Frame> frames = facts_.describe(site).frames;
     fit_for_page(frames);
     PageJson& stack = stacks_.emplace_back(PageJson::array());
     for (const Frame& frame : frames) stack.push_back(frame_number(frame));
@@ -83,30 +81,6 @@ class PageStacks {
   bool overflowed_ = false;
 };
 
-// The report has judged which sites keep growing, and names them by their frames.
-std::set<Holder> growing_holders(const Report& report, const TraceFacts& facts) {
-  // A report gives one line's blocks of all the pools' kinds as one.
-  const auto family_of = [](Kind kind) {
-    return name_of(is_pool_kind(kind) ? Kind::device : kind);
-  };
-  std::multimap<std::string, std::string_view> families;
-  for (const Leak& leak : report.leaks) {
-    if (leak.growing) families.emplace(frames_key(leak.frames), family_of(leak.kind));
-  }
-  std::set<Holder> holders;
-  const auto add = [&](SiteId site, const std::vector<Frame>& frames) {
-    const auto [first, last] = families.equal_range(frames_key(frames));
-    for (auto family = first; family != last; ++family) {
-      for (const Kind kind : all_kinds) {
-        if (family_of(kind) == family->second) holders.emplace(site, kind);
-      }
-    }
-  };
-  add(SiteId::none, {});
-  for (const auto& [site, frames] : facts.sites) add(site, frames);
-  return holders;
-}
-
 // For each part, and then the tensors and the rest of their cache. They add up to the whole. Last
 // comes what has spilled.
 std::vector<Bytes> bands_of(CardLevel level) {
@@ -127,13 +101,27 @@ PageJson cards_at_peak(const Report& report) {
   return cards;
 }
 
+// The report's JSON, with each list of sites saying which are only a framework's cache.
+PageJson report_for_page(const Report& report) {
+  PageJson json = PageJson::parse(to_json(report));
+  const auto mark = [](PageJson& list, const std::vector<Leak>& sites) {
+    for (std::size_t index = 0; index < sites.size(); ++index)
+      list[index]["only_cache"] = sites[index].is_only_cache();
+  };
+  mark(json["leaks"], report.leaks);
+  if (report.last_failure) mark(json["last_failure"]["sites"], report.last_failure->sites);
+  for (std::size_t index = 0; index < report.gpus.size(); ++index)
+    mark(json["gpus"][index]["spill_sites"], report.gpus[index].spill_sites);
+  return json;
+}
+
 class HistoryWriter {
  public:
   explicit HistoryWriter(const PageContent& content)
       : history_{*content.history},
         facts_{*content.facts},
         stacks_{*content.facts},
-        growing_{growing_holders(content.report, *content.facts)} {}
+        report_{content.report} {}
 
   PageJson write() {
     // The lists come first, so that their stacks are the last to be left out.
@@ -155,14 +143,18 @@ class HistoryWriter {
   [[nodiscard]] bool left_stacks_out() const { return stacks_.overflowed(); }
 
  private:
-  [[nodiscard]] bool grows(const LeftBlock& block) const {
-    return growing_.contains({block.box.site, block.kind});
+  [[nodiscard]] Standing standing_of(Holder holder) const {
+    const auto found = report_.standings.find(holder);
+    return found != report_.standings.end() ? found->second : Standing{};
   }
 
-  // By the report's rules.
   [[nodiscard]] bool is_never_freed(const LeftBlock& block) const {
-    if (grows(block)) return true;
-    return block.freed_at_shutdown ? traits_of(block.kind).is_nested() : leaks_if_kept(block.kind);
+    const Standing standing = standing_of({block.box.site, block.kind});
+    return standing.is_never_freed && (!block.freed_at_shutdown || standing.outlives_shutdown);
+  }
+
+  [[nodiscard]] bool grows(const LeftBlock& block) const {
+    return is_never_freed(block) && standing_of({block.box.site, block.kind}).growing;
   }
 
   [[nodiscard]] std::map<Holder, Share> never_freed(const SpaceHistory& past) const {
@@ -184,14 +176,16 @@ class HistoryWriter {
     PageJson list = PageJson::array();
     for (const auto& [holder, share] : largest) {
       const auto& [site, kind] = holder;
-      const auto owner = facts_.frameworks.find(site);
-      const SiteDescription description{{}, owner != facts_.frameworks.end() ? owner->second : ""};
+      const Leak leak{.growing = standing_of(holder).growing,
+                      .frames = facts_.describe(site).frames,
+                      .framework = cache_of(facts_.describe(site), kind)};
       list.push_back({{"site", stacks_.number_of(site)},
                       {"kind", name_of(kind)},
-                      {"framework", printable(cache_of(description, kind), longest_page_name)},
+                      {"framework", printable(leak.framework, longest_page_name)},
+                      {"only_cache", leak.is_only_cache()},
                       {"bytes", share.bytes},
                       {"blocks", share.blocks},
-                      {"growing", growing_.contains(holder)}});
+                      {"growing", leak.growing}});
     }
     return list;
   }
@@ -223,7 +217,7 @@ class HistoryWriter {
   [[nodiscard]] PageJson parts(const Levels<CardLevel>& card) const {
     if (card.steps().empty() || !facts_.has_ticks) return nullptr;
     PageJson names = part_names;
-    names.insert(names.end(), {"tensors", "idle in PyTorch", "spilled to the host"});
+    names.insert(names.end(), {"tensors", idle_cache_name(), "spilled to the host"});
     PageJson rows = PageJson::array();
     const auto add_row = [&](std::int64_t time_us, const CardLevel& level) {
       PageJson& row = rows.emplace_back(bands_of(level));
@@ -271,7 +265,7 @@ class HistoryWriter {
   const History& history_;
   const TraceFacts& facts_;
   PageStacks stacks_;
-  std::set<Holder> growing_;
+  const Report& report_;
 };
 
 }  // namespace
@@ -301,7 +295,7 @@ std::string to_html(PageContent content) {
     fit_for_page(failure->frames);
     fit_for_page(failure->sites);
   }
-  data["report"] = PageJson::parse(to_json(content.report));
+  data["report"] = report_for_page(content.report);
 
   // Only a '<' can end the script element that holds the data, and JSON has one only in strings.
   std::string html{page_before_data};

@@ -1,10 +1,10 @@
 replay_sources = files(
   'open_trace.cpp',
+  'player_blocks.cpp',
   'pytorch_cache.cpp',
   'replay.cpp',
-  'replayed_failure.cpp',
-  'replayed_leaks.cpp',
   'replayed_memory.cpp',
+  'replayed_profile.cpp',
   'replayed_streams.cpp',
   'replayed_tensors.cpp',
   'tune.cpp',

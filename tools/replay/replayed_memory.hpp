@@ -61,7 +61,6 @@ class ReplayedCard final : public Card {
   Bytes live_bytes = 0;  // of all that is asked for by size
   Reading reading;
   CardLevel level;  // as last told
-  CardUse use;
 
  private:
   ReplayedDriver& driver_;

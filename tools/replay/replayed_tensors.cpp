@@ -1,6 +1,6 @@
 #include "tools/replay/replayed_tensors.hpp"
 
-#include "allocator/pool/nested_blocks.hpp"
+#include "profile/accounts/nested_blocks.hpp"
 
 namespace cudapool {
 namespace {

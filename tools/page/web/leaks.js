@@ -8,14 +8,9 @@ export function totalOf(items, figure) {
   return items.reduce((sum, item) => sum + figure(item), 0);
 }
 
-// A framework's cache that grows at a line of Python is that line's leak.
-function isOnlyCache({ framework, growing, frames }) {
-  return Boolean(framework) && !(growing && frames.some((frame) => frame.module === "python"));
-}
-
 function holderOf(leak) {
   if (leak.preallocation) return `the preallocation of ${leak.framework}`;
-  return isOnlyCache(leak) ? `the cache of ${leak.framework}` : stackLine(leak.frames);
+  return leak.only_cache ? `the cache of ${leak.framework}` : stackLine(leak.frames);
 }
 
 export function siteLine(leak) {
@@ -37,9 +32,9 @@ export function verdict(report, bytes) {
   const box = (style, headline, ...rest) =>
     element("div", `verdict ${style}`, element("b", "", scope + headline), ...rest);
   const excused = suppressed > 0 ? `, except ${formatBytes(suppressed)} at suppressed sites` : "";
-  const growing = leaks.filter((leak) => leak.growing && !isOnlyCache(leak));
+  const growing = leaks.filter((leak) => leak.growing);
   if (bytes === 0 && growing.length === 0) {
-    const caches = leaks.filter(isOnlyCache);
+    const caches = leaks.filter((leak) => leak.only_cache);
     const headline = caches.length > 0 || cached > 0 ? "Nothing leaked" : "Everything was freed";
     return box(
       partial ? "kept" : "",
@@ -70,7 +65,7 @@ export function verdict(report, bytes) {
 
 export function leakTable(leaks) {
   const word = (leak) => {
-    if (isOnlyCache(leak)) return `the cache of ${leak.framework}`;
+    if (leak.only_cache) return `the cache of ${leak.framework}`;
     return leak.growing ? "keeps growing" : leak.frames.length > 0 ? "kept" : "unknown";
   };
   const trend = (leak) =>

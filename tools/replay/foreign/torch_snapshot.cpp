@@ -111,7 +111,7 @@ class SnapshotSites {
     const auto [known, is_new] = by_content_.try_emplace(key, next);
     if (is_new) {
       text_kept_.spend(key.size() + frames.size() * sizeof(Frame));
-      facts_.sites[next] = std::move(frames);
+      facts_.sites[next].frames = std::move(frames);
     }
     return known->second;
   }

@@ -1,4 +1,4 @@
-#include "allocator/pool/spill.hpp"
+#include "allocator/pool/spill/spill.hpp"
 
 namespace cudapool {
 

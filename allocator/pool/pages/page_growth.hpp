@@ -2,14 +2,16 @@
 // locked.
 #pragma once
 
-#include "allocator/pool/pool.hpp"
+#include "allocator/pool/pages/page_supply.hpp"
 
 namespace cudapool {
 
 class PageGrowth {
  public:
-  PageGrowth(Pool& pool, Services& services, const Request& request, PoolArena& home)
+  PageGrowth(Pool& pool, PageSupply& supply, Services& services, const Request& request,
+             PoolArena& home)
       : pool_{pool},
+        supply_{supply},
         services_{services},
         request_{request},
         home_{home},
@@ -43,6 +45,7 @@ class PageGrowth {
   Bytes move_handle(PoolArena& from, const Block& target, Bytes moved) noexcept;
 
   Pool& pool_;
+  PageSupply& supply_;
   Services& services_;
   const Request& request_;
   PoolArena& home_;

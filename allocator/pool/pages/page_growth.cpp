@@ -1,8 +1,7 @@
-#include "allocator/pool/page_growth.hpp"
+#include "allocator/pool/pages/page_growth.hpp"
 
 #include "allocator/heap/windows.hpp"
 #include "allocator/policy/pages.hpp"
-#include "allocator/pool/page_return.hpp"
 
 namespace cudapool {
 
@@ -58,7 +57,7 @@ bool PageGrowth::set_node_aside() noexcept {
 Chunk* PageGrowth::add_range(Bytes bytes, Band band) noexcept {
   if (!set_node_aside()) return nullptr;
   const Bytes size = range_size_for(bytes, band, pool_.source().budget.total());
-  Chunk* range = pool_.pages().add_range(size, band);
+  Chunk* range = supply_.store().add_range(size, band);
   const Guard guard{home_.lock};
   home_.put_nodes_back(1);
   if (range != nullptr) home_.adopt_range(*range);
@@ -76,7 +75,7 @@ void PageGrowth::make_way(const Claimed& claimed) noexcept {
   const Bytes wanted = std::max(std::min(over, bytes), minus_or_zero(bytes, budget.room()));
   if (wanted == 0) return;
   if (request_.stream != StreamId::none) services_.timeline.poll(request_.stream);
-  return_pages(pool_, {.bytes = wanted, .spared = claimed.window, .spared_bytes = shape_.size});
+  supply_.give_back({.bytes = wanted, .spared = claimed.window, .spared_bytes = shape_.size});
 }
 
 Status PageGrowth::map(Block& changing) noexcept {
@@ -84,7 +83,7 @@ Status PageGrowth::map(Block& changing) noexcept {
   const Bytes handle_bytes =
       std::max(handle_size(pool_.source().budget.room(), is_large),
                is_large ? handle_size_for_block(shape_.size, pool_.room_beside_live()) : 0);
-  const Status status = pool_.pages().map(changing, handle_bytes);
+  const Status status = supply_.store().map(changing, handle_bytes);
   const Guard guard{home_.lock};
   if (status == Status::ok) {
     changing.chunk->pages->map(changing.span(), handle_bytes, services_.now_ms());
@@ -185,7 +184,7 @@ Bytes PageGrowth::move_handle(PoolArena& from, const Block& target, Bytes moved)
     handle = &from.take_out(*free, free->chunk->pages->handle_ending_at(span.end));
   }
   const Bytes bytes = handle->size;
-  const bool is_moved = pool_.pages().map_again(target.address() + moved, *handle);
+  const bool is_moved = supply_.store().map_again(target.address() + moved, *handle);
   if (is_moved && handle->chunk->band == Band::reserve) pool_.stock().leave_reserve(bytes);
   const Span old_place = handle->span();
   DirtySpans dirty;  // by offset in the handle

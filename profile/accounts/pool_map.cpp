@@ -1,4 +1,4 @@
-#include "allocator/ledger/pool_map.hpp"
+#include "profile/accounts/pool_map.hpp"
 
 namespace cudapool {
 

@@ -1,6 +1,6 @@
-#include "allocator/pool/survey.hpp"
+#include "profile/accounts/survey.hpp"
 
-#include "allocator/ledger/pool_map.hpp"
+#include "profile/accounts/pool_map.hpp"
 
 namespace cudapool {
 
@@ -41,7 +41,7 @@ Fragmentation Survey::shape(const Account& account, bool with_map) {
   } catch (const std::bad_alloc&) {
     account.record_peak(shape(account, false));
   }
-  if (notable) observer_.peak(device, kind);
+  if (notable) sites_.note_peak({device.ordinal(), kind});
 }
 
 Tally Survey::tally(const Account& account) noexcept {

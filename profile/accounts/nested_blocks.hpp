@@ -5,7 +5,9 @@
 #include <functional>
 
 #include "allocator/base/address_table.hpp"
-#include "allocator/pool/survey.hpp"
+#include "allocator/base/spin_lock.hpp"
+#include "allocator/pool/source.hpp"
+#include "profile/findings/frame.hpp"
 
 namespace cudapool {
 
@@ -18,25 +20,27 @@ constexpr bool is_nested(Address address) { return address == as_nested(address)
 class NestedBlocks {
  public:
   struct Entry {
-    Source* source = nullptr;
+    const Source* source = nullptr;
     Bytes bytes = 0;
     SiteId site = SiteId::none;
-
-    [[nodiscard]] Record record() const { return {.requested = bytes, .site = site}; }
   };
 
-  NestedBlocks(Survey& survey, Observer& observer) : survey_{survey}, observer_{observer} {}
-
-  // False if the host is out of memory. A block that was at that address is taken to have ended.
-  bool add(Address address, const Entry& entry) noexcept;
-  std::optional<Entry> remove(Address address) noexcept;
-  void set_site(Address address, SiteId site) noexcept;
+  // False if a block is at that address. Throws std::bad_alloc.
+  bool add(Address address, const Entry& entry) {
+    const Guard guard{lock_};
+    return entries_.add(address, entry);
+  }
+  std::optional<Entry> take(Address address) noexcept {
+    const Guard guard{lock_};
+    return entries_.take(address);
+  }
   // Calls `visit` under the lock.
-  void for_each(const std::function<void(Address, const Entry&)>& visit);
+  void for_each(const std::function<void(Address, const Entry&)>& visit) {
+    const Guard guard{lock_};
+    entries_.for_each(visit);
+  }
 
  private:
-  Survey& survey_;
-  Observer& observer_;
   SpinLock lock_;
   AddressTable<Entry> entries_ GUARDED_BY(lock_);
 };

@@ -1,0 +1,29 @@
+// What is known of a call site once its stack has been read, and whose cache it is.
+#pragma once
+
+#include "allocator/upstream/kind.hpp"
+#include "profile/frameworks/traits.hpp"
+
+namespace cudapool {
+
+struct SiteDescription {
+  std::vector<Frame> frames;  // folded
+  std::string framework;      // whose cache made the call, if any did
+  bool suppressed = false;
+  bool loads_a_model = false;
+};
+// What it returns must outlive the call that it is passed to.
+using DescribeSite = std::function<const SiteDescription&(SiteId)>;
+
+// The framework whose cache a site's blocks of that kind are, or nothing. A framework also makes
+// streams, graphs and modules, and those are no part of its cache.
+inline std::string cache_of(const SiteDescription& site, Kind kind) {
+  return is_pool_kind(kind) || traits_of(kind).self_mapped ? site.framework : "";
+}
+
+// Whether they are counted as tensors, if any tensors are.
+inline bool holds_tensors(const SiteDescription& site, Kind kind) {
+  return traits_of(kind).on_card() && cache_of(site, kind) == tensor_framework_name;
+}
+
+}  // namespace cudapool

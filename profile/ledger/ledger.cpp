@@ -1,0 +1,117 @@
+#include "profile/ledger/ledger.hpp"
+
+#include "profile/ledger/reading_event.hpp"
+#include "profile/sites/libraries.hpp"
+
+namespace cudapool {
+
+Ledger::Ledger(Allocator& allocator, std::function<Moment()> clock)
+    : allocator_{allocator}, clock_{std::move(clock)} {
+  allocator.watch_with(*this);
+}
+
+[[gnu::hot]] bool Ledger::enter(Event& event) noexcept try {
+  const bool is_tensor = traits_of(event.kind).is_nested();
+  if (is_tensor && event.action == Action::free && !remove_tensor(event)) return false;
+  const Where where{event.device, event.kind};
+  const bool has_site = event.site != SiteId::none;
+  switch (event.action) {
+    case Action::allocate:
+      if (is_tensor) add_tensor(event);
+      if (has_site) sites_.allocated(event.site, where, event.bytes, clock_);
+      break;
+    case Action::free:
+      if (has_site) sites_.freed(event.site, where, event.bytes);
+      break;
+    case Action::drop:
+      if (has_site) sites_.dropped(event.site, where, event.bytes);
+      break;
+    case Action::spill:
+      spills_.add(event.site, where, event.bytes);
+      break;
+    case Action::peak:
+      sites_.note_peak(where);
+      break;
+    case Action::reading:
+      add_up_card(event);
+      break;
+    case Action::shutdown:
+      sites_.note_shutdown(now());
+      break;
+    default:
+      break;
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+// A tensor that was at the same address has been freed unseen.
+[[gnu::hot]] void Ledger::add_tensor(const Event& event) {
+  while (!tensors_.add(event.address, {event.source, event.bytes, event.site})) {
+    enter({.action = Action::free, .kind = event.kind, .address = event.address});
+  }
+  event.source->account.forwarded(event.bytes);
+}
+
+[[gnu::hot]] bool Ledger::remove_tensor(Event& event) noexcept {
+  const std::optional<NestedBlocks::Entry> tensor = tensors_.take(event.address);
+  if (!tensor) return false;
+  event = event_in(*tensor->source, Action::free, tensor->bytes, event.address, tensor->site);
+  tensor->source->before_peak_ends();
+  // A trace hears of the allocator's frees from the allocator, and of these from here.
+  if (Observer& observer = allocator_.observer(); observer.hears_of_frees)
+    observer.freeing(event.address, StreamId::none);
+  tensor->source->account.forwarded_freed(tensor->bytes);
+  return true;
+}
+
+void Ledger::add_up_card(const Event& event) {
+  for (Device& device : allocator_.devices()) {
+    if (device.ordinal() == event.device &&
+        cards_.note(event.device, parts_of(device, reading_in(event)))) {
+      sites_.note_card_peak(event.device);
+    }
+  }
+}
+
+void Ledger::peak_ending(const Source& source) noexcept {
+  survey_.record_peak(source.device, source.kind);
+}
+
+void Ledger::dropping(const Source& source) noexcept {
+  const auto drop = [&](Address address, const Record& record, const Source& owner) {
+    if (&owner == &source)
+      enter(event_in(source, Action::drop, record.requested, address, record.tag));
+  };
+  allocator_.for_each_live(std::cref(drop));
+}
+
+void Ledger::freed_unseen(const Source& source, const Record& record) noexcept {
+  enter(event_in(source, Action::free, record.requested, {}, record.tag));
+}
+
+void Ledger::for_each_live(
+    const std::function<void(Address, const Record&, const Source&)>& visit) {
+  allocator_.for_each_live(visit);
+  tensors_.for_each([&](Address address, const NestedBlocks::Entry& tensor) {
+    visit(address, {.requested = tensor.bytes, .tag = tensor.site}, *tensor.source);
+  });
+}
+
+Failure Ledger::examine(const Source& source, Bytes bytes, SiteId site, const Reading* reading) {
+  Failure failure = examine_failure(source, bytes, reading, survey_);
+  failure.site = site;
+  failure.holdings = holdings();
+  return failure;
+}
+
+void Ledger::add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const {
+  for (GpuReport& gpu : findings.gpus)
+    gpu.libraries = by_library(sites_.at_card_peak(gpu.device), reader.library);
+  spills_.add_to(findings, reader.describe);
+  add_leaks(findings, sites_, now(), has_ended, reader.describe);
+  if (reader.preallocating != nullptr) mark_preallocation(findings, reader.preallocating->name);
+}
+
+}  // namespace cudapool

@@ -1,0 +1,68 @@
+// Who holds what. The library and a replay enter the same events here, and all findings come from
+// it.
+#pragma once
+
+#include "allocator/pool/allocator.hpp"
+#include "profile/accounts/nested_blocks.hpp"
+#include "profile/frameworks/traits.hpp"
+#include "profile/ledger/event.hpp"
+#include "profile/verdicts/post_mortem.hpp"
+#include "profile/verdicts/spill_sites.hpp"
+
+namespace cudapool {
+
+// What only the ledger's feeder knows of the sites.
+struct SiteReader {
+  DescribeSite describe;
+  // The vendor's library that made a site's call. It is asked of many sites, so it reads no
+  // symbols.
+  std::function<std::string_view(SiteId)> library;
+  const Framework* preallocating = nullptr;
+};
+
+// Any thread may call it, with no lock of the allocator held.
+class Ledger final : public BlockWatcher {
+ public:
+  // It watches the allocator, which counts every block but the tensors. `clock` is seldom read.
+  Ledger(Allocator& allocator, std::function<Moment()> clock);
+
+  // The one entry point. It heeds allocate, free, drop, spill, peak, reading and shutdown. A block
+  // with no site need not be entered, unless it is a tensor. A tensor needs its `source`; its free
+  // needs only its kind and address, and is filled in from the record.
+  // False if the host is out of memory, or there is no such tensor.
+  bool enter(Event& event) noexcept;
+  bool enter(Event&& event) noexcept { return enter(event); }
+
+  [[nodiscard]] Moment now() const { return clock_(); }
+  [[nodiscard]] Survey& survey() { return survey_; }
+  [[nodiscard]] std::vector<Holding> holdings() const { return sites_.holdings(now()); }
+  // The allocator's blocks and the tensors. `visit` runs under a lock.
+  void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
+  // The arguments are those of examine_failure.
+  Failure examine(const Source& source, Bytes bytes, SiteId site, const Reading* reading);
+
+  // Findings are made in this order. `gpu` has only its names.
+  void add_card(Findings& findings, GpuReport gpu, Device& device, const Reading& reading) {
+    cards_.add_to(findings, std::move(gpu), device, reading, survey_);
+  }
+  void add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const;
+
+  void peak_ending(const Source& source) noexcept override;
+  void dropping(const Source& source) noexcept override;
+  void freed_unseen(const Source& source, const Record& record) noexcept override;
+
+ private:
+  void add_tensor(const Event& event);
+  bool remove_tensor(Event& event) noexcept;
+  void add_up_card(const Event& event);
+
+  Allocator& allocator_;
+  const std::function<Moment()> clock_;
+  SiteHoldings sites_;
+  NestedBlocks tensors_;
+  Survey survey_{allocator_.pools(), sites_};
+  CardUse cards_;
+  SpillSites spills_;
+};
+
+}  // namespace cudapool

@@ -1,0 +1,4 @@
+shim_sources += files(
+  'adapters.cpp',
+  'pytorch.cpp',
+)

@@ -1,0 +1,186 @@
+#include "shim/observe/profiler.hpp"
+
+#include "profile/sites/libraries.hpp"
+#include "shim/driver/issued_work.hpp"
+#include "shim/observe/errand.hpp"
+#include "shim/python/interpreter.hpp"
+#include "shim/state/gpu.hpp"
+
+namespace cudapool {
+
+Profiler::Profiler(Allocator& allocator, std::function<Report(bool complete)> gather)
+    : allocator_{allocator},
+      has_stacks_{allocator.options().stacks != Stacks::off},
+      ledger_{allocator,
+              [this] {
+                const auto since_start = std::chrono::steady_clock::now() - start_;
+                return Moment{sampler_.calls(), since_start / std::chrono::milliseconds{1},
+                              issued_work.count()};
+              }},
+      reporter_{allocator.options(), std::move(gather)},
+      alerts_{allocator, stacks_, ledger_, [this] { reporter_.save_now(); }} {
+  if (allocator.options().trace.empty()) return;
+  recorder_ =
+      std::make_unique<Recorder>(allocator, ledger_, reporter_.identity(), stacks_.describer());
+}
+
+[[gnu::hot]] SiteId Profiler::enter_block(const Source& source, Address address, Bytes bytes,
+                                          SiteId site) noexcept {
+  if (!ledger_.enter(event_in(source, Action::allocate, bytes, address, site))) return SiteId::none;
+  if (!source.traits().is_nested()) allocator_.set_tag(address, site);
+  return site;
+}
+
+SiteId Profiler::enter_with_stack(const Source& source, Address address, Bytes bytes,
+                                  SiteId site) noexcept {
+  SiteId entered = SiteId::none;
+  run_errand([&] {
+    if (site == SiteId::none) site = stacks_.capture();
+    if (site != SiteId::none) entered = enter_block(source, address, bytes, site);
+  });
+  return entered;
+}
+
+[[gnu::noinline]] SiteId Profiler::enter_if_time(const Source& source, Address address, Bytes bytes,
+                                                 Interest interest) noexcept {
+  SiteId site = SiteId::none;
+  const auto trace = [&] { site = enter_with_stack(source, address, bytes, site); };
+  sampler_.sample(bytes, interest, std::cref(trace));
+  if (interest == Interest::ordinary || !has_stacks_) return site;
+  // A report may have read the peak that this block made before the block had its site.
+  const Account& account = source.account;
+  if (site != SiteId::none && !account.peak_unrecorded() && account.live() >= account.peak()) {
+    ledger_.enter(event_in(source, Action::peak));
+  }
+  alerts_.check_room(source.device);
+  return site;
+}
+
+// The call that makes such a block takes longer than its stack does.
+SiteId Profiler::enter_always(const Source& source, Address address, Bytes bytes, SiteId site,
+                              bool routine) noexcept {
+  if (!has_stacks_) return SiteId::none;
+  if ((routine || FrameworkCall::under_way() != nullptr) && site == SiteId::none)
+    return enter_sampled(source, address, bytes, false);
+  sampler_.count_call();
+  site = enter_with_stack(source, address, bytes, site);
+  alerts_.check_room(source.device);
+  return site;
+}
+
+[[gnu::noinline]] SiteId Profiler::enter_spilled(const Source& source, Address address,
+                                                 Bytes bytes) noexcept {
+  const SiteId site = enter_always(source, address, bytes, SiteId::none, false);
+  Adapter* adapter = FrameworkCall::under_way();
+  alerts_.spilled(source, bytes, adapter != nullptr ? site_of_tensor(adapter) : site);
+  return site;
+}
+
+[[gnu::noinline]] SiteId Profiler::enter_for_cache(Adapter& adapter, const Source& source,
+                                                   Address address, Bytes bytes) noexcept {
+  if (adapter.cache_site.load() == SiteId::none) {
+    run_errand(
+        [&] { adapter.cache_site.store(stacks_.marked_site(adapter.cache_mark, SiteId::none)); });
+  }
+  const SiteId site = adapter.cache_site.load();
+  return site != SiteId::none ? enter_block(source, address, bytes, site) : site;
+}
+
+SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes, SiteId site,
+                             bool routine) noexcept {
+  site = enter_always(source, address, bytes, site, routine);
+  record(&Recorder::worked);
+  record(&Recorder::allocated, source, Request{.bytes = bytes, .unpooled = true}, address, site);
+  return site;
+}
+
+[[gnu::hot]] SiteId Profiler::site_of_tensor(Adapter* adapter) noexcept {
+  return adapter != nullptr && has_stacks_ ? adapter->site_of_tensor(stacks_) : SiteId::none;
+}
+
+[[gnu::hot]] void Profiler::tensor_made(Adapter& adapter, const Source& source, Address address,
+                                        Bytes bytes) noexcept {
+  const Account& account = source.account;
+  SiteId site = site_of_tensor(&adapter);
+  alerts_.tensor_made(site);
+  if (site != SiteId::none) {
+    sampler_.count_call();
+    site = enter_block(source, address, bytes, site);
+    if (account.peak_unrecorded()) alerts_.check_room(source.device);
+  } else {
+    // A tensor with no Python frames is sampled as any block is, but the ledger counts it either
+    // way.
+    const bool raises_peak = account.peak_unrecorded() || account.live() + bytes > account.peak();
+    if (const auto interest = sampler_.interest_in(bytes, raises_peak, false))
+      site = enter_if_time(source, address, bytes, *interest);
+    if (site == SiteId::none) enter_block(source, address, bytes, site);
+  }
+  record(&Recorder::allocated, source, Request{bytes}, address, site);
+}
+
+[[gnu::hot, gnu::noinline]] std::optional<Event> Profiler::enter_free(Event event) noexcept {
+  if (allocator_.options().frameworks && python_is_ending())
+    ledger_.enter({.action = Action::shutdown});
+  return ledger_.enter(event) ? std::optional{event} : std::nullopt;
+}
+
+void Profiler::failed(const Source& source, const Request& request) noexcept {
+  // A framework's cache empties itself and tries again, and says so if that was in vain.
+  const bool for_cache = FrameworkCall::is_for_cache();
+  if (for_cache) FrameworkCall::cache_was_refused() = true;
+  record(&Recorder::failed, source, request, for_cache, SiteId::none);
+  if (!for_cache) alerts_.failed(source, request.bytes, site_of_tensor(FrameworkCall::under_way()));
+}
+
+void Profiler::tensor_failed(Adapter& adapter, const Source& source, Bytes bytes) noexcept {
+  const SiteId site = site_of_tensor(&adapter);
+  record(&Recorder::failed, source, Request{bytes}, false, site);
+  alerts_.tensor_failed(source, bytes, site);
+}
+
+void Profiler::card_changed(Device& device) noexcept {
+  CardMeter& meter = Gpu::of(device).meter();
+  meter.read_pools();
+  const Reading reading = meter.reading();
+  record(&Recorder::read, device, reading);
+  ledger_.enter(reading_event(device.ordinal(), reading));
+  alerts_.check_parts(device, parts_of(device, reading));
+}
+
+void Profiler::look_for_growth() noexcept {
+  run_errand([&] {
+    alerts_.tick();
+    if (allocator_.options().stacks == Stacks::automatic) sampler_.find_wanted_sizes(ledger_);
+  });
+}
+
+void Profiler::tick(std::chrono::milliseconds since_start) noexcept {
+  recorder_ != nullptr ? recorder_->tick(since_start) : allocator_.tick(since_start);
+}
+
+void Profiler::save() noexcept {
+  record(&Recorder::worked);
+  record(&Recorder::catch_up);
+  reporter_.tick();
+}
+
+void Profiler::finish() noexcept {
+  alerts_.settle_failure();
+  reporter_.finish();
+  record(&Recorder::worked);
+  record(&Recorder::finish);
+}
+
+void Profiler::add_to(Report& report) {
+  const auto library_at = [this](SiteId site) {
+    const auto [known, is_new] = libraries_.try_emplace(site);
+    if (is_new) known->second = library_of(stacks_.modules_of(site));
+    return known->second;
+  };
+  ledger_.add_sites(report, report.complete, {stacks_.describer(), library_at, preallocating_});
+  alerts_.add_to(report);
+  if (std::string note = python::unknown_interpreter_note(); !note.empty())
+    report.notes.push_back(std::move(note));
+}
+
+}  // namespace cudapool
