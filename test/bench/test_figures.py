@@ -123,7 +123,7 @@ class Page(unittest.TestCase):
             self.render(winning())
 
     def test_the_real_page_takes_the_tables(self):
-        self.page.write_bytes((build.ROOT / "docs/performance.md").read_bytes())
+        self.page.write_bytes((build.ROOT / "docs/reference/performance.md").read_bytes())
         self.assertIn("GPU: A card", self.render(winning()))
 
     def test_bars_are_on_a_log_scale(self):

@@ -1,4 +1,4 @@
-/* Linked with -lcudapool and not preloaded. It is the example of docs/c-api.md. */
+/* Linked with -lcudapool and not preloaded. It is the example of docs/reference/c-api.md. */
 #include <cuda_runtime_api.h>
 #include <cudapool.h>
 #include <stdio.h>

@@ -233,7 +233,7 @@ class Linked(Case):
 
     def test_the_page_shows_the_program_that_is_tested(self):
         example = (HERE / "linked.c").read_text().split("\n", 1)[1]
-        self.assertIn(example, (HERE / "../../docs/c-api.md").read_text())
+        self.assertIn(example, (HERE / "../../docs/reference/c-api.md").read_text())
 
     def test_the_api_works_from_ctypes(self):
         done = self.call(sys.executable, HERE / "from_python.py", env=pooled("r.json"))

@@ -146,15 +146,15 @@ TEST_CASE("the rank is that of the innermost launcher") {
   CHECK_FALSE(find_job_place(Variables{"RANK=3rd"}.get()).rank.has_value());
 }
 
-TEST_CASE("docs/options.md has the table of options") {
+TEST_CASE("docs/reference/options.md has the table of options") {
   std::string table = "| variable | default | accepts | meaning |\n| --- | --- | --- | --- |\n";
   for (const Option& option : option_table()) {
     table += "| `" + option.variable() + "` | `" + option.default_text() + "` | ";
     table.append(option.accepted).append(" | ").append(option.meaning).append(" |\n");
   }
-  if (!contains(source_file("docs/options.md"), table + "\n")) {
+  if (!contains(source_file("docs/reference/options.md"), table + "\n")) {
     std::fputs(table.c_str(), stderr);
-    FAIL("Paste the table printed on stderr into docs/options.md");
+    FAIL("Paste the table printed on stderr into docs/reference/options.md");
   }
 }
 

@@ -19,7 +19,7 @@ from .results import Figure, Results
 from .session import Session, Turn, plan
 
 _FOLDER = build.ROOT / "build-bench"
-_PAGE = build.ROOT / "docs/performance.md"
+_PAGE = build.ROOT / "docs/reference/performance.md"
 
 
 def _path(text: str) -> Path:
@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Builds the benchmark, runs it on the first GPU and rewrites the figures in "
-        "docs/performance.md. A run with a filter or --set leaves the docs alone.",
+        "docs/reference/performance.md. A run with a filter or --set leaves the docs alone.",
         epilog=f"allocators: {', '.join(a.name for a in catalogue.ALLOCATORS)}. workloads: micro, "
         f"jobs, {', '.join(w.name for w in catalogue.workloads(['NAME']))}.",
     )

@@ -1,4 +1,4 @@
-"""Rewrites the generated part of docs/performance.md, and the chart beside it."""
+"""Rewrites the generated part of docs/reference/performance.md, and the chart beside it."""
 
 from __future__ import annotations
 
