@@ -13,7 +13,7 @@ namespace cudapool {
 // `capacity`, here and in the other policies, is the memory that the process could get.
 
 // `room` is the capacity less what is live: a program that has filled most of the card for good
-// has only the rest to lose.
+// has only the rest to lose. This is the 2.5% that the manual promises.
 constexpr Bytes most_strandable(Bytes room) { return room / 40; }
 
 // A chunk so small beside the card that leaving it idle doesn't matter.

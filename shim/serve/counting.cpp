@@ -155,7 +155,8 @@ void count_block(Process& process, Source& source, Address block, Bytes bytes, S
                  bool is_routine) noexcept {
   const Account& account = source.account;
   if (is_notable(account.live() + bytes, account.forwarded_blocks() + 1))
-    process.begin_allocating();
+    process.profiler().record(&Recorder::begin);
+  process.announce();
   if (process.allocator().forwarder().hold(source, block, bytes)) {
     site = process.profiler().object_made(source, block, bytes, site, is_routine);
   }
