@@ -119,7 +119,10 @@ std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) 
     if (slot == own_slot_.load() || !next.with_slot(slot, connect)) continue;
     Socket socket = std::exchange(next, Socket{});
     const std::optional<int> peer = socket.peer();
-    if (peer && socket.send(plea)) asked.push_back({std::move(socket), slot, *peer});
+    if (!peer) continue;
+    // One that has just closed its socket reads below as having ended, whether or not this arrives.
+    std::ignore = socket.send(plea);
+    asked.push_back({std::move(socket), slot, *peer});
   }
 
   std::vector<Answer> answers;

@@ -9,7 +9,6 @@ Address IdleSearch::in_pool(ArenaChoice& choice) noexcept {
   PoolArena& home =
       pool_.with_home(choice, [&](PoolArena& arena) HOLDING(arena.lock) -> PoolArena& {
         address = pool_.take(arena, request_, Placement::careful);
-        if (address != Address{}) return arena;
         polls_too_often = arena.polls.used_up(arena.tally.allocations);
         most_polls_ = arena.polls.most_for_a_miss(arena.tally.allocations);
         if (polls_too_often) arena.keep_streams_apart(true);

@@ -64,34 +64,36 @@ BlockGrant Allocator::allocate(Source& source, const Request& request, ArenaChoi
     if (source.pools(request)) {
       Pool& pool = *source.pool;
       answer.refused_reserve += reserve_once(source);
+      // 2. A hit, which the reserve or another thread's free may have made possible.
+      if (found(try_allocate(source, request, choice), source)) return answer;
       IdleSearch search{pool, timeline(), request};
       const Bytes growth = chunk_size_for(pool.shape_of(request.bytes));
       int tries = 0;
       const auto from_pool = [&] {
         const bool is_full = ++tries > 1 && may_wait_in_round(tries - 2) != MayWait::never;
-        // 2. The pool's idle memory.
+        // 3. Idle memory that streams have passed since, or that other arenas hold.
         if (found(search.in_pool(choice), source)) return Status::ok;
-        // 3. New memory for the pool.
+        // 4. New memory for the pool.
         const Grant grant = may_take(growth) ? grow(pool, request, choice, is_full) : no_room;
         if (give(grant, source, true) != Status::out_of_memory) return grant.status;
-        // 4. Another kind's reserve, which can't go back to the driver while it is in use.
+        // 5. Another kind's reserve, which can't go back to the driver while it is in use.
         for (Pool& other : pools_) {
           if (found(search.in_reserve_of(other), other.source())) return Status::ok;
         }
         return Status::out_of_memory;
       };
-      // 5. All three again as room is made, and at last any hole, whatever it strands.
+      // 6. The last three again as room is made, and at last any hole, whatever it strands.
       may_find_room = with_room(source, growth, from_pool) != Status::out_of_memory;
       if (may_find_room ? answer.address != Address{} : found(search.anywhere(), source))
         return answer;
     }
 
-    // 6. The program's own call, so that every error is the driver's. It may also have room for a
+    // 7. The program's own call, so that every error is the driver's. It may also have room for a
     // small block where it has none for a chunk.
     may_find_room ? with_room(source, request.bytes, from_driver) : from_driver();
     if (answer.status != Status::out_of_memory) return answer;
 
-    // 7. The host's memory, and if that fails, the room that was left for code.
+    // 8. The host's memory, and if that fails, the room that was left for code.
     if (!std::exchange(may_spill, false) || request.spills_later) break;
     Source& stand_in = source.spill->source();
     if (const Grant grant = spill(stand_in, request, on_host); grant.address != Address{}) {

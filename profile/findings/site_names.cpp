@@ -1,5 +1,7 @@
 #include "profile/findings/site_names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -13,19 +15,11 @@ std::string base_name(std::string_view path) {
   return printable(path.substr(path.find_last_of("/\\") + 1), 40);
 }
 
-std::string hexadecimal(std::uint64_t number) {
-  std::string digits;
-  do {
-    digits.insert(digits.begin(), "0123456789abcdef"[number % 16]);
-  } while ((number /= 16) != 0);
-  return "0x" + digits;
-}
-
 std::string place_of(const Frame& frame) {
   if (frame.file.empty() && frame.offset == 0) {
     return frame.module.empty() ? "?" : base_name(frame.module);
   }
-  if (frame.file.empty()) return base_name(frame.module) + "+" + hexadecimal(frame.offset);
+  if (frame.file.empty()) return fmt::format("{}+{:#x}", base_name(frame.module), frame.offset);
   return base_name(frame.file) + (frame.line != 0 ? ":" + std::to_string(frame.line) : "");
 }
 

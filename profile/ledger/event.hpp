@@ -4,8 +4,7 @@
 
 #include <cstdint>
 
-#include "allocator/pool/source.hpp"
-#include "profile/findings/frame.hpp"
+#include "profile/accounts/card_use.hpp"
 
 namespace cudapool {
 
@@ -97,6 +96,20 @@ inline Event event_in(const Source& source, Action action, Bytes bytes = 0, Addr
           .address = address,
           .bytes = bytes,
           .source = &source};
+}
+
+// A Reading travels in the fields that an Event has.
+inline Event reading_event(int device, const Reading& reading) {
+  return {.action = Action::reading,
+          .flags = reading.has_nvml ? Event::nvml : Event::Flag{},
+          .device = device,
+          .stream = reading.driver_pools,
+          .context = reading.managed,
+          .bytes = reading.unexplained};
+}
+
+inline Reading reading_in(const Event& event) {
+  return {event.stream, event.context, event.bytes, event.has(Event::nvml)};
 }
 
 }  // namespace cudapool

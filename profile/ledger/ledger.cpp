@@ -1,6 +1,5 @@
 #include "profile/ledger/ledger.hpp"
 
-#include "profile/ledger/reading_event.hpp"
 #include "profile/sites/libraries.hpp"
 
 namespace cudapool {
@@ -27,7 +26,7 @@ Ledger::Ledger(Allocator& allocator, std::function<Moment()> clock)
       if (has_site) sites_.dropped(event.site, where, event.bytes);
       break;
     case Action::spill:
-      spills_.add(event.site, where, event.bytes);
+      sites_.spilled(event.site, where, event.bytes);
       break;
     case Action::peak:
       sites_.note_peak(where);
@@ -107,9 +106,12 @@ Failure Ledger::examine(const Source& source, Bytes bytes, SiteId site, const Re
 }
 
 void Ledger::add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const {
-  for (GpuReport& gpu : findings.gpus)
+  constexpr std::size_t most_spill_sites = 20;
+  for (GpuReport& gpu : findings.gpus) {
     gpu.libraries = by_library(sites_.at_card_peak(gpu.device), reader.library);
-  spills_.add_to(findings, reader.describe);
+    gpu.spill_sites = by_line(sites_.spilled_from(gpu.device), reader.describe);
+    gpu.spill_sites.resize(std::min(gpu.spill_sites.size(), most_spill_sites));
+  }
   add_leaks(findings, sites_, now(), has_ended, reader.describe);
   if (reader.preallocating != nullptr) mark_preallocation(findings, reader.preallocating->name);
 }

@@ -7,7 +7,6 @@
 #include "profile/frameworks/traits.hpp"
 #include "profile/ledger/event.hpp"
 #include "profile/verdicts/post_mortem.hpp"
-#include "profile/verdicts/spill_sites.hpp"
 
 namespace cudapool {
 
@@ -62,7 +61,6 @@ class Ledger final : public BlockWatcher {
   NestedBlocks tensors_;
   Survey survey_{allocator_.pools(), sites_};
   CardUse cards_;
-  SpillSites spills_;
 };
 
 }  // namespace cudapool

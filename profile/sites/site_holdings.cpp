@@ -90,6 +90,21 @@ void SiteHoldings::dropped(SiteId site, Where where, Bytes bytes) noexcept {
   }
 }
 
+void SiteHoldings::spilled(SiteId site, Where where, Bytes bytes) {
+  const Guard guard{lock_};
+  Holding& sum = spills_[{where, site}];
+  sum = {site, where, sum.bytes + bytes, sum.blocks + 1};
+}
+
+std::vector<Holding> SiteHoldings::spilled_from(int device) const {
+  const Guard guard{lock_};
+  std::vector<Holding> all;
+  for (const auto& [key, sum] : spills_) {
+    if (sum.where.device == device) all.push_back(sum);
+  }
+  return all;
+}
+
 template <typename Wanted>
 void SiteHoldings::copy_live(std::vector<Holding>& into, const Wanted& wanted) const {
   into.clear();

@@ -54,6 +54,8 @@ class SiteHoldings {
   void freed(SiteId site, Where where, Bytes bytes) noexcept;
   // The block ended with its context.
   void dropped(SiteId site, Where where, Bytes bytes) noexcept;
+  // The block lies in host memory, in whole or in part. It stays in the sum after its free.
+  void spilled(SiteId site, Where where, Bytes bytes);
   // Remembers what each site holds there now, in place of an earlier peak.
   void note_peak(Where where) noexcept;
   // The same for every kind on a card, at the peak of their sum.
@@ -66,6 +68,7 @@ class SiteHoldings {
   [[nodiscard]] std::vector<Holding> final_holdings(Moment now) const;
   [[nodiscard]] std::vector<Holding> at_peak(Where where) const;
   [[nodiscard]] std::vector<Holding> at_card_peak(int device) const;
+  [[nodiscard]] std::vector<Holding> spilled_from(int device) const;
 
  private:
   struct Entry {
@@ -95,6 +98,7 @@ class SiteHoldings {
   std::uint64_t frees_ GUARDED_BY(lock_) = 0;
   std::map<Where, std::vector<Holding>> peaks_ GUARDED_BY(lock_);
   std::map<int, std::vector<Holding>> card_peaks_ GUARDED_BY(lock_);
+  std::map<std::pair<Where, SiteId>, Holding> spills_ GUARDED_BY(lock_);
   bool is_shut_down_ GUARDED_BY(lock_) = false;
 };
 

@@ -1,8 +1,8 @@
 #include "shim/entry/newer_calls.hpp"
 
-#include <algorithm>
 #include <array>
 
+#include "profile/sites/fragments.hpp"
 #include "shim/entry/lookup.hpp"
 #include "shim/platform/dynamic_section.hpp"
 #include "shim/platform/x86_64.hpp"
@@ -23,10 +23,6 @@ struct NewerCall {
 };
 constinit std::array<NewerCall, std::tuple_size_v<decltype(cudapool_watchers)>> newer_calls{};
 constinit std::atomic<std::size_t> newer_count{0};
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return name.starts_with(start); });
-}
 
 // The driver tells which of its functions a program of each version would get for a name.
 bool is_newer(std::string_view symbol, const void* function, int driver_version) {

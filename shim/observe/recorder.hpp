@@ -3,7 +3,6 @@
 #pragma once
 
 #include "profile/ledger/ledger.hpp"
-#include "profile/ledger/reading_event.hpp"
 #include "shim/observe/save_budget.hpp"
 #include "shim/observe/trace_file.hpp"
 #include "shim/platform/event_clock.hpp"

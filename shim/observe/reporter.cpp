@@ -15,6 +15,7 @@
 #include "profile/run/secrets.hpp"
 #include "report/json/json.hpp"
 #include "shim/platform/own_stack.hpp"
+#include "shim/platform/stopwatch.hpp"
 #include "shim/platform/user_name.hpp"
 
 namespace cudapool {
@@ -25,9 +26,7 @@ constexpr std::chrono::nanoseconds save_interval = std::chrono::seconds{2};
 constexpr int refresh_budget = 200;
 
 std::chrono::nanoseconds thread_cpu_time() {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
+  return std::chrono::nanoseconds{nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)};
 }
 
 std::vector<std::string> own_command_line() {

@@ -1,6 +1,5 @@
 #include "shim/observe/stacks.hpp"
 
-#include <link.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -11,6 +10,7 @@
 #include "profile/sites/python_code.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/descriptor.hpp"
+#include "shim/platform/dynamic_section.hpp"
 
 namespace cudapool {
 namespace {
@@ -44,12 +44,10 @@ _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
 
 std::uint64_t loads_and_unloads() {
   std::uint64_t changes = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t, void* data) {
-        *static_cast<std::uint64_t*>(data) = module->dlpi_adds + module->dlpi_subs;
-        return 1;
-      },
-      &changes);
+  any_module([&](const dl_phdr_info& first) {
+    changes = first.dlpi_adds + first.dlpi_subs;
+    return true;
+  });
   return changes;
 }
 
@@ -60,23 +58,22 @@ CallStacks::CallStacks(const Options& options)
 
 CallStacks::Layout CallStacks::read_layout() {
   Layout layout;
-  const auto add = [](dl_phdr_info* module, std::size_t, void* data) {
-    auto& own = *static_cast<Layout*>(data);
-    own.changes = module->dlpi_adds + module->dlpi_subs;
-    const char* name = module->dlpi_name != nullptr ? module->dlpi_name : "";
+  const auto fails_to_add = [&](const dl_phdr_info& module) {
+    layout.changes = module.dlpi_adds + module.dlpi_subs;
+    const char* name = module.dlpi_name != nullptr ? module.dlpi_name : "";
     try {
-      for (const auto& segment : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
+      for (const auto& segment : std::span{module.dlpi_phdr, module.dlpi_phnum}) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-        const std::uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
-        own.mappings.push_back({begin, begin + segment.p_memsz, module->dlpi_addr, name,
-                                is_system_module(name), is_vendor_module(name)});
+        const std::uintptr_t begin = module.dlpi_addr + segment.p_vaddr;
+        layout.mappings.push_back({begin, begin + segment.p_memsz, module.dlpi_addr, name,
+                                   is_system_module(name), is_vendor_module(name)});
       }
     } catch (const std::bad_alloc&) {
-      return 1;
+      return true;
     }
-    return 0;
+    return false;
   };
-  if (dl_iterate_phdr(add, &layout) != 0) throw std::bad_alloc{};
+  if (any_module(fails_to_add)) throw std::bad_alloc{};
   std::sort(layout.mappings.begin(), layout.mappings.end(),
             [](const Mapping& a, const Mapping& b) { return a.begin < b.begin; });
   return layout;

@@ -32,25 +32,24 @@ int minor_version_of(const dl_phdr_info& module) {
 }
 
 // Called for each module, the program first. It stops at the first interpreter.
-int look_for_interpreter(dl_phdr_info* module, std::size_t, void* data) {
-  auto& found = *static_cast<Interpreter*>(data);
-  void* thread_state = export_of(*module, "PyGILState_GetThisThreadState");
+bool look_for_interpreter(const dl_phdr_info& module, Interpreter& found) {
+  void* thread_state = export_of(module, "PyGILState_GetThisThreadState");
   // A program that names the type has the copy of it that is used.
   if (found.code_type == nullptr) {
-    found.code_type = static_cast<std::byte*>(export_of(*module, "PyCode_Type"));
+    found.code_type = static_cast<std::byte*>(export_of(module, "PyCode_Type"));
   }
-  if (thread_state == nullptr || found.code_type == nullptr) return 0;
+  if (thread_state == nullptr || found.code_type == nullptr) return false;
 
-  void* is_ending = export_of(*module, "Py_IsFinalizing");
-  if (is_ending == nullptr) is_ending = export_of(*module, "_Py_IsFinalizing");
+  void* is_ending = export_of(module, "Py_IsFinalizing");
+  if (is_ending == nullptr) is_ending = export_of(module, "_Py_IsFinalizing");
   found.thread_state = reinterpret_cast<Pointer (*)()>(thread_state);
   found.is_ending = reinterpret_cast<int (*)()>(is_ending);
-  found.minor = minor_version_of(*module);
-  const bool is_debug_build = export_of(*module, "_Py_NegativeRefcount") != nullptr;
+  found.minor = minor_version_of(module);
+  const bool is_debug_build = export_of(module, "_Py_NegativeRefcount") != nullptr;
   if (!is_debug_build && is_ending != nullptr) {
-    found.layout = layout_of(found.minor, static_cast<Pointer>(export_of(*module, "_PyRuntime")));
+    found.layout = layout_of(found.minor, static_cast<Pointer>(export_of(module, "_PyRuntime")));
   }
-  return 1;
+  return true;
 }
 
 constinit std::atomic<const Interpreter*> permanent_interpreter{nullptr};
@@ -59,14 +58,16 @@ constinit std::atomic<int> unknown_minor{0};
 // Follows the loader until an interpreter is found that can't go away.
 class InterpreterSearch {
  public:
-  // From a callback of dl_iterate_phdr. Null unless there is one whose functions may be called.
-  const Interpreter* current(const dl_phdr_info& any_module) noexcept {
+  // From a callback of any_module. Null unless there is one whose functions may be called.
+  const Interpreter* current(const dl_phdr_info& first) noexcept {
     const Guard guard{lock_};
     if (permanent_interpreter.load() != nullptr) return &found_;
-    if (const auto changes = any_module.dlpi_adds + any_module.dlpi_subs; changes != changes_) {
+    if (const auto changes = first.dlpi_adds + first.dlpi_subs; changes != changes_) {
       const Pointer earlier = found_.code_type;
       found_ = {};
-      dl_iterate_phdr(look_for_interpreter, &found_);
+      any_module([&found = found_](const dl_phdr_info& module) {
+        return look_for_interpreter(module, found);
+      });
       has_started_ = has_started_ && found_.code_type == earlier;
       changes_ = changes;
     }
@@ -101,13 +102,10 @@ template <typename Use>
 void with_interpreter(Use use) noexcept {
   if (const Interpreter* found = permanent_interpreter.load(); found != nullptr) return use(*found);
   const HeldLock loaders;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t, void* data) {
-        const Interpreter* found = interpreter_search.current(*module);
-        if (found != nullptr) (*static_cast<Use*>(data))(*found);
-        return 1;
-      },
-      &use);
+  any_module([&](const dl_phdr_info& first) {
+    if (const Interpreter* found = interpreter_search.current(first)) use(*found);
+    return true;
+  });
 }
 
 // An interpreter that ends frees the states of its other threads while they run, though not their

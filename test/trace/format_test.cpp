@@ -2,7 +2,6 @@
 #include <sstream>
 
 #include "profile/accounts/nested_blocks.hpp"
-#include "profile/ledger/reading_event.hpp"
 #include "test/catch.hpp"
 #include "test/unit/source_file.hpp"
 #include "tools/replay/replay.hpp"

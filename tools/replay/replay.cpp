@@ -1,7 +1,6 @@
 #include "tools/replay/replay.hpp"
 
 #include "allocator/options/environment.hpp"
-#include "profile/ledger/reading_event.hpp"
 #include "tools/replay/player.hpp"
 
 namespace cudapool {

@@ -1,4 +1,0 @@
-allocator_sources += files(
-  'account.cpp',
-  'holdings.cpp',
-)

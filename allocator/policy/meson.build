@@ -1,3 +1,0 @@
-allocator_sources += files(
-  'cache_size.cpp',
-)

@@ -1,3 +1,0 @@
-allocator_sources += files(
-  'timeline.cpp',
-)

@@ -1,4 +1,0 @@
-shim_sources += files(
-  'adapters.cpp',
-  'pytorch.cpp',
-)

@@ -1,5 +1,0 @@
-shim_sources += files(
-  'housekeeper.cpp',
-  'listener.cpp',
-  'process.cpp',
-)
