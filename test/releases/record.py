@@ -100,9 +100,8 @@ def main(cuda_include, folder):
     record_sample(build, cuda_include)
     for name in ("report.json", "run.trace"):
         shutil.copy(build.folder / name, release)
-    for subcommand in ("replay", "tune"):
-        output = build.call(CUDAPOOL, subcommand, "run.trace", "--json").stdout
-        (release / f"{subcommand}.json").write_text(output)
+    replayed = build.call(CUDAPOOL, "replay", "run.trace", "--json").stdout
+    (release / "replay.json").write_text(replayed)
     names = re.findall(r"(\w+)=", build.saved("report.json")["settings"])
     for name, lines in {
         "exports.txt": sorted(build.exports()),

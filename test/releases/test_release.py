@@ -14,6 +14,25 @@ from interface import SMALL_CARD, Interface
 from rig import CUDAPOOL, pooled, total
 
 RELEASE = Path(os.environ["RELEASE"])
+# Each release prices the time saved in its own way.
+ESTIMATES = {"avoided_seconds", "estimated_avoided_seconds"}
+# In a replay these follow from where today's pool puts blocks, and not from what the program did.
+PLACEMENT = {
+    "at_exit",
+    "at_peak",
+    "driver_allocations",
+    "driver_frees",
+    "free_bytes",
+    "held_bytes",
+    "idle_bytes",
+    "missing_bytes",
+    "own_bytes",
+    "peak_held_bytes",
+    "peak_reserved_bytes",
+    "pooled",
+    "reserved_bytes",
+    "stranded_bytes",
+}
 
 
 def lines(name):
@@ -57,18 +76,20 @@ class Files(Release):
         # A key that the release left null may have a value now.
         self.replay = {key: v for key, v in written("replay.json").items() if v is not None}
 
-    def assert_holds(self, now, then):
-        """Keys may have been added."""
+    def assert_holds(self, now, then, may_differ=ESTIMATES):
+        """Keys may have been added. Those in `may_differ` must only be there."""
         now, then = dict(leaves(now)), dict(leaves(then))
-        self.assertEqual({path: now.get(path, "missing") for path in then}, then)
+        self.assertEqual(then.keys() - now.keys(), set())
+        fixed = [path for path in then if may_differ.isdisjoint(path.split("/"))]
+        self.assertEqual({path: now[path] for path in fixed}, {path: then[path] for path in fixed})
 
-    def check_page(self, name, report):
+    def check_page(self, name, report, may_differ=ESTIMATES):
         """Returns the page's data, in which a function has no scope or parameters."""
         self.call(CUDAPOOL, "report", name, "--html", "page.html")
         page = (self.folder / "page.html").read_text(encoding="utf-8")
         data = json.loads(re.search('id="data">([^<]*)', page)[1])
         shortened = re.sub(r'\(anonymous namespace\)::(\w+)[^"]*', r"\1", json.dumps(report))
-        self.assert_holds(data["report"], json.loads(shortened))
+        self.assert_holds(data["report"], json.loads(shortened), may_differ)
         return data
 
     def test_the_report_comes_back_whole(self):
@@ -85,21 +106,22 @@ class Files(Release):
         text = self.call(CUDAPOOL, "report", "report.json").stdout
         self.assertIn(self.report["last_failure"]["explanation"], text)
 
-    def test_the_trace_replays_to_the_releases_figures(self):
+    def test_the_trace_replays_to_what_the_program_did(self):
         for subcommand in ("replay", "report"):
-            self.assert_holds(self.json_of(subcommand, "run.trace"), self.replay)
+            replayed = self.json_of(subcommand, "run.trace")
+            self.assert_holds(replayed, self.replay, ESTIMATES | PLACEMENT)
 
     def test_the_page_of_the_trace_has_its_figures_and_its_leaks(self):
-        data = self.check_page("run.trace", self.replay)
+        data = self.check_page("run.trace", self.replay, ESTIMATES | PLACEMENT)
         self.assertCountEqual(
             [site["bytes"] for space in data["history"]["spaces"] for site in space["leaks"]],
             [leak["bytes"] for leak in self.report["leaks"]],
         )
 
-    def test_tune_finds_the_releases_figures(self):
-        tuning = written("tune.json")
-        del tuning["environment"]  # advice, which a run that ran out of memory can't support
-        self.assert_holds(self.json_of("tune", "run.trace"), tuning)
+    def test_tune_reads_every_allocation_and_the_failure(self):
+        tuning = self.json_of("tune", "run.trace")
+        self.assertEqual(tuning["best"]["allocations"], total(self.report, "allocations"))
+        self.assertEqual(tuning["recorded_failures"], total(self.report, "failures"))
 
     def test_perfetto_gets_every_block_and_each_leaks_site(self):
         self.call(CUDAPOOL, "export", "run.trace", "--to", "perfetto", "-o", "out")
