@@ -128,9 +128,11 @@ std::vector<std::pair<Side, Side>> checked_slices(const CUDA_MEMCPY3D& c) {
 
 // Drops whole pages, so that zeroing a card costs no RAM. Exported ones need the first advice.
 void zero(CUdeviceptr begin, std::size_t bytes) {
+  // A multiple of any host's page. Less than this is quicker to write than to drop.
+  constexpr std::size_t step = 64 << 10;
   const CUdeviceptr end = begin + bytes;
-  const CUdeviceptr first = std::min<CUdeviceptr>(round_up(begin, page_bytes), end);
-  const CUdeviceptr last = std::max(first, end / page_bytes * page_bytes);
+  const CUdeviceptr first = std::min<CUdeviceptr>(round_up(begin, step), end);
+  const CUdeviceptr last = std::max<CUdeviceptr>(first, round_down(end, step));
   std::memset(pointer_to(begin), 0, first - begin);
   std::memset(pointer_to(last), 0, end - last);
   const int saved_errno = errno;
