@@ -43,7 +43,8 @@ struct PhysicalMemory {
   Ballast pages;
   std::shared_ptr<PageFile> file;
   std::uint64_t offset = 0;
-  unsigned references = 0;  // Creations, retains and imports that are not released.
+  unsigned references = 0;           // Creations, retains and imports that are not released.
+  CUmemAllocationProp properties{};  // As given to cuMemCreate. Imported memory has none.
   bool on_host = false;
   bool exportable = false;
   bool has_own_file = false;  // Which other processes may hold too.

@@ -57,6 +57,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
     Device& device = device_at(location.id);
     const auto memory = std::make_shared<PhysicalMemory>(
         device, on_host ? machine().pinned.budget() : device.memory, bytes);
+    memory->properties = *properties;
     memory->on_host = on_host;
     memory->exportable =
         (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0;
@@ -81,6 +82,11 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void*
     require(handle != nullptr && mapping.kind == Kind::mapped);
     *handle = add_reference(mapping.physical);
   });
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
+                                                CUmemGenericAllocationHandle handle) {
+  return enter(__func__, [&] { out(properties) = physical_at(handle)->properties; });
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignment, CUdeviceptr,
