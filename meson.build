@@ -8,6 +8,16 @@ cpp = meson.get_compiler('cpp')
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
+if cpp.get_id() == 'gcc' and get_option('tests') and get_option('unity') == 'on'
+  # GCC spends a tenth of its time on a unity file collecting garbage. The size is in KiB.
+  add_project_arguments('--param=ggc-min-heapsize=786432', language: 'cpp')
+endif
+if cpp.get_id() == 'gcc' and get_option('b_sanitize').contains('address') and not get_option('exhaustive')
+  # Together these compile in 40% of the time. ASan makes the same checks, through calls. UBSan
+  # leaves out its checks of each pointer, of which a null or dangling one still stops the program.
+  add_project_arguments('--param=asan-instrumentation-with-call-threshold=0',
+    '-fno-sanitize=null,alignment,vptr,pointer-overflow,object-size', language: 'cpp')
+endif
 root_include = include_directories('.')
 threads = dependency('threads')
 dl = cpp.find_library('dl', required: false)

@@ -75,4 +75,6 @@ has_pinned() {
 
 has_chart_library() { "${root:?}/tools/page/find-chart-library"; }
 
+has_fetched() { "${root:?}/$1" --find; }
+
 has_fuzzer() { "${root:?}/test/fuzz/find-fuzzer"; }

@@ -5,7 +5,11 @@ holder = executable('holder', 'holder.cpp',
 
 test('card', find_program('python3'),
   args: ['-B', files('test_card.py'), cudapool_command, libcudapool, holder],
-  env: {'LD_LIBRARY_PATH': sim_folder + ':' + sim_nvml_folder, 'CUDASIM_OVERHEADS': '1'},
+  env: {
+    'LD_LIBRARY_PATH': sim_folder + ':' + sim_nvml_folder,
+    'CUDASIM_OVERHEADS': '1',
+    'SANITIZER_RUNTIME': sanitizer_runtime,
+  },
   depends: [sim_driver, sim_nvml],
-  suite: 'unsanitized',
+  suite: seldom_under_tsan,
   timeout: 180)

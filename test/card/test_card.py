@@ -15,6 +15,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 COMMAND, LIBRARY, HOLDER = (str(Path(sys.argv.pop(1)).resolve()) for _ in range(3))
+# A sanitized library needs its runtime loaded first.
+PRELOAD = f"{os.environ.get('SANITIZER_RUNTIME', '')} {LIBRARY}".strip()
 SOURCE = Path(__file__).with_name("holder.cpp")
 MIB = 1 << 20
 OUT_OF_MEMORY = 2
@@ -55,7 +57,7 @@ class Holding(unittest.TestCase):
     def hold(self, scene, rounds, form="leaking", **settings):
         """Gives the program's own result, and keeps its report and what it said."""
         self.path.unlink(missing_ok=True)
-        own = {"LD_PRELOAD": LIBRARY, "CUDAPOOL_REPORT": f"stderr,{self.path}"}
+        own = {"LD_PRELOAD": PRELOAD, "CUDAPOOL_REPORT": f"stderr,{self.path}"}
         done = subprocess.run(
             [HOLDER, scene, form, str(rounds)],
             env=os.environ | own | settings,
@@ -206,7 +208,7 @@ class SimulatedGpu(Holding):
             self.assertLess(int(calls["cuMemGetInfo"]), 2000)
 
     def test_a_program_that_is_killed_after_its_first_mapping_leaves_a_report(self):
-        own = {"LD_PRELOAD": LIBRARY, "CUDAPOOL_REPORT": str(self.path)}
+        own = {"LD_PRELOAD": PRELOAD, "CUDAPOOL_REPORT": str(self.path)}
         done = subprocess.run([HOLDER, "killed", "leaking", "1"], env=os.environ | own)
         self.assertEqual(done.returncode, -signal.SIGKILL)
         self.assertEqual(json.loads(self.path.read_text())["gpus"][0]["parts"]["mapped"], 8 * MIB)

@@ -20,9 +20,9 @@ foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_kinds
                   'test_metrics', 'test_page', 'test_reading', 'test_secrets', 'test_snapshots', 'mpi_job']
   test('cli ' + script.replace('test_', ''), find_program('python3'),
     args: ['-B', files(script + '.py')],
-    env: {'BUILD_ROOT': meson.project_build_root()},
+    env: rig_env,
     depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, no_chmod, slow_names,
-              tensor_cache],
-    suite: 'unsanitized',
+              tensor_cache, sites_scenes],
+    suite: ['one-thread'] + (script in ['test_page', 'mpi_job'] ? seldom_sanitized : []),
     timeout: 180)
 endforeach

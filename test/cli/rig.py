@@ -20,6 +20,7 @@ MIB = 1 << 20
 PATIENCE = 60
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 NO_CACHE = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+SANITIZER_RUNTIME = os.environ.get("SANITIZER_RUNTIME", "")
 
 
 def pooled(report="stderr"):
@@ -53,11 +54,51 @@ def lines_in(script, site):
     return [frame["line"] for frame in site["frames"] if frame["file"].endswith(script.name)]
 
 
+def unsanitized(reason):
+    """Marks a test that no sanitizer can run."""
+    return unittest.skipIf(SANITIZER_RUNTIME, f"under a sanitizer: {reason}")
+
+
+def preloaded(text):
+    """What a printed LD_PRELOAD holds beside the sanitizer's runtime."""
+    return text.removeprefix(f"{SANITIZER_RUNTIME}:") if SANITIZER_RUNTIME else text
+
+
+def sanitized(env, findings):
+    """That environment with the sanitizer's runtime loaded first, and writing to that folder."""
+    # No test expects this status. Python and the shells leak by design.
+    common = f"exitcode=66:halt_on_error=1:detect_leaks=0:log_path={findings}/log"
+    return env | {
+        "LD_PRELOAD": f"{SANITIZER_RUNTIME}:{env.get('LD_PRELOAD', '')}".rstrip(":"),
+        "ASAN_OPTIONS": common,
+        "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
+        "TSAN_OPTIONS": f"{common}:atexit_sleep_ms=0",
+    }
+
+
 class Case(unittest.TestCase):
+    def run(self, result=None):
+        """Tells of a skip in the form that scripts/test counts."""
+        before = len(result.skipped) if result else 0
+        result = super().run(result)
+        for case, reason in result.skipped[before:]:
+            print(f"SKIPPED: {case.id().removeprefix('__main__.')} ({reason})")
+        return result
+
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
+        if SANITIZER_RUNTIME:
+            findings = tempfile.TemporaryDirectory()
+            self.addCleanup(findings.cleanup)
+            self.findings = Path(findings.name)
+            self.addCleanup(self.assert_no_findings)
+
+    def assert_no_findings(self):
+        """A sanitizer may have stopped a process whose status nothing checks."""
+        for log in self.findings.iterdir():
+            self.fail(log.read_text(errors="replace"))
 
     def options(self, env):
         base = {
@@ -66,7 +107,10 @@ class Case(unittest.TestCase):
             "HOME": str(self.folder),
             "TMPDIR": str(self.folder),
         }
-        return {"cwd": self.folder, "env": base | (env or {}), "encoding": "utf-8"}
+        env = base | (env or {})
+        if SANITIZER_RUNTIME:
+            env = sanitized(env, self.findings)
+        return {"cwd": self.folder, "env": env, "encoding": "utf-8"}
 
     def call(self, *command, env=None, status=0, **more):
         """Runs a command to its end and checks its status."""

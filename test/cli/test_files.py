@@ -9,7 +9,7 @@ import stat
 import struct
 import unittest
 
-from rig import BUILD, CUDAPOOL, MIB, STEPS, Case, pooled
+from rig import BUILD, CUDAPOOL, MIB, STEPS, Case, pooled, unsanitized
 from sample_traces import BASE, RMM_HEADER, leaking_snapshot, rmm_row
 
 RUN = (CUDAPOOL, "run", "--report=r.json,r.txt", "--trace=t.trace", "--", STEPS, "keep=1")
@@ -161,6 +161,7 @@ class Unrelated(Case):
         (self.folder / "big").write_bytes(content)
         return self.call(CUDAPOOL, *command, "big", status=1, preexec_fn=little_memory).stderr
 
+    @unsanitized("its shadow memory exceeds the limit")
     def test_large_files_of_other_kinds_are_refused_in_little_memory(self):
         records = b'{"format":1,"b":[]},' * 3_000_000
         for content, cause in (
@@ -174,6 +175,7 @@ class Unrelated(Case):
                 with self.subTest(start=content[:12], command=command):
                     self.assertIn(cause, self.refusal(content, command))
 
+    @unsanitized("its shadow memory exceeds the limit")
     def test_a_file_that_only_starts_as_a_report_is_not_parsed(self):
         start = b'{"format":1,"complete":true,"pools":['
         self.assertIn("too large", self.refusal(start + b" " * 64 * MIB, "report"))

@@ -9,7 +9,10 @@ import sys
 import unittest
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, total
+from rig import BUILD, CUDAPOOL, LIBRARY, MIB, PATIENCE, STEPS, Case, preloaded, total, unsanitized
+
+# A line of shell that succeeds under the pool.
+IS_POOLED = '[ "${LD_PRELOAD%libcudapool.so}" != "$LD_PRELOAD" ]'
 
 
 class Usage(Case):
@@ -76,7 +79,7 @@ class Run(Case):
     def test_an_existing_preload_is_kept_first_and_the_library_is_named_once(self):
         env = {"LD_PRELOAD": f"{LIBRARY} libm.so.6"}
         done = self.call(CUDAPOOL, "run", "printenv", "LD_PRELOAD", env=env)
-        self.assertEqual(done.stdout, f"libm.so.6:{os.path.realpath(LIBRARY)}\n")
+        self.assertEqual(preloaded(done.stdout), f"libm.so.6:{os.path.realpath(LIBRARY)}\n")
 
     def test_a_moved_tree_finds_its_library_even_below_a_name_with_a_space(self):
         tree = self.folder / "my tools"
@@ -91,7 +94,7 @@ class Run(Case):
         command = shutil.copy(CUDAPOOL, self.folder)
         library = shutil.copy(LIBRARY, self.folder)
         done = self.call(command, "run", "printenv", "LD_PRELOAD")
-        self.assertEqual(done.stdout, os.path.realpath(library) + "\n")
+        self.assertEqual(preloaded(done.stdout), os.path.realpath(library) + "\n")
 
     def test_no_allocation_waits_for_the_users_name(self):
         env = {"LD_PRELOAD": str(BUILD / "test/cli/libslow_names.so")}
@@ -123,6 +126,7 @@ class Run(Case):
 
 
 class BareMachine(Case):
+    @unsanitized("it reads its options from /proc")
     def test_with_no_proc_run_works_and_top_says_what_it_lacks(self):
         script = 'mount -t tmpfs none /proc && exec "$@"'
         hidden = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
@@ -137,6 +141,7 @@ class BareMachine(Case):
             told = self.call(*hidden, CUDAPOOL, *words, status=1).stderr
             self.assertIn("/proc, which is not mounted", told)
 
+    @unsanitized("its shadow memory exceeds the limit")
     def test_with_no_memory_the_command_says_so(self):
         (self.folder / "r.json").write_text('{"format": 1, "complete": true' + " " * 60 * MIB)
         script = 'ulimit -d 30000; exec "$0" report r.json'
@@ -147,7 +152,7 @@ class BareMachine(Case):
 class Compare(Case):
     def test_it_takes_turns_and_gives_every_run_the_same_input(self):
         (self.folder / "input").write_text("x")
-        script = 'echo "$(cat) ${LD_PRELOAD:+pooled}" >> log; echo noise; "$0" churn=50'
+        script = f'echo "$(cat) $({IS_POOLED} && echo pooled)" >> log; echo noise; "$0" churn=50'
         with (self.folder / "input").open() as given:
             arguments = ("compare", "--runs=2", "--json", "sh", "-c", script, STEPS)
             done = self.call(CUDAPOOL, *arguments, env={"LD_PRELOAD": LIBRARY}, stdin=given)
@@ -166,7 +171,7 @@ class Compare(Case):
         self.assertIn("The GPU is simulated", done.stdout)
 
     def test_the_pool_is_not_said_to_help_a_program_whose_output_it_changed(self):
-        script = '"$0" churn=9; echo start; [ -n "$LD_PRELOAD" ] || { sleep 0.1; echo bare; }'
+        script = f'"$0" churn=9; echo start; {IS_POOLED} || {{ sleep 0.1; echo bare; }}'
         program = ("--runs=3", "sh", "-c", script, STEPS)
         text = self.call(CUDAPOOL, "compare", *program).stdout
         self.assertIn("The output changed under the pool, first at line 2", text)

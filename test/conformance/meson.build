@@ -5,13 +5,13 @@ conformance_build = {
   'override_options': ['optimization=0', 'unity=on'],
 }
 conformance_rig = static_library('conformance_rig',
-  'rig/child.cpp', 'rig/gpu.cpp', 'rig/memory.cpp', 'rig/streams.cpp',
+  prebuilt.get('conformance_rig', ['rig/child.cpp', 'rig/gpu.cpp', 'rig/memory.cpp', 'rig/streams.cpp']),
   kwargs: conformance_build)
-conformance_cases = static_library('conformance_cases',
+conformance_cases = static_library('conformance_cases', prebuilt.get('conformance_cases', [
   'allocation_test.cpp', 'bounds_test.cpp', 'contexts_test.cpp', 'devices_test.cpp', 'driver_test.cpp',
   'errors_test.cpp', 'giving_back_test.cpp', 'graphs_test.cpp', 'implicit_order_test.cpp',
   'managed_test.cpp', 'memory_pools_test.cpp', 'pointers_test.cpp', 'pressure_test.cpp', 'process_test.cpp',
-  'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp', 'zero_test.cpp',
+  'sharing_test.cpp', 'streams_test.cpp', 'waiting_test.cpp', 'zero_test.cpp']),
   kwargs: conformance_build)
 
 conformance_on_sim = {}
@@ -30,16 +30,17 @@ conformance_ways = {
 conformance_machines = {
   'shared runtime, two simulated GPUs': ['shared', {'CUDASIM_DEVICES': '2'}, []],
   'static runtime, one simulated GPU': ['static', {}, ['one-thread']],
-  'simulated driver of CUDA 11.8': ['static', {'CUDASIM_DRIVER_VERSION': '11080'}, ['one-thread']],
+  'simulated driver of CUDA 11.8': ['static', {'CUDASIM_DRIVER_VERSION': '11080'}, seldom_sanitized + 'one-thread'],
   'simulated driver of CUDA 12.0': ['shared', {'CUDASIM_DRIVER_VERSION': '12000'}, ['unsanitized']],
 }
 foreach way, how : conformance_ways
   foreach machine, setup : conformance_machines
+    # A bare run has sanitizers check only the simulation, for which one machine is enough.
+    bare_suites = setup[0] == 'static' ? ['unsanitized'] : setup[2] + seldom_sanitized
     test('conformance, @0@, @1@'.format(way, machine), conformance_on_sim[setup[0]],
       env: {'LD_LIBRARY_PATH': sim_folder} + setup[1] + how['env'],
       depends: [sim_runtime] + how['depends'],
-      # A bare run has sanitizers check only the simulation, for which one machine is enough.
-      suite: ['conformance'] + (way == 'bare' and setup[0] == 'static' ? ['unsanitized'] : setup[2]),
+      suite: ['conformance'] + (way == 'bare' ? bare_suites : setup[2]),
       timeout: 180)
   endforeach
 endforeach
@@ -67,7 +68,6 @@ test('conformance, with every block spilled', conformance_on_sim['static'],
 
 # NVIDIA's own runtimes. The libraries go in as flags, or Meson would put the folder of the driver's
 # stub on the run-time path.
-fs = import('fs')
 toolkit_lib = fs.parent(cuda_include[0]) / 'lib64'
 has_toolkit = (fs.exists(toolkit_lib / 'libcudart_static.a') and
   fs.exists(toolkit_lib / 'stubs/libcuda.so'))

@@ -56,10 +56,11 @@ def main() -> int:
     parser.add_argument("--code", type=int, default=UNKNOWN_ERROR, help="of the failing call")
     parser.add_argument("--scarce-host", help="that library's path, to fail host allocations")
     parser.add_argument("--set", action="append", default=[], metavar="VARIABLE=VALUE")
+    parser.add_argument("--stride", type=int, default=1, help="fail only every so many calls")
     options = parser.parse_args()
 
     injections = failures = 0
-    for number in itertools.count(1):
+    for number in itertools.count(1, options.stride):
         result = run_failing(options, number)
         injected = [line for line in result.lines if line.startswith("injected")]
         if result.complaint:

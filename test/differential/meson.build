@@ -1,6 +1,6 @@
-random_calls_code = static_library('random_calls',
+random_calls_code = static_library('random_calls', prebuilt.get('random_calls', [
   'context_steps.cpp', 'main.cpp', 'memory_steps.cpp', 'pattern_steps.cpp', 'program.cpp',
-  'question_steps.cpp', 'stream_steps.cpp',
+  'question_steps.cpp', 'stream_steps.cpp']),
   include_directories: root_include,
   dependencies: cuda_headers,
   override_options: ['optimization=0', 'unity=on'])
@@ -16,26 +16,33 @@ scarce_host = shared_module('scarce_host', 'scarce_host.c', override_options: ['
 # The scripts preload the pool into the program only, so the sanitizer builds can run them too.
 differential_python = find_program('python3')
 differential_tests = {
-  'random programs agree, shared runtime': {'args': []},
+  'random programs agree, shared runtime': {'args': [], 'suites': seldom_under_tsan},
   'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '18']},
   'random programs agree, four at once': {'args': ['--mode', 'together', '--steps', '400']},
-  'random programs agree on half the card, spilling': {'args': ['--spill', '--steps', '800']},
-  'each driver call fails': {'failing': true, 'args': []},
-  'each driver call runs out': {'failing': true, 'door': 'static',
+  'random programs agree on half the card, spilling': {'args': ['--spill', '--steps', '800'],
+    'suites': seldom_under_tsan},
+  'each driver call fails': {'stride': 7, 'args': []},
+  'each driver call runs out': {'stride': 11, 'door': 'static',
     'args': ['--code', '2', '--seed', '2', '--set', 'CUDAPOOL_FREE=fence']},
-  'each host allocation fails': {'failing': true, 'args': ['--scarce-host', scarce_host.full_path()]},
+  'each host allocation fails': {'stride': 23, 'args': ['--scarce-host', scarce_host.full_path()]},
 }
 foreach name, how : differential_tests
-  failing = how.get('failing', false)
-  # Seeds take turns with twelve settings, so the first two tests still cover them all.
-  fewer_seeds = get_option('b_sanitize') != 'none' and not failing ? ['--seeds', '6'] : []
+  failing = 'stride' in how
+  fewer_rounds = []
+  if failing and not exhaustive
+    # The strides are prime, so that they fall on each call of a short loop in turn.
+    fewer_rounds = ['--stride', how['stride'].to_string()]
+  elif is_sanitized and not exhaustive
+    # Seeds take turns with twelve settings, so the second test covers the six that the others miss.
+    fewer_rounds = ['--seeds', '6']
+  endif
   test(name, differential_python,
     args: ['-B', files(failing ? 'each_failure.py' : 'same_as_driver.py'),
-      random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'] + fewer_seeds,
+      random_calls[how.get('door', 'shared')].full_path(), preload_env['LD_PRELOAD']] + how['args'] + fewer_rounds,
     env: {'LD_LIBRARY_PATH': sim_folder},
     depends: [random_calls[how.get('door', 'shared')], libcudapool, scarce_host],
     # Failing each call starts hundreds of processes, which is too slow under a sanitizer.
-    suite: ['differential'] + (failing ? ['unsanitized', 'slow'] : []),
+    suite: ['differential'] + (failing ? ['unsanitized', 'slow'] : how.get('suites', [])),
     # The longest start first, so that none runs alone at the end.
     priority: failing ? 1 : 0,
     timeout: 300)

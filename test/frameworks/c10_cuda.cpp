@@ -2,13 +2,11 @@
 // does, with the same settings for its other allocators.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <pthread.h>
 
 #include <cstdlib>
 #include <map>
 #include <mutex>
 #include <string>
-#include <thread>
 
 #include "test/frameworks/c10.hpp"
 
@@ -113,21 +111,6 @@ extern "C" int free_tensor(char* tensor) {
 extern "C" void empty_whole_cache() {
   const std::lock_guard guard{lock};
   empty_cache();
-}
-
-// As cuDNN's search for a plan does.
-extern "C" void* make_largest_tensor(std::size_t bytes) {
-  void* tensor = make_tensor(bytes);
-  return tensor != nullptr ? tensor : make_largest_tensor(bytes / 2);
-}
-
-extern "C" void* make_gradient(std::size_t bytes) {
-  void* tensor = nullptr;
-  std::thread{[&] {
-    pthread_setname_np(pthread_self(), "pt_autograd_0");
-    tensor = make_tensor(bytes);
-  }}.join();
-  return tensor;
 }
 
 extern "C" void make_host_tensor(std::size_t bytes) {

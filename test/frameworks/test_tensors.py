@@ -1,6 +1,7 @@
-"""PyTorch's tensors, with stand-ins for its libraries."""
+"""PyTorch's tensors, from its real allocator if REAL_CACHE names that, or else from a stand-in."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -19,6 +20,7 @@ ALLOCATORS = {
     "async": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
     "uncached": {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
 }
+REAL_CACHE = os.environ.get("REAL_CACHE")
 LIMIT = {"CUDAPOOL_LIMIT": "1G"}
 
 marked = partial(marked_line, HERE / "train.py")
@@ -29,6 +31,11 @@ class Training(Case):
     def train(self, *scene, status=0, **settings):
         env = pooled("stderr,r.json") | settings
         env |= {"BUILD_ROOT": str(BUILD), "PYTHONPATH": str(HERE / "site-packages")}
+        if REAL_CACHE:
+            # PyTorch would ask a real NVML about the simulated card, so an empty file hides it.
+            (self.folder / "libnvidia-ml.so.1").touch()
+            libraries = f"{BUILD}/test/sim:{self.folder}"
+            env |= {"REAL_CACHE": REAL_CACHE, "LD_LIBRARY_PATH": libraries}
         self.done = self.call(
             sys.executable, "-B", HERE / "train.py", *scene, env=env, status=status
         )

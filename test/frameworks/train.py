@@ -1,4 +1,4 @@
-"""usage: train.py SCENE. Jobs for the stand-in of PyTorch."""
+"""usage: train.py SCENE. Jobs for PyTorch's allocator, or for its stand-in."""
 
 import ctypes
 import json
@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import torch
 from torch import Tensor, autograd
@@ -53,6 +54,9 @@ def endless():
 def killed():
     leaking()
     time.sleep(1)
+    # A report that is slow to write, as under a sanitizer, is written less often.
+    while "ASAN_OPTIONS" in os.environ and '"blocks": 100,' not in Path("r.json").read_text():
+        time.sleep(0.1)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -68,7 +72,8 @@ def too_large():
 
 
 def large_model():
-    torch._apply(1000, 8)
+    # PyTorch packs smaller layers into segments of 20 MiB, and strands what is left of each.
+    torch._apply(1000, 10)
 
 
 def recovering():

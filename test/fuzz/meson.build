@@ -21,7 +21,7 @@ endif
 
 test('fuzz', find_program('python3'),
   args: ['-B', files('short_run.py'), fuzz_readers],
-  env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.current_source_dir() / '../cli'},
+  env: rig_env,
   depends: [libcudapool, sim_driver, steps],
   suite: ['unsanitized', 'slow'],
   timeout: 180)

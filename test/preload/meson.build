@@ -1,7 +1,7 @@
-preload_cases = static_library('preload_cases',
+preload_cases = static_library('preload_cases', prebuilt.get('preload_cases', [
   'fence_test.cpp', 'fill_test.cpp', 'later_drivers_test.cpp', 'managed_test.cpp',
   'neighbours_test.cpp', 'pooled_run.cpp', 'serving_test.cpp', 'settings_test.cpp',
-  'surprises_test.cpp',
+  'surprises_test.cpp']),
   dependencies: conformance_build['dependencies'] + [json],
   override_options: conformance_build['override_options'])
 
@@ -41,7 +41,7 @@ foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
     args: '~[neighbours]',
     env: preload_settings,
     depends: preload_needs,
-    suite: door == 'static' ? ['preload'] : ['preload', 'one-thread'],
+    suite: door == 'static' ? ['preload'] : ['preload', 'one-thread'] + seldom_sanitized,
     timeout: 120)
   # A sanitizer's runtime can't share the process with another malloc or with patched code.
   test('preload, @0@ runtime, beside other hooks'.format(door), program,

@@ -21,11 +21,9 @@ python_programs = [
 foreach version : ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14', '3.14t']
   test('frames of Python ' + version, find_program('python3'),
     args: ['-B', files('test_frames.py'), version],
-    env: {
-      'BUILD_ROOT': meson.project_build_root(),
-      'PYTHONPATH': meson.project_source_root() / 'test/cli',
-    },
-    depends: [cudapool_command, libcudapool, sim_driver, sites_programs, python_programs],
-    suite: 'unsanitized',
+    env: rig_env,
+    depends: [cudapool_command, libcudapool, sim_driver, sites_vendor, python_programs],
+    # These three stand for the three shapes that a frame has had, and 3.9 for those not known.
+    suite: seldom_under_tsan + (version in ['3.9', '3.10', '3.11', '3.14'] ? [] : seldom_sanitized),
     timeout: 120)
 endforeach

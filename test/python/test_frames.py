@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, LIBRARY, MIB, Case, pooled
+from rig import BUILD, CUDAPOOL, LIBRARY, MIB, Case, pooled, unsanitized
 
 HERE = Path(__file__).resolve().parent
 VERSION = sys.argv.pop(1)
@@ -184,6 +184,9 @@ malloc(*block)
         leaks = self.saved()["leaks"]
         self.assertEqual(sorted(map(has_python, leaks)), [False, True])
         self.assertTrue(all(leak["frames"] for leak in leaks))
+
+    @unsanitized("the library may read a freed thread state, and then discards what it read")
+    def test_threads_that_read_their_frames_as_the_interpreter_ends_come_to_no_harm(self):
         self.scenes("probe", "released", "daemons", "ending", MALLOC_PERTURB_="165")
         self.assertEqual(self.done.stdout, "0 1\n1 0\n")
 

@@ -6,13 +6,11 @@ release_sample = executable('sample', 'sample.cpp',
 foreach release : ['0.1.0', '0.2.0', '0.3.0']
   test('release ' + release, find_program('python3'),
     args: ['-B', files('test_release.py')],
-    env: {
-      'BUILD_ROOT': meson.project_build_root(),
-      'PYTHONPATH': meson.project_source_root() / 'test/cli',
+    env: rig_env + {
       'RELEASE': meson.current_source_dir() / release,
       'SAMPLE': release_sample.full_path(),
     },
     depends: [cudapool_command, libcudapool, sim_driver, release_sample],
-    suite: 'unsanitized',
+    suite: seldom_sanitized + 'one-thread',
     timeout: 180)
 endforeach

@@ -5,10 +5,7 @@ interrupted_driver = shared_module('interrupted_driver', 'interrupted_driver.cpp
 foreach name : ['neighbours', 'spill']
   test('running out: ' + name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name))],
-    env: {
-      'BUILD_ROOT': meson.project_build_root(),
-      'PYTHONPATH': meson.project_source_root() / 'test/cli',
-    },
+    env: rig_env,
     depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, interrupted_driver, c10_cuda],
     suite: 'unsanitized',
     # `cudapool trim` reaches all of the user's processes.

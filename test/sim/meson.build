@@ -1,10 +1,10 @@
 # -Bsymbolic: like the real libraries, these never call or hand out a preloaded library's hook.
 sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete']
 # Optimising sanitized code takes longer than the tests then save.
-sim_options = ['unity=on', get_option('b_sanitize') == 'none' ? 'optimization=1' : 'optimization=0']
+sim_options = ['unity=on', is_sanitized ? 'optimization=0' : 'optimization=1']
 
-sim_driver = shared_library('cuda',
-  files(
+sim_driver_code = static_library('cuda_code',
+  prebuilt.get('cuda_code', files(
     'driver/arrays.cpp',
     'driver/async_memory.cpp',
     'driver/calls.cpp',
@@ -37,17 +37,23 @@ sim_driver = shared_library('cuda',
     'driver/streams.cpp',
     'driver/transfers.cpp',
     'driver/virtual_memory.cpp',
-  ),
-  soversion: '1',
+  )),
+  pic: true,
   include_directories: root_include,
   dependencies: [cuda_headers, threads],
   cpp_args: '-fno-semantic-interposition',
-  link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'driver/exports.map'],
-  link_depends: 'driver/exports.map',
   override_options: sim_options)
 
+sim_driver = shared_library('cuda',
+  soversion: '1',
+  link_whole: sim_driver_code,
+  link_language: 'cpp',
+  dependencies: threads,
+  link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'driver/exports.map'],
+  link_depends: 'driver/exports.map')
+
 sim_runtime_static = static_library('cudart_static',
-  files(
+  prebuilt.get('cudart_static', files(
     'runtime/devices.cpp',
     'runtime/door.cpp',
     'runtime/errors.cpp',
@@ -58,7 +64,7 @@ sim_runtime_static = static_library('cudart_static',
     'runtime/pools.cpp',
     'runtime/streams.cpp',
     'runtime/transfers.cpp',
-  ),
+  )),
   pic: true,
   include_directories: root_include,
   dependencies: [cuda_headers, threads, dl],
@@ -98,7 +104,8 @@ simulation_test = executable('simulation_test',
   link_with: [sim_runtime, sim_driver, sim_nvml],
   dependencies: [catch2, cuda_headers, dl],
   override_options: ['optimization=0', 'unity=on'])
-test('simulation', simulation_test, env: {'LD_LIBRARY_PATH': sim_folder})
+test('simulation', simulation_test, env: {'LD_LIBRARY_PATH': sim_folder}, suite: seldom_sanitized)
 test('simulation with overheads', simulation_test,
   args: '[overheads]',
-  env: {'LD_LIBRARY_PATH': sim_folder, 'CUDASIM_OVERHEADS': '1'})
+  env: {'LD_LIBRARY_PATH': sim_folder, 'CUDASIM_OVERHEADS': '1'},
+  suite: seldom_sanitized)

@@ -1,11 +1,14 @@
 with_lines = ['optimization=0', 'debug=true', 'unity=off']
+sites_scenes = executable('scenes', 'scenes.cpp',
+  dependencies: [cuda_headers, dl, threads], link_with: sim_runtime, override_options: with_lines)
+sites_plugin = shared_module('plugin', 'plugin.cpp',
+  dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines)
+sites_vendor = shared_module('vendor', 'vendor.cpp',
+  dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines)
 sites_programs = [
-  executable('scenes', 'scenes.cpp',
-    dependencies: [cuda_headers, dl, threads], link_with: sim_runtime, override_options: with_lines),
-  shared_module('plugin', 'plugin.cpp',
-    dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
-  shared_module('vendor', 'vendor.cpp',
-    dependencies: cuda_headers, link_with: sim_runtime, override_options: with_lines),
+  sites_scenes,
+  sites_plugin,
+  sites_vendor,
   shared_module('slow_driver', 'slow_driver.cpp'),
   executable('awkward', 'awkward.cpp',
     dependencies: [cuda_headers, dl, threads], link_with: [sim_runtime, sim_driver], override_options: with_lines),
@@ -37,10 +40,7 @@ endforeach
 foreach name : ['sites', 'advice', 'awkward places']
   test(name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name.underscorify()))],
-    env: {
-      'BUILD_ROOT': meson.project_build_root(),
-      'PYTHONPATH': '@0@/test/cli:@0@/test/gpu'.format(meson.project_source_root()),
-    },
+    env: rig_env + {'PYTHONPATH': '@0@/test/cli:@0@/test/gpu'.format(meson.project_source_root())},
     depends: [cudapool_command, libcudapool, sim_driver, sites_programs],
     suite: 'unsanitized',
     timeout: 180)

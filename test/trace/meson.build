@@ -2,7 +2,7 @@ trace_tests = executable('trace_tests', 'format_test.cpp', 'replay_test.cpp',
   dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
-test('trace', trace_tests, timeout: 120)
+test('trace', trace_tests, suite: 'one-thread', timeout: 120)
 
 traced_job = executable('job', 'job.cpp',
   dependencies: [cuda_headers, threads],
@@ -19,7 +19,7 @@ test('trace faithful', find_program('python3'),
 foreach script : ['recording', 'tensors', 'verdicts', 'views']
   test('trace ' + script, find_program('python3'),
     args: ['-B', files('test_' + script + '.py')],
-    env: {'BUILD_ROOT': meson.project_build_root(), 'PYTHONPATH': meson.project_source_root() / 'test/cli'},
+    env: rig_env,
     depends: [cudapool_command, libcudapool, sim_driver, sim_nvml, steps, tensor_cache, traced_job],
     suite: 'unsanitized',
     timeout: 180)
@@ -27,7 +27,7 @@ endforeach
 
 # For the sanitizers: several threads go round a small ring.
 test('trace threads', traced_job,
-  args: ['1', '40000', 'plain', 'async', 'threads'],
+  args: ['1', is_sanitized and not exhaustive ? '15000' : '40000', 'plain', 'async', 'threads'],
   env: preload_env + {
     'LD_LIBRARY_PATH': sim_folder,
     'CUDAPOOL_TRACE': meson.current_build_dir() / 'threads.trace',

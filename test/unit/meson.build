@@ -20,7 +20,7 @@ unit = executable('unit', unit_sources, reporting_sources, unit_tested_command_s
   dependencies: [replay, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
-test('unit', unit)
+test('unit', unit, suite: seldom_under_tsan)
 
 allocator_tests = executable('allocator_tests',
   'bitmap_test.cpp', 'decisions_test.cpp', 'dirty_spans_test.cpp', 'fill_test.cpp',
@@ -30,8 +30,15 @@ allocator_tests = executable('allocator_tests',
   dependencies: [allocator, catch2],
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
-test('allocator', allocator_tests, args: '~[million]', timeout: 300)
-test('a million operations', allocator_tests, args: '[million]', suite: 'one-thread', timeout: 300)
+allocator_cases = ['~[million]']
+if get_option('b_sanitize') == 'thread' and not exhaustive
+  # These take most of the time, and start no thread.
+  allocator_cases += ['~"the allocator decides*"', '~"driver calls for each allocation*"',
+    '~"streams that replace their blocks*"', '~"when a call runs out*"']
+endif
+test('allocator', allocator_tests, args: ' '.join(allocator_cases), timeout: 300)
+test('a million operations', allocator_tests, args: '[million]', suite: seldom_sanitized + 'one-thread',
+  timeout: 300)
 
 test('diagnosis', executable('diagnosis_tests', 'diagnosis_test.cpp',
   dependencies: [report, catch2],

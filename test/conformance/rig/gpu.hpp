@@ -40,7 +40,7 @@ class Gpu {
   Gpu& operator=(const Gpu&) = delete;
 };
 
-// Prints that the running case is skipped, and why.
+// Prints that the running case is skipped, and why, in the form that scripts/test counts.
 void skip(const char* reason);
 
 // These skip the running case when they return false.
