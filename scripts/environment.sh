@@ -39,6 +39,9 @@ find_conda() {
   return 1
 }
 
+# The URL from which pip takes this checkout's last commit.
+git_url() { python3 -c 'import pathlib, sys; print("git+" + pathlib.Path(sys.argv[1]).as_uri())' "$root"; }
+
 # conda_install PREFIX PACKAGE...
 conda_install() {
   local prefix=$1 verb=create
@@ -73,9 +76,10 @@ configure() {
   local folder=$root/$1 tools options output action=()
   shift
   tools="$root ${CXX:-} $(meson --version) $("$root/scripts/find-cuda-headers")"
+  tools+=" $(cksum <"$root/meson_options.txt")"
   options=(-Dunity=on -Ddebug=false "$@")
   if [[ -f $folder/build.ninja ]]; then
-    # Meson keeps the compiler and dependencies that it first found.
+    # Meson keeps the compiler, the dependencies and the list of options that it first found.
     if [[ -f $folder/configured-tools && $(<"$folder/configured-tools") != "$tools" ]]; then
       rm -rf "$folder"
     elif [[ $(cat "$folder/configured-options" 2>/dev/null) == "${options[*]}" ]]; then
@@ -96,4 +100,6 @@ configure() {
 compile() { ninja -C "$root/$1" -j "$jobs" -k 0 "${@:2}"; }
 
 # The build that scripts/test runs and scripts/lint reads.
-configure_test_build() { configure build -Doptimization=2 -Dwerror=true -Dtests=true; }
+configure_test_build() {
+  configure build -Doptimization=2 -Dwerror=true -Dtests=true "-Dexhaustive=${EXHAUSTIVE:-false}"
+}

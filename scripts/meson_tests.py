@@ -2,6 +2,8 @@
 
 usage: meson_tests.py targets BUILD_FOLDER SUITE...   what the tests outside those suites need built
        meson_tests.py results BUILD_FOLDER LABEL      a line for each test of the last run
+
+A case that a test leaves out, by printing `SKIPPED: CASE (REASON)`, gets a line of its own.
 """
 
 import json
@@ -37,6 +39,9 @@ def results(build: Path, label: str) -> list[str]:
             lines.append(f"skipped {name}: {said[-1] if said else 'no reason given'}")
         else:
             lines.append(f"failed {name}")
+        if test["result"] != "SKIP":
+            cases = re.findall(r"^SKIPPED: (.+)", test["stdout"], re.M)
+            lines += [f"skipped {case}" for case in dict.fromkeys(cases)]
     return lines
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: check.sh meson|wheel|git
+# usage: check.sh meson | git | wheel FOLDER_OF_THE_WHEEL
 # Installs cudapool that way outside the checkout, then has it serve a program and report.
 # Needs the build that scripts/test makes, for the simulated GPU and the program.
 set -euo pipefail
@@ -7,6 +7,7 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/../../scripts/environment.sh"
 use_local_dependencies
 
+wheels=$(readlink -f "${2:-.}")
 scratch=$(readlink -f "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -34,10 +35,7 @@ install_meson() {
 }
 
 install_wheel() {
-  find_conda >/dev/null || skip "the portable build needs micromamba or conda"
-  [[ -x $deps/bin/auditwheel ]] || skip "auditwheel could not be installed"
-  "$root/scripts/wheel" wheels
-  pip_install --no-index wheels/cudapool-*-py3-none-*manylinux_2_28_*.whl
+  pip_install --no-index "$wheels"/cudapool-*-py3-none-*manylinux_2_28_*.whl
 }
 
 install_git() {
@@ -45,8 +43,7 @@ install_git() {
   "$deps/venv/bin/python" -m pip --version >/dev/null || skip "there is no pip"
   # This installs the last commit. Without optimisation it takes half the time.
   pip_install --config-settings setup-args=-Doptimization=0 \
-    --config-settings "compile-args=-j$jobs" "git+$(python3 -c \
-      'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$root")"
+    --config-settings "compile-args=-j$jobs" "$(git_url)"
 }
 
 "install_$1"
