@@ -182,6 +182,7 @@ class Unrelated(Case):
         dense = start + b"{}," * 20_000_000 + b"{}]}"
         self.assertIn("too many values", self.refusal(dense, "report", room=96 * MIB))
 
+    @unsanitized("this one file would take longer than all the others")
     def test_a_large_report_is_read_whole(self):
         self.call(STEPS, "keep=1", env=pooled("r.json"))
         report = self.saved()

@@ -29,7 +29,7 @@ conformance_ways = {
 
 conformance_machines = {
   'shared runtime, two simulated GPUs': ['shared', {'CUDASIM_DEVICES': '2'}, []],
-  'static runtime, one simulated GPU': ['static', {}, ['one-thread']],
+  'static runtime, one simulated GPU': ['static', {}, seldom_sanitized + 'one-thread'],
   'simulated driver of CUDA 11.8': ['static', {'CUDASIM_DRIVER_VERSION': '11080'}, seldom_sanitized + 'one-thread'],
   'simulated driver of CUDA 12.0': ['shared', {'CUDASIM_DRIVER_VERSION': '12000'}, ['unsanitized']],
 }

@@ -31,10 +31,13 @@ allocator_tests = executable('allocator_tests',
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   override_options: ['optimization=0'])
 allocator_cases = ['~[million]']
-if get_option('b_sanitize') == 'thread' and not exhaustive
-  # These take most of the time, and start no thread.
+if is_sanitized and not exhaustive
+  # These long cases judge a policy's figures, and start no thread.
   allocator_cases += ['~"the allocator decides*"', '~"driver calls for each allocation*"',
-    '~"streams that replace their blocks*"', '~"when a call runs out*"']
+    '~"streams that replace their blocks*"', '~"churn fills*"']
+endif
+if get_option('b_sanitize') == 'thread' and not exhaustive
+  allocator_cases += '~"when a call runs out*"'
 endif
 test('allocator', allocator_tests, args: ' '.join(allocator_cases), timeout: 300)
 test('a million operations', allocator_tests, args: '[million]', suite: seldom_sanitized + 'one-thread',
