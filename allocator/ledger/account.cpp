@@ -63,6 +63,12 @@ void Account::acquired(Bytes bytes) noexcept {
   raise_to(peak_reserved_, reserved_.fetch_add(bytes, relaxed) + bytes);
 }
 
+void Account::note_price(Bytes bytes, std::int64_t nanoseconds) noexcept {
+  const double seconds = static_cast<double>(nanoseconds) * 1e-9;
+  const Guard guard{mutex_};
+  least_price_ = {std::min(least_price_.per_call, seconds), std::min(least_price_.per_byte, seconds / static_cast<double>(bytes))};
+}
+
 void Account::returned(Bytes bytes, bool by_call) noexcept {
   if (by_call) driver_frees_.fetch_add(1, relaxed);
   reserved_.fetch_sub(bytes, relaxed);
@@ -99,11 +105,10 @@ Figures Account::figures(Kind kind, const Tally& sum) const {
   result.reserved_bytes = reserved();
   result.peak_reserved_bytes = peak_reserved_.load(relaxed);
   result.driver_seconds = static_cast<double>(driver_nanoseconds_.load(relaxed)) * 1e-9;
-  result.acquiring_seconds = static_cast<double>(acquiring_nanoseconds_.load(relaxed)) * 1e-9;
   result.spared = spared(kind, sum);
-  result.acquired_bytes = acquired_bytes_.load(relaxed);
   const Guard guard{mutex_};
   result.at_peak = at_peak_;
+  result.least_price = least_price_;
   return result;
 }
 

@@ -83,10 +83,8 @@ class Account {
   void add_driver_time(std::int64_t nanoseconds) noexcept {
     driver_nanoseconds_.fetch_add(nanoseconds, relaxed);
   }
-  void add_acquiring_time(std::int64_t nanoseconds) noexcept {
-    acquiring_nanoseconds_.fetch_add(nanoseconds, relaxed);
-    add_driver_time(nanoseconds);
-  }
+  // The driver took that long to give so many bytes.
+  void note_price(Bytes bytes, std::int64_t nanoseconds) noexcept;
 
   // `sum` is that of all tallies.
   [[nodiscard]] Figures figures(Kind kind, const Tally& sum) const;
@@ -117,9 +115,9 @@ class Account {
   std::atomic<std::uint64_t> driver_allocations_{0};
   std::atomic<std::uint64_t> driver_frees_{0};
   std::atomic<std::int64_t> driver_nanoseconds_{0};
-  std::atomic<std::int64_t> acquiring_nanoseconds_{0};
   std::atomic<Bytes> acquired_bytes_{0};
   mutable Mutex mutex_;
+  Price least_price_ GUARDED_BY(mutex_);
   Fragmentation at_peak_ GUARDED_BY(mutex_);
 };
 

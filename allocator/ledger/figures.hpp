@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 
 #include "allocator/base/address.hpp"
@@ -30,6 +31,12 @@ struct Spared {
   Bytes mapped_bytes = 0;
 };
 
+// In seconds, of the pool's own calls for memory. Infinite if it has made none.
+struct Price {
+  double per_call = std::numeric_limits<double>::infinity();
+  double per_byte = std::numeric_limits<double>::infinity();
+};
+
 struct Figures {
   Kind kind = Kind::device;
   std::uint64_t allocations = 0;  // those that succeeded
@@ -51,8 +58,7 @@ struct Figures {
   double avoided_seconds = 0;  // an estimate of the time that the pool saved
   // Only in the process itself:
   Spared spared{};
-  Bytes acquired_bytes = 0;      // from the driver, in all
-  double acquiring_seconds = 0;  // the part of `driver_seconds` that is not in frees
+  Price least_price{};
 };
 
 }  // namespace cudapool

@@ -17,7 +17,7 @@ Grant Forwarder::forward(Source& source, const Request& request, const Direct& d
                                           : source.budget.charge(charge_for(source, footprint));
   if (!has_room) return {Status::out_of_memory, {}};
   const Grant grant = source.ask_driver(
-      *services_.observer, request.own_pool ? Asker::own_pool : Asker::program, direct);
+      *services_.observer, request.own_pool ? Asker::own_pool : Asker::program, footprint, direct);
   if (grant.status != Status::ok || grant.address == Address{}) {
     source.is_spill() ? source.device.did_not_spill(footprint)
                       : source.budget.refund(charge_for(source, footprint));

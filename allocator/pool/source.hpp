@@ -37,15 +37,17 @@ struct Source {
   // driver's idle pages leave no room under the limit, that counts as its refusal, which a trace
   // records. But they may be the very pages that a program's own pool is about to use.
   template <typename Call>
-  Grant ask_driver(Observer& observer, Asker asker, const Call& call) {
+  Grant ask_driver(Observer& observer, Asker asker, Bytes bytes, const Call& call) {
     const bool is_bound = traits().limited && !is_spill() && asker != Asker::own_pool;
     const auto start = device.card().now();
     const Grant grant = is_bound && budget.is_over_limit() ? Grant{Status::out_of_memory} : call();
-    account.add_acquiring_time((device.card().now() - start).count());
+    const std::int64_t nanoseconds = (device.card().now() - start).count();
+    account.add_driver_time(nanoseconds);
     if (is_spill()) return grant;
     if (grant.status == Status::out_of_memory)
       observer.refused(*this, asker != Asker::pool && traits().stream_ordered);
     if (grant.status != Status::ok) return grant;
+    if (asker == Asker::pool) account.note_price(bytes, nanoseconds);
     if (!traits().on_host()) observer.granted(*this);
     return grant;
   }

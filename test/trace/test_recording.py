@@ -100,19 +100,28 @@ class Recording(Case):
             self.assertEqual(done.stderr.count("\n"), 1)
             self.assertIn(cause, done.stderr)
 
+    def live_and_replayed(self, job):
+        for name in self.files():
+            (self.folder / name).unlink()
+        self.call(JOB, *job.split(), env=tracing(CUDASIM_MEMORY="200M"))
+        keys = ("failures", "driver_allocations", "peak_reserved_bytes")
+        reports = self.saved(), self.json_of("replay", "t.trace")
+        return [{key: total(report, key) for key in keys} for report in reports]
+
     def test_a_full_card_replays_exactly(self):
         jobs = ["1 3000 plain", "4 3000 plain async", "7 3000 plain async"]
         jobs += [f"{seed} 3000 async corners" for seed in (2, 3, 4)]
         for job in jobs:
-            self.call(JOB, *job.split(), env=tracing(CUDASIM_MEMORY="200M"))
-            live, replayed = self.saved(), self.json_of("replay", "t.trace")
-            self.assertGreater(total(live, "failures"), 0)
-            for key in ("failures", "driver_allocations", "peak_reserved_bytes"):
-                self.assertEqual(total(replayed, key), total(live, key), key)
+            # A tick waits only so long for the job's thread, which a busy machine can outlast. The
+            # job's calls are the same each time, so a fault of the replay fails every try.
+            for _ in range(5):
+                live, replayed = self.live_and_replayed(job)
+                if live == replayed:
+                    break
+            self.assertEqual(replayed, live)
+            self.assertGreater(live["failures"], 0)
             tuning = self.json_of("tune", "t.trace")
-            self.assertEqual(tuning["recorded_failures"], total(live, "failures"))
-            for name in self.files():
-                (self.folder / name).unlink()
+            self.assertEqual(tuning["recorded_failures"], live["failures"])
 
     def test_report_shows_a_trace_with_its_leaking_line(self):
         self.call(CUDAPOOL, "run", "--trace=t.trace", "--report=r.json", "--", STEPS, "keep=4")

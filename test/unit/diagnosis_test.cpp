@@ -301,8 +301,8 @@ TEST_CASE("the saving is priced by the driver calls that the process has timed")
   Figures& figures = findings.pools.emplace_back().figures;
   CHECK(seconds_saved_by_pool(figures) == 0);
   figures.driver_allocations = 2;
-  figures.acquired_bytes = 64_MiB;
-  figures.acquiring_seconds = figures.driver_seconds = 0.25;
+  figures.driver_seconds = 0.25;
+  figures.least_price = {0.125, 0.125 / 32_MiB};
   figures.spared = {.mappings = 8, .mapped_bytes = 256_MiB};
   CHECK(seconds_saved_by_pool(figures) == 2);
   SECTION("small blocks are not priced as the large ones that were timed") {

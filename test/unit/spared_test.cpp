@@ -17,6 +17,16 @@ TEST_CASE("the driver is spared new pages only where it would have needed them")
   CHECK(spared.mapped_bytes == 80_MiB);
 }
 
+TEST_CASE("the price of a call is the least that the driver took, by the call and by the byte") {
+  Account account;
+  account.note_price(2_MiB, 9'000'000);
+  account.note_price(2_MiB, 1'000'000);
+  account.note_price(64_MiB, 2'000'000);
+  const Price price = account.figures(Kind::device, {}).least_price;
+  CHECK(price.per_call == Approx(0.001));
+  CHECK(price.per_byte * 64_MiB == Approx(0.002));
+}
+
 TEST_CASE("the driver's async pool would grow again only after the program has waited") {
   const bool waits = GENERATE(false, true);
   FakeMachine machine{16_GiB};

@@ -7,7 +7,7 @@ Status ChunkStore::acquire(Bytes size, Band band, Chunk*& chunk) noexcept {
   const bool padded = pads_chunks_.load();
   const Bytes footprint = padded ? size + alignment : size;
   if (!source_.budget.charge(footprint)) return Status::out_of_memory;
-  const Grant grant = source_.ask_driver(*services_.observer, Asker::pool,
+  const Grant grant = source_.ask_driver(*services_.observer, Asker::pool, footprint,
                                          [&] { return backing().acquire(footprint); });
   if (grant.status != Status::ok) {
     source_.budget.refund(footprint);
