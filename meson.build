@@ -8,7 +8,7 @@ cpp = meson.get_compiler('cpp')
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
-if cpp.get_id() == 'gcc' and get_option('tests') and get_option('unity') == 'on'
+if cpp.get_id() == 'gcc' and get_option('unity') == 'on'
   # GCC spends a tenth of its time on a unity file collecting garbage. The size is in KiB.
   add_project_arguments('--param=ggc-min-heapsize=786432', language: 'cpp')
 endif

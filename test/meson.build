@@ -32,12 +32,15 @@ endif
 catch2 = disabler()
 if get_option('tests')
   catch2_library = dependency('catch2', include_type: 'system')
+  # With this an exception ends its whole case, and each assertion compiles without a handler.
+  catch2_flag = '-DCATCH_CONFIG_FAST_COMPILE'
   catch_main = static_library('catch_main', prebuilt.get('catch_main', 'catch_main.cpp'),
     # Instrumenting Catch2 itself doubles its compile time and finds nothing of ours.
-    cpp_args: '-fno-sanitize=all',
+    cpp_args: ['-fno-sanitize=all', catch2_flag],
     dependencies: catch2_library,
     override_options: ['optimization=0', 'debug=false'])
   catch2 = declare_dependency(
+    compile_args: catch2_flag,
     include_directories: root_include,
     dependencies: [catch2_library, threads],
     link_with: catch_main)

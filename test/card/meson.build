@@ -11,5 +11,5 @@ test('card', find_program('python3'),
     'SANITIZER_RUNTIME': sanitizer_runtime,
   },
   depends: [sim_driver, sim_nvml],
-  suite: seldom_under_tsan,
+  suite: 'one-thread',
   timeout: 180)

@@ -72,7 +72,6 @@ def sanitized(env, findings):
         "LD_PRELOAD": f"{SANITIZER_RUNTIME}:{env.get('LD_PRELOAD', '')}".rstrip(":"),
         "ASAN_OPTIONS": common,
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
-        "TSAN_OPTIONS": f"{common}:atexit_sleep_ms=0",
     }
 
 

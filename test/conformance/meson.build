@@ -33,11 +33,17 @@ conformance_machines = {
   'simulated driver of CUDA 11.8': ['static', {'CUDASIM_DRIVER_VERSION': '11080'}, seldom_sanitized + 'one-thread'],
   'simulated driver of CUDA 12.0': ['shared', {'CUDASIM_DRIVER_VERSION': '12000'}, ['unsanitized']],
 }
+# The cases left out fill much memory, which is slow under TSan, and start no thread.
+conformance_filter = []
+if get_option('b_sanitize') == 'thread' and not exhaustive
+  conformance_filter = ['~[pools]~[pressure]~[sharing]~[zero],[decay]']
+endif
 foreach way, how : conformance_ways
   foreach machine, setup : conformance_machines
     # A bare run has sanitizers check only the simulation, for which one machine is enough.
     bare_suites = setup[0] == 'static' ? ['unsanitized'] : setup[2] + seldom_sanitized
     test('conformance, @0@, @1@'.format(way, machine), conformance_on_sim[setup[0]],
+      args: conformance_filter,
       env: {'LD_LIBRARY_PATH': sim_folder} + setup[1] + how['env'],
       depends: [sim_runtime] + how['depends'],
       suite: ['conformance'] + (way == 'bare' ? bare_suites : setup[2]),

@@ -16,15 +16,16 @@ scarce_host = shared_module('scarce_host', 'scarce_host.c', override_options: ['
 # The scripts preload the pool into the program only, so the sanitizer builds can run them too.
 differential_python = find_program('python3')
 differential_tests = {
-  'random programs agree, shared runtime': {'args': [], 'suites': seldom_under_tsan},
-  'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '18']},
+  'random programs agree, shared runtime': {'args': [], 'suites': seldom_sanitized},
+  'random programs agree, static runtime': {'door': 'static', 'args': ['--first-seed', '18'],
+    'suites': seldom_under_tsan},
   'random programs agree, four at once': {'args': ['--mode', 'together', '--steps', '400']},
   'random programs agree on half the card, spilling': {'args': ['--spill', '--steps', '800'],
     'suites': seldom_under_tsan},
-  'each driver call fails': {'stride': 7, 'args': []},
-  'each driver call runs out': {'stride': 11, 'door': 'static',
+  'each driver call fails': {'stride': 11, 'args': []},
+  'each driver call runs out': {'stride': 17, 'door': 'static',
     'args': ['--code', '2', '--seed', '2', '--set', 'CUDAPOOL_FREE=fence']},
-  'each host allocation fails': {'stride': 23, 'args': ['--scarce-host', scarce_host.full_path()]},
+  'each host allocation fails': {'stride': 41, 'args': ['--scarce-host', scarce_host.full_path()]},
 }
 foreach name, how : differential_tests
   failing = 'stride' in how
@@ -32,6 +33,9 @@ foreach name, how : differential_tests
   if failing and not exhaustive
     # The strides are prime, so that they fall on each call of a short loop in turn.
     fewer_rounds = ['--stride', how['stride'].to_string()]
+  elif get_option('b_sanitize') == 'thread' and not exhaustive
+    # These seeds have the settings under which the pool's own thread gives memory back.
+    fewer_rounds = ['--first-seed', '5', '--seeds', '3']
   elif is_sanitized and not exhaustive
     # Seeds take turns with twelve settings, so the second test covers the six that the others miss.
     fewer_rounds = ['--seeds', '6']

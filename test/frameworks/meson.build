@@ -14,7 +14,7 @@ test('tensors', find_program('python3'),
   args: ['-B', files('test_tensors.py')],
   env: rig_env,
   depends: tensor_tests_need + c10_cuda,
-  suite: seldom_under_tsan,
+  suite: 'one-thread',
   timeout: 180)
 
 torch = run_command('fetch-torch', '--find', check: false).stdout().strip()

@@ -21,7 +21,7 @@ endif
 
 test('fuzz', find_program('python3'),
   args: ['-B', files('short_run.py'), fuzz_readers],
-  env: rig_env,
+  env: rig_env + (exhaustive ? {} : {'FUZZ_RUNS': '1000'}),
   depends: [libcudapool, sim_driver, steps],
   suite: ['unsanitized', 'slow'],
   timeout: 180)

@@ -3,6 +3,7 @@
 usage: short_run.py [FUZZER]
 """
 
+import os
 import sys
 import unittest
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from rig import STEPS, Case, pooled
 from sample_traces import BASE, RMM_HEADER, Snapshot, rmm_row
 
-RUNS = 3000
+RUNS = int(os.environ.get("FUZZ_RUNS", 3000))
 
 
 class Readers(Case):

@@ -41,7 +41,7 @@ foreach door, runtime : {'shared': sim_runtime, 'static': sim_runtime_static}
     args: '~[neighbours]',
     env: preload_settings,
     depends: preload_needs,
-    suite: door == 'static' ? ['preload'] : ['preload', 'one-thread'] + seldom_sanitized,
+    suite: door == 'static' ? ['preload'] + seldom_under_tsan : ['preload', 'one-thread'] + seldom_sanitized,
     timeout: 120)
   # A sanitizer's runtime can't share the process with another malloc or with patched code.
   test('preload, @0@ runtime, beside other hooks'.format(door), program,

@@ -24,6 +24,6 @@ foreach version : ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14', '3.14t']
     env: rig_env,
     depends: [cudapool_command, libcudapool, sim_driver, sites_vendor, python_programs],
     # These three stand for the three shapes that a frame has had, and 3.9 for those not known.
-    suite: seldom_under_tsan + (version in ['3.9', '3.10', '3.11', '3.14'] ? [] : seldom_sanitized),
+    suite: ['one-thread'] + (version in ['3.9', '3.10', '3.11', '3.14'] ? [] : seldom_sanitized),
     timeout: 120)
 endforeach

@@ -25,9 +25,11 @@ foreach script : ['recording', 'tensors', 'verdicts', 'views']
     timeout: 180)
 endforeach
 
-# For the sanitizers: several threads go round a small ring.
+# For the sanitizers: several threads go round a small ring. That takes TSan a minute, so it
+# usually stops in the first lap.
+threaded_steps = get_option('b_sanitize') == 'thread' and not exhaustive ? '5000' : '40000'
 test('trace threads', traced_job,
-  args: ['1', is_sanitized and not exhaustive ? '15000' : '40000', 'plain', 'async', 'threads'],
+  args: ['1', threaded_steps, 'plain', 'async', 'threads'],
   env: preload_env + {
     'LD_LIBRARY_PATH': sim_folder,
     'CUDAPOOL_TRACE': meson.current_build_dir() / 'threads.trace',
