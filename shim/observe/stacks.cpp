@@ -1,6 +1,5 @@
 #include "shim/observe/stacks.hpp"
 
-#include <link.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -11,6 +10,7 @@
 #include "profile/sites/python_code.hpp"
 #include "shim/observe/errand.hpp"
 #include "shim/platform/descriptor.hpp"
+#include "shim/platform/dynamic_section.hpp"
 
 namespace cudapool {
 namespace {
@@ -44,12 +44,10 @@ _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
 
 std::uint64_t loads_and_unloads() {
   std::uint64_t changes = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t, void* data) {
-        *static_cast<std::uint64_t*>(data) = module->dlpi_adds + module->dlpi_subs;
-        return 1;
-      },
-      &changes);
+  any_module([&](const dl_phdr_info& first) {
+    changes = first.dlpi_adds + first.dlpi_subs;
+    return true;
+  });
   return changes;
 }
 
@@ -60,23 +58,22 @@ CallStacks::CallStacks(const Options& options)
 
 CallStacks::Layout CallStacks::read_layout() {
   Layout layout;
-  const auto add = [](dl_phdr_info* module, std::size_t, void* data) {
-    auto& own = *static_cast<Layout*>(data);
-    own.changes = module->dlpi_adds + module->dlpi_subs;
-    const char* name = module->dlpi_name != nullptr ? module->dlpi_name : "";
+  const auto fails_to_add = [&](const dl_phdr_info& module) {
+    layout.changes = module.dlpi_adds + module.dlpi_subs;
+    const char* name = module.dlpi_name != nullptr ? module.dlpi_name : "";
     try {
-      for (const auto& segment : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
+      for (const auto& segment : std::span{module.dlpi_phdr, module.dlpi_phnum}) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-        const std::uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
-        own.mappings.push_back({begin, begin + segment.p_memsz, module->dlpi_addr, name,
-                                is_system_module(name), is_vendor_module(name)});
+        const std::uintptr_t begin = module.dlpi_addr + segment.p_vaddr;
+        layout.mappings.push_back({begin, begin + segment.p_memsz, module.dlpi_addr, name,
+                                   is_system_module(name), is_vendor_module(name)});
       }
     } catch (const std::bad_alloc&) {
-      return 1;
+      return true;
     }
-    return 0;
+    return false;
   };
-  if (dl_iterate_phdr(add, &layout) != 0) throw std::bad_alloc{};
+  if (any_module(fails_to_add)) throw std::bad_alloc{};
   std::sort(layout.mappings.begin(), layout.mappings.end(),
             [](const Mapping& a, const Mapping& b) { return a.begin < b.begin; });
   return layout;
@@ -228,22 +225,20 @@ std::vector<Frame> CallStacks::modules_of(SiteId site) {
   return frames;
 }
 
-SiteId CallStacks::pytorch_site() {
-  const std::lock_guard guard{mutex_};
-  return intern({{nullptr, in_pytorch_cache}});
-}
-
-SiteId CallStacks::backward_site(SiteId python, bool is_own) {
+SiteId CallStacks::marked_site(const Mark& mark, SiteId python) {
   const std::lock_guard guard{mutex_};
   Stack stack;
   if (python != SiteId::none) stack = *stacks_[static_cast<std::size_t>(python) - 1];
-  const auto begins_the_pass = [&](const Call& call) {
-    const Frame frame = python_lines_.frame_of(static_cast<std::uint32_t>(call.offset));
-    return frame.file.ends_with("autograd/__init__.py");
-  };
-  if (!is_own && std::ranges::none_of(stack, begins_the_pass)) stack.clear();
-  stack.insert(stack.begin(), {nullptr, in_backward_pass});
+  stack.insert(stack.begin(), {nullptr, reinterpret_cast<std::uintptr_t>(&mark) | mark_bit});
   return intern(stack);
+}
+
+bool CallStacks::passes_through(SiteId python, std::string_view file) {
+  if (python == SiteId::none) return false;
+  const std::lock_guard guard{mutex_};
+  return std::ranges::any_of(*stacks_[static_cast<std::size_t>(python) - 1], [&](const Call& call) {
+    return python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)).file.ends_with(file);
+  });
 }
 
 const SiteDescription& CallStacks::describe(SiteId site) {
@@ -253,13 +248,12 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   }
   Stack stack;
   std::vector<Frame> frames;
-  std::uint64_t mark = 0;
-  bool numba_is_loaded = false;
+  const Mark* mark = nullptr;
   if (site != SiteId::none) {
     const std::lock_guard guard{mutex_};
     stack = *stacks_[static_cast<std::size_t>(site) - 1];
-    if (stack.front().module == nullptr && stack.front().offset >= in_backward_pass) {
-      mark = stack.front().offset;
+    if (stack.front().module == nullptr && stack.front().offset >= mark_bit) {
+      mark = reinterpret_cast<const Mark*>(stack.front().offset - mark_bit);
       stack.erase(stack.begin());
     }
     for (const Call& call : stack) {
@@ -267,20 +261,24 @@ const SiteDescription& CallStacks::describe(SiteId site) {
                            ? Frame{"", "", 0, call.module->path, call.offset}
                            : python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)));
     }
-    numba_is_loaded = std::any_of(
-        layout_.mappings.begin(), layout_.mappings.end(),
-        [](const Mapping& mapping) { return mapping.name.find("/numba/") != std::string::npos; });
   }
 
   SiteDescription description;
-  description.framework = caches_.owner_of(frames, numba_is_loaded);
+  description.framework = caches_.owner_of(frames, [this](std::string_view part) {
+    const std::lock_guard guard{mutex_};
+    return std::ranges::any_of(layout_.mappings, [&](const Mapping& mapping) {
+      return mapping.name.find(part) != std::string::npos;
+    });
+  });
   frames = with_symbols(stack, frames, !description.framework.empty());
   description.loads_a_model = std::ranges::any_of(frames, loads_a_model);
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
-  if (mark == in_pytorch_cache) description = {{{"", "", 0, "libc10_cuda.so", 0}}, "PyTorch"};
-  if (mark == in_backward_pass)
-    description.frames.insert(description.frames.begin(), {"backward pass", "", 0, "", 0});
+  if (mark != nullptr) {
+    description.frames.insert(description.frames.begin(),
+                              {std::string{mark->function}, "", 0, std::string{mark->module}, 0});
+    description.framework = mark->framework;
+  }
   return descriptions_.emplace(site, std::move(description)).first->second;
 }
 
@@ -305,11 +303,6 @@ std::vector<Frame> CallStacks::with_symbols(const Stack& stack, const std::vecto
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
   return frames;
-}
-
-void CallStacks::add_notes(Report& report) {
-  std::string note = python::unknown_interpreter_note();
-  if (!note.empty()) report.notes.push_back(std::move(note));
 }
 
 }  // namespace cudapool

@@ -1,0 +1,48 @@
+// The blocks that a framework cuts from the memory that it took. There may be one for every
+// kernel, so they have a table that is quicker than Holdings.
+#pragma once
+
+#include <functional>
+
+#include "allocator/base/address_table.hpp"
+#include "allocator/base/spin_lock.hpp"
+#include "allocator/pool/source.hpp"
+#include "profile/findings/frame.hpp"
+
+namespace cudapool {
+
+// Tells a nested block from the one that it lies in, which may start at the same byte.
+constexpr Address as_nested(Address address) {
+  return Address{raw(address) | std::uint64_t{1} << 63U};
+}
+constexpr bool is_nested(Address address) { return address == as_nested(address); }
+
+class NestedBlocks {
+ public:
+  struct Entry {
+    const Source* source = nullptr;
+    Bytes bytes = 0;
+    SiteId site = SiteId::none;
+  };
+
+  // False if a block is at that address. Throws std::bad_alloc.
+  bool add(Address address, const Entry& entry) {
+    const Guard guard{lock_};
+    return entries_.add(address, entry);
+  }
+  std::optional<Entry> take(Address address) noexcept {
+    const Guard guard{lock_};
+    return entries_.take(address);
+  }
+  // Calls `visit` under the lock.
+  void for_each(const std::function<void(Address, const Entry&)>& visit) {
+    const Guard guard{lock_};
+    entries_.for_each(visit);
+  }
+
+ private:
+  SpinLock lock_;
+  AddressTable<Entry> entries_ GUARDED_BY(lock_);
+};
+
+}  // namespace cudapool
