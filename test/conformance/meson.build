@@ -36,7 +36,7 @@ conformance_machines = {
 # The cases left out fill much memory, which is slow under TSan, and start no thread.
 conformance_filter = []
 if get_option('b_sanitize') == 'thread' and not exhaustive
-  conformance_filter = ['~[pools]~[pressure]~[sharing]~[zero],[decay]']
+  conformance_filter = ['~[.]~[pools]~[pressure]~[sharing]~[zero],[decay]']
 endif
 foreach way, how : conformance_ways
   foreach machine, setup : conformance_machines
