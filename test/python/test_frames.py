@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from rig import BUILD, CUDAPOOL, LIBRARY, MIB, Case, pooled, unsanitized
+from rig import BUILD, CUDAPOOL, LIBRARY, MIB, SANITIZER_RUNTIME, Case, pooled, unsanitized
 
 HERE = Path(__file__).resolve().parent
 VERSION = sys.argv.pop(1)
@@ -117,12 +117,15 @@ through(middle)
         call = [marked("bridge_call", "bridge.cpp", "call"), ("through", "train.py", 5)]
         expected = [marked("bridge_allocate", "bridge.cpp", "allocate"), ("leaf", "train.py", 3)]
         expected += [("<lambda>", "train.py", 7), *call, ("middle", "train.py", 7), *call]
+        expected += [("<module>", "train.py", 8)]
+        # An unoptimised library's own frames leave too few of those unwound for the outer call.
+        depth = 6 if SANITIZER_RUNTIME else None
         # Under another name, the interpreter is like a program that has one linked into it.
         for program in (PYTHON, shutil.copy(PYTHON, self.folder / "studio")):
             with self.subTest(program):
                 libraries = f"{BUILD}/test/sim:{PREFIX}/lib"
                 (leak,) = self.script(text, program=program, LD_LIBRARY_PATH=libraries)
-                self.assertEqual(places(leak), [*expected, ("<module>", "train.py", 8)])
+                self.assertEqual(places(leak)[:depth], expected[:depth])
 
     def test_with_none_of_the_users_frames_the_nearest_are_kept(self):
         first, second, third = self.script(f"""\
