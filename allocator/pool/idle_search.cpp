@@ -136,8 +136,8 @@ bool IdleSearch::is_worth_visiting(PoolArena& other) noexcept {
   const bool at_work = std::exchange(other.allocations_at_last_visit, allocations) != allocations;
   const bool has_room = pool_.stock().bytes() + shape_.size <= pool_.worth_keeping() &&
                         shape_.size <= pool_.source().budget.room() && !pool_.is_over_allowance();
-  return other.idle_bytes() >= shape_.size &&
-         !((at_work || !pool_.traits().changes_arenas) && has_room);
+  const bool can_be_spared = !at_work && pool_.traits().changes_arenas;
+  return other.idle_bytes() >= shape_.size && (can_be_spared || !has_room);
 }
 
 Address IdleSearch::from_other_arena(PoolArena& other, PoolArena& home,

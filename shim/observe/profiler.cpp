@@ -124,6 +124,11 @@ SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes,
   return ledger_.enter(event) ? std::optional{event} : std::nullopt;
 }
 
+[[gnu::noinline]] void Profiler::freed_at_site(const Source& source,
+                                               const Record& record) noexcept {
+  enter_free(event_in(source, Action::free, record.requested, {}, record.tag));
+}
+
 void Profiler::failed(const Source& source, const Request& request) noexcept {
   // A framework's cache empties itself and tries again, and says so if that was in vain.
   const bool for_cache = FrameworkCall::is_for_cache();

@@ -27,7 +27,8 @@ class Profiler {
   }
 
   // Before the program has the block. `asked` is the source that it asked.
-  void allocated(const Source& asked, const Request& request, const BlockGrant& grant) noexcept {
+  [[gnu::always_inline]] void allocated(const Source& asked, const Request& request,
+                                        const BlockGrant& grant) noexcept {
     const Source& holder = *grant.holder;
     const SiteId site = holder.is_spill()
                             ? enter_spilled(holder, grant.address, request.bytes)
@@ -42,7 +43,7 @@ class Profiler {
   void tensor_made(Adapter& adapter, const Source& source, Address address, Bytes bytes) noexcept;
   void freed(const Source& source, const Record& record) noexcept {
     if (record.tag != SiteId::none) [[unlikely]] {
-      enter_free(event_in(source, Action::free, record.requested, {}, record.tag));
+      freed_at_site(source, record);
     }
   }
   // Gives the free with the tensor's source and size, or nothing if there was no such tensor.
@@ -85,6 +86,7 @@ class Profiler {
   SiteId enter_with_stack(const Source& source, Address address, Bytes bytes, SiteId site) noexcept;
   SiteId enter_block(const Source& source, Address address, Bytes bytes, SiteId site) noexcept;
 
+  void freed_at_site(const Source& source, const Record& record) noexcept;
   std::optional<Event> enter_free(Event event) noexcept;
   // None if `adapter` is null.
   SiteId site_of_tensor(Adapter* adapter) noexcept;

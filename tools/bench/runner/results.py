@@ -95,8 +95,6 @@ class Results:
             fields = json.loads(path.read_text())
             if fields.pop("format") != FORMAT:
                 raise ValueError(f"its format is not {FORMAT}")
-            for cell in fields["cells"]:
-                cell.pop("surcharges", None)  # in some files of this format, and shown nowhere
             return Results(**{**fields, "cells": [Cell(**cell) for cell in fields["cells"]]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise BenchError(f"{path} is not a results file of scripts/bench: {error}") from error
