@@ -66,7 +66,8 @@ void Account::acquired(Bytes bytes) noexcept {
 void Account::note_price(Bytes bytes, std::int64_t nanoseconds) noexcept {
   const double seconds = static_cast<double>(nanoseconds) * 1e-9;
   const Guard guard{mutex_};
-  least_price_ = {std::min(least_price_.per_call, seconds), std::min(least_price_.per_byte, seconds / static_cast<double>(bytes))};
+  least_price_ = {std::min(least_price_.per_call, seconds),
+                  std::min(least_price_.per_byte, seconds / static_cast<double>(bytes))};
 }
 
 void Account::returned(Bytes bytes, bool by_call) noexcept {

@@ -10,12 +10,14 @@ namespace cudapool {
 
 // A process's first calls are many times slower than the ones that the pool spares it, so the
 // fastest counts. The driver's time grows with its calls for some kinds and with the bytes for
-// others, so the lower of the two counts. A pool seldom frees, so a free is priced as an allocation.
+// others, so the lower of the two counts. A pool seldom frees, so a free is priced as an
+// allocation.
 double seconds_saved_by_pool(const Figures& figures) {
   const auto [mappings, bytes] = figures.spared;
   const auto [per_call, per_byte] = figures.least_price;
   if (std::isinf(per_call)) return 0;
-  return 2 * std::min(static_cast<double>(mappings) * per_call, static_cast<double>(bytes) * per_byte);
+  return 2 *
+         std::min(static_cast<double>(mappings) * per_call, static_cast<double>(bytes) * per_byte);
 }
 
 std::string verdict_on_speed(const Findings& findings) {
@@ -33,7 +35,8 @@ std::string verdict_on_speed(const Findings& findings) {
   // A block that the driver would have cut from pages that it had is in no estimate, since the pool
   // never makes such a call. It costs less than the calls that were timed.
   const std::uint64_t hits = minus_or_zero(sum.allocations, sum.driver_allocations);
-  const double mean_call = sum.driver_seconds / std::max(static_cast<double>(sum.driver_allocations), 1.0);
+  const double mean_call =
+      sum.driver_seconds / std::max(static_cast<double>(sum.driver_allocations), 1.0);
   if (static_cast<double>(hits) * mean_call > least_share * findings.seconds) {
     return "The pool spared the driver " + counted(hits, "allocation") +
            "; cudapool compare measures the time that this saved.";

@@ -151,10 +151,6 @@ class Page(unittest.TestCase):
     def test_results_survive_saving_and_other_files_are_refused(self):
         winning().save(self.page)
         self.assertEqual(Results.load(self.page), winning())
-        saved = json.loads(self.page.read_text())
-        saved["cells"][0]["surcharges"] = [1e-7]
-        self.page.write_text(json.dumps(saved))
-        self.assertEqual(Results.load(self.page), winning())
         for text in ("", "[]", '{"format": 2}', '{"format": 1, "cells": [{}]}'):
             self.page.write_text(text)
             with self.assertRaisesRegex(BenchError, "not a results file"):

@@ -22,7 +22,8 @@ Chunk* PageStore::add_range(Bytes size, Band band) noexcept try {
 Status PageStore::map(const Block& block, Bytes handle_bytes) noexcept {
   if (!source_.budget.charge(block.size)) return Status::out_of_memory;
   const auto call = [&] { return Grant{backing().map(block.address(), block.size, handle_bytes)}; };
-  const Status status = source_.ask_driver(*services_.observer, Asker::pool, block.size, call).status;
+  const Status status =
+      source_.ask_driver(*services_.observer, Asker::pool, block.size, call).status;
   status == Status::ok ? stock_.add(block.size, block.chunk->band)
                        : source_.budget.refund(block.size);
   return status;
