@@ -10,14 +10,13 @@ namespace cudapool {
 
 // A process's first calls are many times slower than the ones that the pool spares it, so the
 // fastest counts. The driver's time grows with its calls for some kinds and with the bytes for
-// others, so the lower of the two counts. A pool seldom frees, so a free is priced as an
-// allocation.
+// others, so the lower of the two counts. The frees that were spared have no price, since a pool
+// makes too few to time.
 double seconds_saved_by_pool(const Figures& figures) {
   const auto [mappings, bytes] = figures.spared;
   const auto [per_call, per_byte] = figures.least_price;
   if (std::isinf(per_call)) return 0;
-  return 2 *
-         std::min(static_cast<double>(mappings) * per_call, static_cast<double>(bytes) * per_byte);
+  return std::min(static_cast<double>(mappings) * per_call, static_cast<double>(bytes) * per_byte);
 }
 
 std::string verdict_on_speed(const Findings& findings) {

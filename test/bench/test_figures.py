@@ -1,6 +1,5 @@
 """From samples to figures, the exit status and the page. The times here are made up."""
 
-import json
 import re
 import tempfile
 import unittest

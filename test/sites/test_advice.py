@@ -81,7 +81,7 @@ class Settings(Advised):
             self.assert_driver_is_spared(bare, with_pool)
             one_call = total(with_pool, "driver_seconds")
             self.assertAlmostEqual(
-                with_pool["estimated_avoided_seconds"] / one_call, 2 * (ROUNDS - 1), delta=2
+                with_pool["estimated_avoided_seconds"] / one_call, ROUNDS - 1, delta=1
             )
 
     def waits(self):

@@ -304,10 +304,10 @@ TEST_CASE("the saving is priced by the driver calls that the process has timed")
   figures.driver_seconds = 0.25;
   figures.least_price = {0.125, 0.125 / 32_MiB};
   figures.spared = {.mappings = 8, .mapped_bytes = 256_MiB};
-  CHECK(seconds_saved_by_pool(figures) == 2);
+  CHECK(seconds_saved_by_pool(figures) == 1);
   SECTION("small blocks are not priced as the large ones that were timed") {
     figures.spared.mapped_bytes = 16_MiB;
-    CHECK(seconds_saved_by_pool(figures) == 0.125);
+    CHECK(seconds_saved_by_pool(figures) == 0.0625);
   }
   SECTION("hits that have no price are not said to have saved nothing") {
     figures.allocations = 1002;
