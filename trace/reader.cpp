@@ -56,12 +56,10 @@ bool TraceReader::admit(Event& event) {
 
 bool TraceReader::begin_block(Event& event) {
   if (event.bytes == 0 && !traits_of(event.kind).measured) return false;
-  std::uint32_t late_frees = 0;
   if (const auto old = live_.find(event.address); old != live_.end()) {
     // A thread logs its free after the driver's, by when another may have logged the address anew.
-    const Event& earlier = old->second.allocation;
-    const bool overtaken = earlier.thread != event.thread && !earlier.has(Event::inherited);
-    late_frees = old->second.late_frees + (overtaken ? 1 : 0);
+    const Event& earlier = old->second;
+    if (!earlier.has(Event::inherited)) ++late_frees_[event.address];
     Event free = earlier;
     free.action = Action::free;
     free.flags = traits_of(earlier.kind).stream_ordered ? Event::ordered : 0;
@@ -74,7 +72,7 @@ bool TraceReader::begin_block(Event& event) {
     event.block = spare_numbers_.back();
     spare_numbers_.pop_back();
   }
-  live_.emplace(event.address, Live{event, late_frees});
+  live_.emplace(event.address, event);
   if (queued_.empty()) return true;
   queued_.push_back(event);
   return false;
@@ -82,12 +80,14 @@ bool TraceReader::begin_block(Event& event) {
 
 bool TraceReader::end_block(Event& event) {
   const auto live = live_.find(event.address);
-  if (live == live_.end()) {
-    if (event.address != Address{}) ++unknown_frees_;
+  // The thread that made the live block had logged all its own frees by then.
+  const auto late = late_frees_.find(event.address);
+  if (late != late_frees_.end() && (live == live_.end() || live->second.thread != event.thread)) {
+    if (--late->second == 0) late_frees_.erase(late);
     return false;
   }
-  if (live->second.late_frees != 0) {
-    --live->second.late_frees;
+  if (live == live_.end()) {
+    if (event.address != Address{}) ++unknown_frees_;
     return false;
   }
   retire(live, event);
@@ -96,7 +96,7 @@ bool TraceReader::end_block(Event& event) {
 
 void TraceReader::drop_blocks(const Event& end) {
   for (auto live = live_.begin(); live != live_.end();) {
-    const Event& block = live->second.allocation;
+    const Event& block = live->second;
     if (block.pool != end.pool || block.kind != end.kind || block.device != end.device) {
       ++live;
       continue;
@@ -108,7 +108,7 @@ void TraceReader::drop_blocks(const Event& end) {
 }
 
 void TraceReader::retire(LiveMap::iterator live, Event& end) {
-  const Event& block = live->second.allocation;
+  const Event& block = live->second;
   end.kind = block.kind;
   end.device = block.device;
   end.pool = block.pool;

@@ -27,6 +27,12 @@ struct Shortage {
   Bytes reserved_bytes = 0;  // by that allocator
 };
 
+// What the allocator that wrote a snapshot had reserved of one GPU.
+struct OwnCache {
+  Bytes at_end = 0;
+  Bytes at_peak = 0;
+};
+
 // How PyTorch got the memory for its tensors on one GPU.
 struct TensorCache {
   enum class Layout : std::uint8_t { none, segments, expandable };  // none: a call for each tensor
@@ -47,6 +53,7 @@ struct TraceFacts {
   std::map<int, TracedGpu> gpus;
   std::map<SiteId, SiteDescription> sites;
   std::vector<Shortage> shortages;           // if any, a failure's `block` is its place here
+  std::map<int, OwnCache> own_caches;        // by GPU
   std::vector<std::string> notes;            // what a user should know of a partial trace
   std::map<int, TensorCache> tensor_caches;  // by GPU. Empty until TraceReader::look_ahead
 
@@ -90,11 +97,7 @@ class TraceReader {
   TraceFacts& own_facts() { return facts_; }
 
  private:
-  struct Live {
-    Event allocation;
-    std::uint32_t late_frees = 0;  // of earlier blocks at this address, still to come
-  };
-  using LiveMap = std::unordered_map<Address, Live>;
+  using LiveMap = std::unordered_map<Address, Event>;
 
   bool admit(Event& event);
   bool begin_block(Event& event);
@@ -104,6 +107,7 @@ class TraceReader {
 
   TraceFacts facts_;
   LiveMap live_;
+  std::unordered_map<Address, std::uint32_t> late_frees_;  // of earlier blocks, still to come
   std::deque<Event> queued_;
   std::vector<std::uint32_t> spare_numbers_;
   std::int64_t time_us_ = 0;

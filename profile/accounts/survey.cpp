@@ -63,6 +63,11 @@ Bytes Survey::live_bytes(Device& device, Kind kind) noexcept {
   return std::max<std::int64_t>(tally(account).unposted + account.posted(), 0);
 }
 
+std::uint64_t Survey::allocations(Device& device, Kind kind) {
+  const Account& account = device.account(kind);
+  return account.figures(kind, tally(account)).allocations;
+}
+
 void Survey::reset_high_water(Device& device, Kind kind) noexcept {
   Account& account = device.account(kind);
   for_each_pool(account, [&](Pool& pool) {

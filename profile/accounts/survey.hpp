@@ -14,6 +14,7 @@ class Survey {
   void record_peak(Device& device, Kind kind) noexcept;
   Figures figures(Device& device, Kind kind);
   [[nodiscard]] Bytes live_bytes(Device& device, Kind kind) noexcept;
+  [[nodiscard]] std::uint64_t allocations(Device& device, Kind kind);
   // It posts what the arenas have held back, which would otherwise shift every later reading.
   void reset_high_water(Device& device, Kind kind) noexcept;
   // All that is idle in the pools of one budget.

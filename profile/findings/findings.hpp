@@ -98,8 +98,16 @@ struct PostMortem {
   std::uint64_t live_blocks = 0;
   Bytes idle_bytes = 0;
   Bytes stranded_bytes = 0;
-  Bytes growing_bytes = 0;  // live, at sites that keep growing
-  Bytes total_bytes = 0;    // 0 if a trace doesn't tell
+  Bytes padding_bytes = 0;     // by which blocks were rounded up
+  Bytes graph_pool_bytes = 0;  // in a framework's private pools for its graphs
+  Bytes growing_bytes = 0;     // live, at sites that keep growing
+  Bytes doubtful_bytes = 0;    // at sites that have risen for too few steps to tell
+  bool grows_in_cycles = false;
+  bool exceeds_peak = false;        // the tensors would have, with this one
+  bool at_framework_limit = false;  // the framework refused without asking CUDA
+  bool recovered = false;           // the program went on working after it
+  double time = 0;                  // in seconds since 1970; 0 in a replay
+  Bytes total_bytes = 0;            // 0 if a trace doesn't tell
   Bytes outside_bytes = 0;  // in use on the card, and not through this process's allocation calls
   Bytes own_bytes = 0;      // all that this process holds of the card
   Bytes others_bytes = 0;   // what other processes do
@@ -108,10 +116,11 @@ struct PostMortem {
   Bytes limit_bytes = 0;              // 0: none
   bool at_limit = false;              // the limit leaves less than the card does
   std::vector<Neighbour> neighbours;  // largest first
-  Bytes missing_bytes = 0;            // how much more would have let the request through
-  Bytes spill_bytes = 0;              // the CUDAPOOL_SPILL that would have; 0 if none
-  std::string cure;                   // a setting that ends a framework's fragmentation
-  std::string verdict;                // "leak", "fragmentation", "another process" or "too large"
+  Bytes missing_bytes = 0;            // for this request; the job may need much more
+  Bytes spill_bytes = 0;              // a CUDAPOOL_SPILL to try; 0 if none would help
+  std::string cure;                   // a setting that ends the fragmentation
+  // "leak", "fragmentation", "another process", "framework limit" or "too large"
+  std::string verdict;
   std::string explanation;
   std::vector<Leak> sites;  // largest first
 };
@@ -130,7 +139,8 @@ struct Findings {
   std::vector<PoolReport> pools;
   std::vector<GpuReport> gpus;
   std::vector<FrameworkReport> frameworks;
-  std::vector<Leak> leaks;  // largest first
+  std::vector<Leak> leaks;      // largest first
+  Bytes all_growing_bytes = 0;  // with the sites that `leaks` has no room for
   // What counts as never freed and is not live in `pools`, suppressed or not.
   Bytes object_leak_bytes = 0;
   std::uint64_t object_leaks = 0;

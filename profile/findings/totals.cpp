@@ -81,7 +81,7 @@ std::uint64_t leaked_blocks(const Findings& findings) {
 Bytes growing_bytes(const Findings& findings) {
   Bytes bytes = 0;
   for (const Leak& leak : findings.leaks) bytes += leak.growing ? leak.bytes : 0;
-  return bytes;
+  return std::max(bytes, findings.all_growing_bytes);
 }
 
 Bytes untraced_bytes(const Findings& findings) {

@@ -21,6 +21,13 @@ inline std::string cache_of(const SiteDescription& site, Kind kind) {
   return is_pool_kind(kind) || traits_of(kind).self_mapped ? site.framework : "";
 }
 
+// The one frame of the site at which a cache takes memory during a capture.
+inline constexpr std::string_view graph_pool_function = "private pool of a CUDA graph";
+
+inline bool is_graph_pool(const SiteDescription& site) {
+  return !site.frames.empty() && site.frames.front().function == graph_pool_function;
+}
+
 // Whether they are counted as tensors, if any tensors are.
 inline bool holds_tensors(const SiteDescription& site, Kind kind) {
   return traits_of(kind).on_card() && cache_of(site, kind) == tensor_framework_name;

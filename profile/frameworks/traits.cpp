@@ -22,12 +22,11 @@ bool jax_takes_all_at_once(char** environment) {
 }
 
 bool pytorch_caches(char** environment) {
+  auto settings = find_variable(environment, "PYTORCH_CUDA_ALLOC_CONF");
+  if (!settings) settings = find_variable(environment, "PYTORCH_ALLOC_CONF");
   // This backend hands every tensor to CUDA, and ignores the switch.
-  for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
-    const auto settings = find_variable(environment, name).value_or("");
-    if (settings.find("cudaMallocAsync") != std::string::npos) return false;
-  }
-  return find_variable(environment, "PYTORCH_NO_CUDA_MEMORY_CACHING").value_or("0") == "0";
+  if (settings.value_or("").find("cudaMallocAsync") != std::string::npos) return false;
+  return find_variable(environment, "PYTORCH_NO_CUDA_MEMORY_CACHING") != "1";
 }
 
 // Numba only puts off its frees.
@@ -43,7 +42,8 @@ constexpr std::array all_frameworks{
               .caches = pytorch_caches,
               .cache_switch = "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
               .needs_cache_to_capture = true,
-              .cure_for_fragmentation = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+              .cure_for_fragmentation = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+              .own_limit = "torch.cuda.set_per_process_memory_fraction"},
     Framework{.name = "CuPy",
               .cache_modules = {"/cupy_backends/", "/cupy/cuda/"},
               .cache_switch =

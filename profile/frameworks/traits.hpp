@@ -24,6 +24,7 @@ struct Framework {
   std::string_view cache_switch{};
   bool needs_cache_to_capture = false;  // with none it would call cudaMalloc in a capture
   std::string_view cure_for_fragmentation{};
+  std::string_view own_limit{};  // how a program caps its cache
   Setting preallocates = nullptr;
   std::string_view preallocation_switch{};
 };

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "profile/accounts/card_use.hpp"
+#include "profile/sites/loops.hpp"
 
 namespace cudapool {
 
@@ -58,6 +59,8 @@ struct Event {
     own_pool = 2,    // allocate, fail: from a memory pool that the program made
     inherited = 4,   // allocate: made before the first event that the trace still has
     legacy = 8,      // open_stream: the legacy default stream
+    in_model = 8,    // allocate: a tensor, made in a model's forward or backward pass
+    in_layer = 32,   // and there, in a model that another has called
     lost = 16,       // close_stream: it had ended unseen
     for_cache = 16,  // the caller is a framework's cache, which tells of its own failures
     settled = 32,    // trim: spares the reserve, and waits for no stream
@@ -83,6 +86,13 @@ struct Event {
   const Source* source = nullptr;  // in the allocator that the ledger watches
 
   [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }
+  [[nodiscard]] Scope scope() const {
+    if (!has(in_model)) return Scope::outside;
+    return has(in_layer) ? Scope::layer : Scope::model;
+  }
+  static std::uint8_t flags_for(Scope scope) {
+    return (scope != Scope::outside ? in_model : 0) | (scope == Scope::layer ? in_layer : 0);
+  }
 };
 
 inline Event event_in(const Source& source, Action action, Bytes bytes = 0, Address address = {},

@@ -17,7 +17,13 @@ Ledger::Ledger(Allocator& allocator, std::function<Moment()> clock)
   switch (event.action) {
     case Action::allocate:
       if (is_tensor) add_tensor(event);
-      if (has_site) sites_.allocated(event.site, where, event.bytes, clock_);
+      if (has_site) {
+        sites_.allocated(event.site, where, event.bytes, event.scope(),
+                         event.source->account.live(), now());
+      }
+      break;
+    case Action::tick:
+      sample_untraced();
       break;
     case Action::free:
       if (has_site) sites_.freed(event.site, where, event.bytes);
@@ -65,6 +71,15 @@ Ledger::Ledger(Allocator& allocator, std::function<Moment()> clock)
   return true;
 }
 
+void Ledger::sample_untraced() {
+  for (Device& device : allocator_.devices()) {
+    for (const Kind kind : all_kinds) {
+      if (const Account& account = device.account(kind); account.peak() != 0)
+        sites_.note_live({device.ordinal(), kind}, account.live(), now());
+    }
+  }
+}
+
 void Ledger::add_up_card(const Event& event) {
   for (Device& device : allocator_.devices()) {
     if (device.ordinal() == event.device &&
@@ -102,7 +117,26 @@ Failure Ledger::examine(const Source& source, Bytes bytes, SiteId site, const Re
   Failure failure = examine_failure(source, bytes, reading, survey_);
   failure.site = site;
   failure.holdings = holdings();
+  failure.requests_before = requests_served(failure);
   return failure;
+}
+
+// What a framework's cache takes is no sign of work.
+std::uint64_t Ledger::requests_served(const Failure& failure) {
+  std::uint64_t served = 0;
+  for (Device& device : allocator_.devices()) {
+    for (const Kind kind : all_kinds) {
+      if (leaks_if_kept(kind) && traits_of(kind).is_nested() == failure.has_tensors)
+        served += survey_.allocations(device, kind);
+    }
+  }
+  return served;
+}
+
+bool Ledger::has_recovered(const Failure& failure) {
+  constexpr std::uint64_t tensors_of_clean_up = 7;
+  return requests_served(failure) >
+         failure.requests_before + (failure.has_tensors ? tensors_of_clean_up : 0);
 }
 
 void Ledger::add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const {

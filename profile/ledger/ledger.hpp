@@ -22,12 +22,12 @@ struct SiteReader {
 // Any thread may call it, with no lock of the allocator held.
 class Ledger final : public BlockWatcher {
  public:
-  // It watches the allocator, which counts every block but the tensors. `clock` is seldom read.
+  // It watches the allocator, which counts every block but the tensors.
   Ledger(Allocator& allocator, std::function<Moment()> clock);
 
-  // The one entry point. It heeds allocate, free, drop, spill, peak, reading and shutdown. A block
-  // with no site need not be entered, unless it is a tensor. A tensor needs its `source`; its free
-  // needs only its kind and address, and is filled in from the record.
+  // The one entry point. It heeds allocate, free, drop, spill, peak, reading, tick and shutdown. A
+  // block with no site need not be entered, unless it is a tensor. An allocation needs its
+  // `source`; a tensor's free needs only its kind and address, and is filled in from the record.
   // False if the host is out of memory, or there is no such tensor.
   bool enter(Event& event) noexcept;
   bool enter(Event&& event) noexcept { return enter(event); }
@@ -35,10 +35,13 @@ class Ledger final : public BlockWatcher {
   [[nodiscard]] Moment now() const { return clock_(); }
   [[nodiscard]] Survey& survey() { return survey_; }
   [[nodiscard]] std::vector<Holding> holdings() const { return sites_.holdings(now()); }
+  [[nodiscard]] std::vector<Holding> still_rising() const { return sites_.still_rising(now()); }
   // The allocator's blocks and the tensors. `visit` runs under a lock.
   void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
   // The arguments are those of examine_failure.
   Failure examine(const Source& source, Bytes bytes, SiteId site, const Reading* reading);
+  // Whether the program has gone on working since.
+  bool has_recovered(const Failure& failure);
 
   // Findings are made in this order. `gpu` has only its names.
   void add_card(Findings& findings, GpuReport gpu, Device& device, const Reading& reading) {
@@ -54,6 +57,8 @@ class Ledger final : public BlockWatcher {
   void add_tensor(const Event& event);
   bool remove_tensor(Event& event) noexcept;
   void add_up_card(const Event& event);
+  void sample_untraced();
+  std::uint64_t requests_served(const Failure& failure);
 
   Allocator& allocator_;
   const std::function<Moment()> clock_;

@@ -55,7 +55,8 @@ bool is_runtime_call(const Frame& frame) {
 
 bool is_library_frame(const Frame& frame) {
   if (is_python(frame)) return false;
-  return is_system_module(frame.module) ||
+  return is_system_module(frame.module) || contains_any(frame.module, {"/libc10", "/libtorch"}) ||
+         contains_any(frame.file, {"/include/ATen/", "/include/c10/", "/include/torch/"}) ||
          contains_any(frame.file, {"/include/c++/", "/include/cccl/", "/include/thrust/",
                                    "/include/cub/", "/include/cuda/", "/cuda_runtime.h"}) ||
          starts_with_any(

@@ -16,8 +16,8 @@ bool is_vendor_module(std::string_view path);
 // A native module that is left out of a stack with Python frames, so its symbols aren't needed.
 bool is_hidden_by_python(std::string_view module);
 
-// Leaves out the CUDA runtime, Thrust, CUB and the standard library, and what lies beyond main.
-// A stack that has nothing else stays as it is. Of a vendor's library only the entry point is
+// Leaves out the CUDA runtime, Thrust, CUB, libtorch and the standard library, and what lies beyond
+// main. A stack that has nothing else stays as it is. Of a vendor's library only the entry point is
 // kept, with an offset of 0, so that all that one call allocates has the same frames.
 // Where there are Python frames, Python's own code and installed packages are left out too.
 std::vector<Frame> folded(const std::vector<Frame>& frames);

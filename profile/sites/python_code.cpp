@@ -72,6 +72,10 @@ bool loads_a_model(const Frame& frame) {
                       {"/torch/serialization.py", "/transformers/core_model_loading.py"});
 }
 
+bool runs_a_model(const Frame& frame) {
+  return frame.function == "forward" || frame.function.ends_with(".forward");
+}
+
 bool is_interpreter_module(std::string_view path) {
   const std::string_view name = last_part(path);
   constexpr std::string_view program = "python";

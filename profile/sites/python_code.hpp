@@ -18,6 +18,9 @@ Origin origin_of_module(std::string_view path);
 // optimiser's state.
 bool loads_a_model(const Frame& frame);
 
+// Whether the frame is the forward pass of a model, or of one of its layers.
+bool runs_a_model(const Frame& frame);
+
 // An executable or a library that holds CPython and nothing else.
 bool is_interpreter_module(std::string_view path);
 

@@ -6,12 +6,6 @@
 namespace cudapool {
 namespace {
 
-// A program may use its streams, graphs and modules for hours with no allocation call, so its work
-// is what shows that it has stopped making them. A pause shows nothing.
-Moment on_clock_of(Kind kind, Moment now) {
-  return leaks_if_kept(kind) ? now : Moment{now.calls + now.work};
-}
-
 // Even at the very end of a program, a set-up loop makes no more of them than this.
 bool is_more_than_a_few(const Holding& holding) {
   return holding.blocks + holding.dropped_blocks > 64 ||
@@ -23,20 +17,16 @@ bool can_grow(const Holding& holding) {
   return leaks == Leaks::if_kept || (leaks == Leaks::if_growing && is_more_than_a_few(holding));
 }
 
-// Whether the program did little before `first` and after `last_high`, beside what it did between.
-bool spans_the_run(Moment first, Moment last_high, Moment now) {
-  constexpr std::int64_t least_rest_ms = 2000;
-  constexpr std::uint64_t few_calls = 32;
-  return first.calls <= now.calls / 2 &&
-         now.work - last_high.work <= few_calls + (last_high.work - first.work) / 4 &&
-         now.calls - last_high.calls <= few_calls + (last_high.calls - first.calls) / 4 &&
-         now.ms - last_high.ms <= std::max(least_rest_ms, last_high.ms - first.ms);
+bool is_empty(const Holding& holding) {
+  return !holding.growing && holding.blocks + holding.dropped_blocks + holding.shutdown_blocks +
+                                     holding.released_blocks ==
+                                 0;
 }
 
-bool is_empty(const Holding& holding) {
-  return holding.blocks + holding.dropped_blocks + holding.shutdown_blocks +
-             holding.released_blocks ==
-         0;
+void describe_rise(Holding& holding, const Rise& rise) {
+  holding.in_cycles = rise.in_cycles;
+  holding.risen_bytes = rise.gain.bytes;
+  holding.seconds = static_cast<double>(rise.last.ms - rise.first.ms) / 1000;
 }
 
 }  // namespace
@@ -54,17 +44,44 @@ SiteHoldings::Entry* SiteHoldings::find(SiteId site, Where where) noexcept {
   if (Entry* known = find(site, where); known != nullptr) return *known;
   const auto index = static_cast<std::size_t>(site);
   if (index >= entries_.size()) entries_.resize(index + 1);
+  loops_.expect(site);
   Entry& entry = entries_[index].emplace_back();
   entry.where = where;
   return entry;
 }
 
-void SiteHoldings::note_high(Entry& entry, Moment now) const noexcept {
-  if (entry.most_blocks == 0) entry.first = now;
-  entry.last_high = now;
-  entry.most_blocks = entry.blocks;
-  entry.bytes_at_most = entry.bytes;
-  entry.climb.note(entry.blocks, on_clock_of(entry.where.kind, now), frees_);
+[[gnu::hot]] void SiteHoldings::allocated(SiteId site, Where where, Bytes bytes, Scope scope,
+                                          Bytes live, Moment now) {
+  const Guard guard{lock_};
+  Entry& entry = entry_for(site, where);
+  Entry& untraced = entry_for(SiteId::none, where);
+  loops_.reach(now);
+  loops_.allocated(site, scope, traits_of(where.kind).is_nested());
+  // The end of a context is not the site letting go.
+  if (entry.dropped_blocks != 0 && entry.blocks == 0) entry.floor = {};
+  entry.floor.note({entry.bytes, entry.blocks}, loops_);
+  entry.after_last = {entry.bytes += bytes, ++entry.blocks};
+  entry.last_bytes = bytes;
+  entry.emptied.reset();
+  entry.scope = scope;
+  untraced.traced_bytes += bytes;
+  sample_untraced(untraced, live);
+  if (!is_pool_kind(where.kind)) return;
+  ++allocations_;
+  if (std::exchange(has_just_freed_, false)) ++reuses_;
+}
+
+void SiteHoldings::note_live(Where where, Bytes live, Moment now) {
+  const Guard guard{lock_};
+  loops_.reach(now);
+  sample_untraced(entry_for(SiteId::none, where), live);
+}
+
+// Mapped memory with no site may be a framework's cache.
+[[gnu::hot]] void SiteHoldings::sample_untraced(Entry& untraced, Bytes live) noexcept {
+  if (!leaks_if_kept(untraced.where.kind) || traits_of(untraced.where.kind).self_mapped) return;
+  untraced.bytes = minus_or_zero(live, untraced.traced_bytes);
+  untraced.floor.note({untraced.bytes}, loops_);
 }
 
 SiteHoldings::Entry* SiteHoldings::take_out(SiteId site, Where where, Bytes bytes) noexcept {
@@ -72,14 +89,19 @@ SiteHoldings::Entry* SiteHoldings::take_out(SiteId site, Where where, Bytes byte
   if (entry == nullptr) return nullptr;
   entry->bytes = minus_or_zero(entry->bytes, bytes);
   entry->blocks = minus_or_zero(entry->blocks, 1);
+  if (Entry* untraced = find(SiteId::none, where); untraced != nullptr)
+    untraced->traced_bytes = minus_or_zero(untraced->traced_bytes, bytes);
+  loops_.freed(site, traits_of(where.kind).is_nested());
   return entry;
 }
 
 [[gnu::hot, gnu::flatten]] void SiteHoldings::freed(SiteId site, Where where,
                                                     Bytes bytes) noexcept {
   const Guard guard{lock_};
-  take_out(site, where, bytes);
-  ++frees_;
+  Entry* entry = take_out(site, where, bytes);
+  if (entry != nullptr && !entry->emptied && entry->bytes < entry->floor.top().bytes / 2)
+    entry->emptied = loops_.progress();
+  has_just_freed_ = has_just_freed_ || is_pool_kind(where.kind);
 }
 
 void SiteHoldings::dropped(SiteId site, Where where, Bytes bytes) noexcept {
@@ -112,6 +134,7 @@ void SiteHoldings::copy_live(std::vector<Holding>& into, const Wanted& wanted) c
     for (const Entry& entry : entries_[site]) {
       if (entry.blocks == 0 || !wanted(entry.where)) continue;
       into.push_back({static_cast<SiteId>(site), entry.where, entry.bytes, entry.blocks});
+      into.back().frees_often = frees_often();
     }
   }
 }
@@ -133,27 +156,75 @@ void SiteHoldings::note_peak(Where where) noexcept try {
   peaks_.erase(where);
 }
 
-Holding SiteHoldings::holding_of(SiteId site, const Entry& entry, Moment now, bool at_end) {
-  constexpr std::uint64_t least_released_blocks = 16;
+Milestone SiteHoldings::progress_at(Moment now) const {
+  Milestone progress = loops_.progress();
+  progress.calls = std::max(progress.calls, now.calls + now.work);
+  progress.ms = std::max(progress.ms, now.ms);
+  return progress;
+}
+
+// A cache frees seldom, and then many blocks at once.
+bool SiteHoldings::frees_often() const {
+  constexpr std::uint64_t least_share = 8;
+  return reuses_ > 2 && reuses_ >= allocations_ / least_share;
+}
+
+void SiteHoldings::add_growth(Holding& holding, const Entry& entry, const Milestone& now) const {
+  // A reset ends the growth of what is live, but doesn't mend the leak.
+  const Pile held = entry.blocks >= entry.dropped_blocks
+                        ? Pile{entry.bytes, entry.blocks}
+                        : Pile{entry.dropped_bytes, entry.dropped_blocks};
+  const std::optional<Rise> rise = entry.floor.rise(held, loops_);
+  if (!rise || !can_grow(holding)) return;
+  // A model's state may become longer, as a cache of attention does with each token.
+  if (entry.scope != Scope::outside && rise->gain.blocks < rise->rounds / 2) return;
+  // Programs use their streams, graphs and modules for hours, so only work shows a set-up's end.
+  Milestone sequel = now;
+  if (!leaks_if_kept(entry.where.kind)) sequel.ms = rise->last.ms;
+  if (!rise->stands(sequel)) return;
+  if (traits_of(entry.where.kind).is_nested() && !rise->outlasts_a_pass()) {
+    holding.may_be_growing = entry.scope == Scope::outside && rise->in_cycles;
+    return;
+  }
+  holding.growing = true;
+  holding.is_still_rising = rise->is_recent(sequel);
+  holding.step_bytes = entry.blocks != 0 ? entry.last_bytes : rise->gain.bytes / rise->rounds;
+  describe_rise(holding, *rise);
+}
+
+// A list in a local variable is freed when the program's last function returns. Results that are
+// gathered late in the run and then dropped are no leak.
+void SiteHoldings::add_release(Holding& holding, const Entry& entry, const Milestone& now) const {
+  constexpr std::uint64_t least_blocks = 15;
+  constexpr std::uint64_t few_calls = 32;
+  constexpr std::int64_t least_rest_ms = 2000;
+  if (!entry.emptied || entry.dropped_blocks != 0 || !leaks_if_kept(entry.where.kind)) return;
+  // One that keeps a good part has chosen what it needs.
+  if (entry.blocks > entry.after_last.blocks / 8) return;
+  const Milestone& emptied = *entry.emptied;
+  const std::optional<Rise> rise = entry.floor.rise(entry.after_last, loops_);
+  if (!rise || rise->gain.blocks < least_blocks || !rise->stands(emptied)) return;
+  if (traits_of(entry.where.kind).is_nested() && !rise->outlasts_a_pass()) return;
+  const Milestone& first = rise->first;
+  if (first.calls > now.calls / 2 ||
+      now.calls - emptied.calls > few_calls + (emptied.calls - first.calls) / 4 ||
+      now.ms - emptied.ms > std::max(least_rest_ms, emptied.ms - first.ms))
+    return;
+  holding.released_bytes = entry.after_last.bytes - entry.bytes;
+  holding.released_blocks = entry.after_last.blocks - entry.blocks;
+  describe_rise(holding, *rise);
+}
+
+Holding SiteHoldings::holding_of(SiteId site, const Entry& entry, Moment now, bool at_end) const {
   Holding holding{site,         entry.where,         entry.bytes,
                   entry.blocks, entry.dropped_bytes, entry.dropped_blocks};
-  holding.in_cycles = entry.climb.in_cycles();
-  holding.seconds = static_cast<double>(now.ms - entry.first.ms) / 1000;
-  const auto grows_to = [&](std::uint64_t blocks) {
-    return entry.climb.growing(blocks, on_clock_of(entry.where.kind, now));
-  };
-  // A reset ends the growth of what is live, but doesn't mend the leak.
-  holding.growing = can_grow(holding) && grows_to(std::max(entry.blocks, entry.dropped_blocks));
-  if (at_end && !holding.growing && leaks_if_kept(entry.where.kind) &&
-      entry.most_blocks >= least_released_blocks && entry.dropped_blocks == 0 &&
-      spans_the_run(entry.first, entry.last_high, now) && grows_to(entry.most_blocks)) {
-    holding.released_bytes = minus_or_zero(entry.bytes_at_most, entry.bytes);
-    holding.released_blocks = entry.most_blocks - entry.blocks;
-  }
+  holding.frees_often = frees_often();
+  add_growth(holding, entry, progress_at(now));
+  if (at_end && !holding.growing) add_release(holding, entry, progress_at(now));
   return holding;
 }
 
-void SiteHoldings::note_shutdown(Moment now) noexcept {
+void SiteHoldings::note_shutdown(Moment now) {
   const Guard guard{lock_};
   if (std::exchange(is_shut_down_, true)) return;
   for (std::size_t site = 0; site < entries_.size(); ++site) {
@@ -168,10 +239,17 @@ std::vector<Holding> SiteHoldings::holdings(Moment now) const {
   std::vector<Holding> all;
   for (std::size_t site = 0; site < entries_.size(); ++site) {
     for (const Entry& entry : entries_[site]) {
-      if (entry.blocks + entry.dropped_blocks == 0) continue;
-      all.push_back(holding_of(static_cast<SiteId>(site), entry, now, false));
+      if (entry.bytes + entry.blocks + entry.dropped_blocks == 0) continue;
+      const Holding holding = holding_of(static_cast<SiteId>(site), entry, now, false);
+      if (!is_empty(holding)) all.push_back(holding);
     }
   }
+  return all;
+}
+
+std::vector<Holding> SiteHoldings::still_rising(Moment now) const {
+  std::vector<Holding> all = holdings(now);
+  std::erase_if(all, [](const Holding& holding) { return !holding.is_still_rising; });
   return all;
 }
 
@@ -184,6 +262,8 @@ std::vector<Holding> SiteHoldings::final_holdings(Moment now) const {
       Holding holding = holding_of(static_cast<SiteId>(site), entry, now, true);
       if (const std::optional<Holding>& before = entry.at_shutdown) {
         holding.growing = before->growing;
+        holding.in_cycles = before->in_cycles;
+        holding.risen_bytes = before->risen_bytes;
         holding.seconds = before->seconds;
         holding.released_bytes = before->released_bytes;
         holding.released_blocks = before->released_blocks;

@@ -34,7 +34,6 @@ void advise_on_backing(const Findings& findings, const Options& options, Advice&
 
 void advise_on_frameworks(const Findings& findings, const Circumstances& circumstances,
                           Advice& advice) {
-  const Figures sum = sum_of_pools(findings);
   for (const auto* sites : {&findings.leaks, &findings.peak_sites}) {
     const auto block = std::ranges::find_if(*sites, &Leak::preallocation);
     if (block == sites->end()) continue;
@@ -51,8 +50,6 @@ void advise_on_frameworks(const Findings& findings, const Circumstances& circums
     if (leak.framework == tensor_framework_name && !findings.frameworks.empty()) continue;
     if (!advised.insert(leak.framework).second) continue;
     if (framework.needs_cache_to_capture && circumstances.captures_graphs) continue;
-    // Where the switch can't be seen, frequent frees show that the cache is off already.
-    if (framework.caches == nullptr && 2 * sum.frees > sum.allocations) continue;
     advice.push_back(leak.framework + "'s own cache hides its allocations from the pool; " +
                      std::string{framework.cache_switch} + " turns it off.");
   }
@@ -81,8 +78,7 @@ std::vector<std::string> advise(const Findings& findings, const Options& options
     advice.push_back(
         cure.empty()
             ? "Allocate long-lived blocks first, so that they don't strand the memory between them."
-            : "Try " + cure + ": " + std::string{tensor_framework_name} +
-                  "'s cache was too fragmented for a tensor.");
+            : "Try " + cure + ": the memory was too fragmented for a request.");
   }
   if (circumstances.can_use_pages) advise_on_backing(findings, options, advice);
   advise_on_frameworks(findings, circumstances, advice);

@@ -20,17 +20,17 @@ std::string time_ahead(double seconds) {
   return counted(std::llround(seconds / year), "year");
 }
 
-}  // namespace
-
 // A rise of a minute is believed two minutes ahead, one of ten minutes three hours ahead, and one
 // of an hour always. So a leak of 1 MiB an hour is told within a day.
-bool will_fill(const Rise& rise, Bytes room) {
+bool will_fill_in_time(const Occupancy& occupancy, Bytes room) {
   constexpr double longest_warm_up_seconds = 3600;
   constexpr double seconds_per_multiple = 30;
-  if (rise.seconds >= longest_warm_up_seconds) return true;
-  const double reach = std::max(1.0 / telling_multiple, rise.seconds / seconds_per_multiple);
-  return static_cast<double>(room) <= static_cast<double>(rise.bytes) * reach;
+  const double reach = occupancy.seconds / seconds_per_multiple;
+  return occupancy.seconds >= longest_warm_up_seconds ||
+         static_cast<double>(room) <= static_cast<double>(occupancy.risen_bytes) * reach;
 }
+
+}  // namespace
 
 bool will_fill(const Occupancy& occupancy, Bytes room) {
   // With nothing freed on the way it may be a model being loaded, so the warning comes later.
@@ -38,15 +38,17 @@ bool will_fill(const Occupancy& occupancy, Bytes room) {
   const Bytes multiple = occupancy.in_cycles ? telling_multiple : set_up_multiple;
   // A leak in large steps is told while about one more step fits.
   return occupancy.growing_bytes != 0 &&
-         (room <= occupancy.growing_bytes / multiple || room < occupancy.step_bytes * 3 / 2);
+         (room <= occupancy.growing_bytes / multiple || room < occupancy.step_bytes * 3 / 2 ||
+          will_fill_in_time(occupancy, room));
 }
 
-std::string growth_warning(int device, Bytes live, Bytes room, const std::optional<Rise>& rise) {
+std::string growth_warning(int device, Bytes live, Bytes room, const Occupancy& occupancy) {
   const std::string start = "memory on GPU " + std::to_string(device) + " keeps growing";
   const std::string state = format_bytes(live) + " is live and " + format_bytes(room) + " is left";
-  if (!rise) return start + ", and will soon be full if this goes on: " + state;
-  return start + ", by " + format_rate(rise->bytes_per_second()) + ", and will be full in about " +
-         time_ahead(static_cast<double>(room) / rise->bytes_per_second()) + ": " + state;
+  const double rate = occupancy.bytes_per_second;
+  if (rate == 0) return start + ", and will soon be full if this goes on: " + state;
+  return start + ", by " + format_rate(rate) + ", and will be full in about " +
+         time_ahead(static_cast<double>(room) / rate) + ": " + state;
 }
 
 std::string limit_warning(int device, const Parts& parts, Bytes limit) {

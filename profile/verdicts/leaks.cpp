@@ -45,6 +45,13 @@ Leak untraced_leak(std::map<Kind, Leak> kinds, const std::vector<Holding>& holdi
   for (const Holding& holding : holdings) {
     const auto found = kinds.find(holding.where.kind);
     if (found == kinds.end()) continue;
+    if (holding.site == SiteId::none) {
+      found->second.growing = true;
+      found->second.bytes_per_second += bytes_per_second(holding);
+      found->second.bytes += holding.shutdown_bytes;
+      found->second.released_bytes += holding.shutdown_bytes;
+      continue;
+    }
     Leak& rest = found->second;
     rest.bytes = minus_or_zero(rest.bytes, holding.bytes + holding.dropped_bytes);
     rest.blocks = minus_or_zero(rest.blocks, holding.blocks + holding.dropped_blocks);
@@ -73,11 +80,11 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
                    Findings& findings) {
   const Kind kind = holding.where.kind;
   const bool is_seen_into = !findings.frameworks.empty() && holds_tensors(site, kind);
-  if (is_only_loading(site, holding)) holding.growing = false;
+  if (!keeps_growing(site, holding)) holding.growing = false;
   // Other programs free at their end what they set up in a loop, which looks the same.
-  if ((!has_python(site.frames) && !traits_of(kind).is_nested()) || is_only_loading(site, holding))
+  if ((!has_python(site.frames) && !traits_of(kind).is_nested()) || !keeps_growing(site, holding))
     holding.released_bytes = holding.released_blocks = 0;
-  const bool is_cache = is_seen_into || (!cache_of(site, kind).empty() && !holding.growing);
+  const bool is_cache = is_seen_into || (!cache_of(site, holding).empty() && !holding.growing);
   const Bytes summed_bytes = is_summed ? holding.bytes + holding.dropped_bytes : 0;
   const std::uint64_t summed_blocks = is_summed ? holding.blocks + holding.dropped_blocks : 0;
   if (is_cache) {
@@ -102,20 +109,21 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
 }
 
 Leak leak_of(const Holding& holding, const SiteDescription& site) {
-  // A shorter time says more about the clock's steps than about the program.
-  constexpr double least_seconds = 1;
   Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
             .blocks = never_freed_blocks(holding) + holding.released_blocks,
             .growing = holding.growing || holding.released_blocks != 0,
             .frames = site.frames,
             .dropped_bytes = holding.dropped_bytes,
-            .framework = cache_of(site, holding.where.kind),
+            .framework = cache_of(site, holding),
             .kind = holding.where.kind,
             .released_bytes = holding.released_bytes};
-  if (leak.growing && holding.seconds >= least_seconds) {
-    leak.bytes_per_second = static_cast<double>(leak.bytes) / holding.seconds;
-  }
+  if (leak.growing) leak.bytes_per_second = bytes_per_second(holding);
   return leak;
+}
+
+// One line, such as a call of a trainer, may make the weights as well as a leak.
+std::string row_key(const Leak& leak) {
+  return site_key(leak) + (leak.growing && traits_of(leak.kind).is_nested() ? "+" : "");
 }
 
 // Sites with the same lines are one row of the leaks, and grow if that does.
@@ -123,18 +131,12 @@ void note_growing_sites(const std::vector<Holding>& listed, const DescribeSite& 
                         Findings& findings) {
   std::set<std::string> growing;
   for (const Leak& leak : findings.leaks) {
-    if (leak.growing) growing.insert(site_key(leak));
+    if (leak.growing) growing.insert(row_key(leak));
   }
   for (const Holding& holding : listed) {
     findings.standings[{holding.site, holding.where.kind}].growing |=
-        growing.contains(site_key(leak_of(holding, describe(holding.site))));
+        growing.contains(row_key(leak_of(holding, describe(holding.site))));
   }
-}
-
-// The largest, but the growing ones first: a model has many sites that hold more than a young leak.
-void keep_most_telling(std::vector<Leak>& leaks) {
-  std::stable_partition(leaks.begin(), leaks.end(), std::mem_fn(&Leak::growing));
-  leaks.resize(std::min(leaks.size(), most_leaks));
 }
 
 // Those of the pool with the highest peak, the tensors, and the large ones among all else on the
@@ -167,6 +169,25 @@ std::vector<Holding> holdings_at_peak(const Findings& findings, const SiteHoldin
 
 }  // namespace
 
+// A model's weights pile up as a leak does, but with nothing freed between them.
+bool keeps_growing(const SiteDescription& site, const Holding& holding) {
+  return !site.loads_a_model || holding.in_cycles;
+}
+
+double bytes_per_second(const Holding& holding) {
+  // A shorter time says more about the clock's steps than about the program.
+  constexpr double least_seconds = 1;
+  return holding.seconds >= least_seconds
+             ? static_cast<double>(holding.risen_bytes) / holding.seconds
+             : 0;
+}
+
+// Where the environment doesn't tell, frequent frees show that the cache is off.
+std::string cache_of(const SiteDescription& site, const Holding& holding) {
+  const bool is_off = holding.frees_often && framework_named(site.framework).caches == nullptr;
+  return is_off ? "" : cache_of(site, holding.where.kind);
+}
+
 std::string site_key(const Leak& leak) {
   const std::string key = leak.is_only_cache() ? leak.framework : frames_key(leak.frames);
   return is_pool_kind(leak.kind) ? key : key + std::string{name_of(leak.kind)};
@@ -177,11 +198,18 @@ std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSi
   std::unordered_map<std::string, std::size_t> places;
   for (const Holding& holding : holdings) {
     Leak leak = leak_of(holding, describe(holding.site));
-    const auto [place, is_new] = places.try_emplace(site_key(leak), leaks.size());
+    const auto [place, is_new] = places.try_emplace(row_key(leak), leaks.size());
     is_new ? leaks.push_back(std::move(leak)) : add_leak(leaks[place->second], leak);
   }
   sort_largest_first(leaks);
   return leaks;
+}
+
+// A model has many sites that hold more than a young leak.
+void keep_most_telling(std::vector<Leak>& leaks, std::size_t most) {
+  std::stable_partition(leaks.begin(), leaks.end(), std::mem_fn(&Leak::growing));
+  leaks.resize(std::min(leaks.size(), most));
+  sort_largest_first(leaks);
 }
 
 void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool has_ended,
@@ -198,6 +226,10 @@ void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool h
 
   std::vector<Holding> shown;
   for (Holding holding : holdings) {
+    if (holding.site == SiteId::none) {
+      findings.standings[{holding.site, holding.where.kind}].growing = true;
+      continue;
+    }
     if (!leaks_if_kept(holding.where.kind) && !holding.growing) continue;
     if (judge_holding(holding, describe(holding.site), in_accounts.contains(holding.where.kind),
                       findings)) {
@@ -205,9 +237,11 @@ void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool h
     }
   }
   findings.leaks = by_line(shown, describe);
-  keep_most_telling(findings.leaks);
   note_growing_sites(shown, describe, findings);
-  if (untraced.bytes != 0 && untraced.blocks != 0) findings.leaks.push_back(untraced);
+  findings.all_growing_bytes = growing_bytes(findings) + (untraced.growing ? untraced.bytes : 0);
+  keep_most_telling(findings.leaks, most_leaks);
+  if (untraced.bytes != 0 && (untraced.blocks != 0 || untraced.growing))
+    findings.leaks.push_back(untraced);
   sort_largest_first(findings.leaks);
 
   std::vector<Holding> at_peak = holdings_at_peak(findings, sites);

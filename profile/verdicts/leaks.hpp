@@ -7,10 +7,12 @@
 
 namespace cudapool {
 
-// A model's weights pile up as a leak does, but with nothing freed between them.
-inline bool is_only_loading(const SiteDescription& site, const Holding& holding) {
-  return site.loads_a_model && !holding.in_cycles;
-}
+// For a site whose floor has risen: whether that is growth, going by what the site is.
+bool keeps_growing(const SiteDescription& site, const Holding& holding);
+// 0 unless it has risen for a while.
+double bytes_per_second(const Holding& holding);
+// The framework whose cache the holding is, or nothing.
+std::string cache_of(const SiteDescription& site, const Holding& holding);
 
 // Equal for the same lines, or the same cache, in different stacks or processes.
 std::string site_key(const Leak& leak);
@@ -18,6 +20,9 @@ std::string site_key(const Leak& leak);
 // Largest first. Sites with the same source lines become one, as do those of one framework's cache,
 // unless they grow at a line of Python.
 std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe);
+
+// Keeps the largest, but the growing ones before all others.
+void keep_most_telling(std::vector<Leak>& leaks, std::size_t most);
 
 // Decides what was never freed. Adds the leaks, the standings and the sites at the peak to findings
 // that have their pools, GPUs and frameworks.

@@ -35,40 +35,43 @@ Bytes idle_between_tensors(Device& device) {
 Occupancy occupancy_of(const std::vector<Holding>& holdings, Memory memory, Bytes live_bytes,
                        std::uint64_t live_blocks, const DescribeSite& describe) {
   Occupancy occupancy;
-  Bytes untraced = live_bytes;
+  const Kind plain = traits_of(memory.where.kind).on_card() && !is_pool_kind(memory.where.kind)
+                         ? Kind::device
+                         : memory.where.kind;
+  Holding untraced{SiteId::none, {memory.where.device, plain}, live_bytes, live_blocks};
   Bytes cycling = 0;
-  std::uint64_t blocks = 0;
-  std::uint64_t growing_blocks = 0;
   for (Holding holding : holdings) {
-    if (holding.blocks == 0 || !memory.holds(holding.where)) continue;
     const Kind kind = holding.where.kind;
+    const bool has_site = holding.site != SiteId::none;
+    if ((has_site && holding.blocks == 0) || !memory.holds(holding.where)) continue;
     if (memory.has_tensors && !traits_of(kind).measured &&
         holds_tensors(describe(holding.site), kind))
       continue;
     holding.dropped_bytes = holding.dropped_blocks = 0;
-    untraced = minus_or_zero(untraced, holding.bytes);
-    blocks += holding.blocks;
-    holding.growing = holding.growing && !is_only_loading(describe(holding.site), holding);
+    holding.growing = holding.growing && keeps_growing(describe(holding.site), holding);
     const bool is_minor =
         traits_of(kind).on_card() && traits_of(kind).measured && holding.bytes < 16_MiB;
-    if (!is_minor || holding.growing) occupancy.holdings.push_back(holding);
+    if (has_site) {
+      untraced.bytes = minus_or_zero(untraced.bytes, holding.bytes);
+      untraced.blocks = minus_or_zero(untraced.blocks, holding.blocks);
+      if (!is_minor || holding.growing) occupancy.holdings.push_back(holding);
+    } else {
+      untraced.growing = true;
+    }
+    if (holding.may_be_growing) occupancy.doubtful_bytes += holding.bytes;
     if (!holding.growing) continue;
     const SiteDescription& site = describe(holding.site);
-    if (site.suppressed || (!cache_of(site, kind).empty() && !has_python(site.frames))) continue;
-    growing_blocks += holding.blocks;
+    if (site.suppressed || (!cache_of(site, holding).empty() && !has_python(site.frames))) continue;
     occupancy.growing_bytes += holding.bytes;
-    occupancy.step_bytes += holding.bytes / holding.blocks;
+    occupancy.step_bytes += holding.step_bytes;
+    occupancy.bytes_per_second += bytes_per_second(holding);
     if (holding.in_cycles) cycling += holding.bytes;
+    if (holding.risen_bytes <= occupancy.risen_bytes) continue;
+    occupancy.risen_bytes = holding.risen_bytes;
+    occupancy.seconds = holding.seconds;
   }
   occupancy.in_cycles = 2 * cycling > occupancy.growing_bytes;
-  if (blocks != 0) occupancy.growing_bytes += untraced / blocks * growing_blocks;
-  if (untraced != 0 && live_blocks > blocks) {
-    const Kind plain = traits_of(memory.where.kind).on_card() && !is_pool_kind(memory.where.kind)
-                           ? Kind::device
-                           : memory.where.kind;
-    occupancy.holdings.push_back(
-        {SiteId::none, {memory.where.device, plain}, untraced, live_blocks - blocks});
-  }
+  if (untraced.bytes != 0 && untraced.blocks != 0) occupancy.holdings.push_back(untraced);
   return occupancy;
 }
 

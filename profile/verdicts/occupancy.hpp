@@ -24,10 +24,14 @@ Bytes idle_between_tensors(Device& device);
 struct Occupancy {
   std::vector<Holding> holdings;  // the untraced blocks are one, with no site
   // Held by sites that keep growing, other than suppressed ones and caches with no line.
-  // Untraced blocks are taken to be like the traced ones.
   Bytes growing_bytes = 0;
   Bytes step_bytes = 0;  // one more block from each of those sites
   bool in_cycles = false;
+  // Of the site that has risen the most.
+  Bytes risen_bytes = 0;
+  double seconds = 0;
+  double bytes_per_second = 0;  // of them all
+  Bytes doubtful_bytes = 0;     // at sites that may be growing
 };
 // The live figures count untraced blocks too.
 Occupancy occupancy_of(const std::vector<Holding>& holdings, Memory memory, Bytes live_bytes,

@@ -20,9 +20,13 @@ void add_shortfall(PostMortem& failure, const Source& source, Usage card) {
   const Bytes more = (source.traits().self_mapped ? request : failure.missing_bytes) + for_code;
   Device& device = source.device;
   const Bytes spilled = device.spilled_bytes();
-  if (more + rounding <= device.card().host_room(spilled)) {
-    failure.spill_bytes = round_up(spilled + more + rounding, 2 * rounding);
-  }
+  const Bytes on_host = device.card().host_room(spilled);
+  if (more + rounding > on_host) return;
+  // Nobody knows what the rest of the job needs, and a limit that is not reached costs nothing.
+  constexpr Bytes generous_multiple = 4;
+  const Bytes generous = generous_multiple * (source.budget.held() + spilled + more);
+  failure.spill_bytes =
+      std::min(round_up(generous, 1_GiB), (spilled + on_host) / rounding * rounding);
 }
 
 void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
@@ -34,24 +38,35 @@ void add_blocks(PostMortem& failure, Device& device, Survey& survey) {
     failure.live_blocks += figures.live_blocks;
     failure.idle_bytes += figures.at_exit.idle_bytes;
     failure.stranded_bytes += figures.at_exit.stranded_bytes;
+    if (kind == Kind::device) {
+      failure.padding_bytes =
+          minus_or_zero(figures.reserved_bytes, figures.live_bytes + figures.at_exit.idle_bytes);
+    }
   }
   if (!memory.has_tensors) return;
-  const Account& tensors = device.account(Kind::nested);
   failure.live_bytes = live_in(device, memory);
-  failure.live_blocks = tensors.forwarded_blocks();
+  failure.live_blocks = device.account(Kind::nested).forwarded_blocks();
   failure.idle_bytes += idle_between_tensors(device);
-  if (!traits_of(failure.kind).is_nested()) return;
-  // The framework has given back all that it can by now. A job that wastes less than this needs
-  // more memory, even if the last request would have fitted.
+}
+
+// The framework has given back all that it can by now, so the rest of its cache lies between
+// tensors, or in the pools that it keeps for its graphs.
+void add_cache(PostMortem& whole, const Failure& failure, const DescribeSite& describe) {
+  for (const Holding& holding : failure.holdings) {
+    if (holding.where.device == whole.device && !traits_of(holding.where.kind).measured &&
+        is_graph_pool(describe(holding.site)))
+      whole.graph_pool_bytes += holding.bytes;
+  }
+  // A job that wastes less than this needs more memory, even if the last request would have fitted.
   constexpr Bytes least_share = 20;
-  if (idle_between_tensors(device) < tensors.reserved() / least_share) {
-    failure.stranded_bytes = 0;
+  const Bytes wasted = minus_or_zero(failure.idle_in_cache, whole.graph_pool_bytes);
+  if (wasted < failure.cache_bytes / least_share) {
+    whole.stranded_bytes = 0;
     return;
   }
-  failure.stranded_bytes += idle_between_tensors(device);
-  if (device.account(Kind::mapped).reserved() < tensors.reserved() / 2) {
-    failure.cure = framework_named(tensor_framework_name).cure_for_fragmentation;
-  }
+  whole.stranded_bytes += wasted;
+  if (!failure.is_cache_mapped)
+    whole.cure = framework_named(tensor_framework_name).cure_for_fragmentation;
 }
 
 void add_card(PostMortem& failure, const Source& source, const Reading& reading) {
@@ -84,6 +99,12 @@ Failure examine_failure(const Source& source, Bytes bytes, const Reading* readin
   if (reading != nullptr) add_card(failure.facts, source, *reading);
   add_blocks(failure.facts, source.device, survey);
   failure.has_tensors = memory_of(source.device, source.kind, false).has_tensors;
+  if (!source.traits().is_nested()) return failure;
+  failure.facts.exceeds_peak = source.account.live() + bytes > source.account.peak();
+  failure.cache_bytes = source.account.reserved();
+  failure.idle_in_cache = idle_between_tensors(source.device);
+  failure.is_cache_mapped =
+      source.device.account(Kind::mapped).reserved() >= failure.cache_bytes / 2;
   return failure;
 }
 
@@ -93,7 +114,10 @@ PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe) 
   const Memory memory{{whole.device, whole.kind}, whole.at_limit, failure.has_tensors};
   const Occupancy occupancy =
       occupancy_of(failure.holdings, memory, whole.live_bytes, whole.live_blocks, describe);
+  if (failure.cache_bytes != 0) add_cache(whole, failure, describe);
   whole.growing_bytes = occupancy.growing_bytes;
+  whole.doubtful_bytes = occupancy.doubtful_bytes;
+  whole.grows_in_cycles = occupancy.in_cycles;
   whole.sites = by_line(occupancy.holdings, describe);
   whole.sites.resize(std::min(whole.sites.size(), most_sites));
   whole.frames = describe(failure.site).frames;

@@ -11,7 +11,12 @@ struct Failure {
   PostMortem facts;  // with no sites, frames or verdict yet
   SiteId site = SiteId::none;
   bool has_tensors = false;
+  // Of the framework's cache, if a tensor failed.
+  Bytes cache_bytes = 0;
+  Bytes idle_in_cache = 0;
+  bool is_cache_mapped = false;
   std::vector<Holding> holdings;
+  std::uint64_t requests_before = 0;  // that were served
 };
 
 // With a `reading` it asks the card what else is on it. With none, the card is unknown.

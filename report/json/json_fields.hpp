@@ -148,6 +148,8 @@ void json_fields(auto& field, PostMortem& failure) {
   field("live_blocks", failure.live_blocks);
   field("idle_bytes", failure.idle_bytes);
   field("stranded_bytes", failure.stranded_bytes);
+  field("padding_bytes", failure.padding_bytes);
+  field("graph_pool_bytes", failure.graph_pool_bytes);
   field("growing_bytes", failure.growing_bytes);
   field("total_bytes", failure.total_bytes);
   field("outside_bytes", failure.outside_bytes);
@@ -159,6 +161,8 @@ void json_fields(auto& field, PostMortem& failure) {
   field("neighbours", failure.neighbours);
   field("missing_bytes", failure.missing_bytes);
   field("spill_bytes", failure.spill_bytes);
+  field("recovered", failure.recovered);
+  field("time", failure.time);
   field("verdict", failure.verdict);
   field("explanation", failure.explanation);
   field("sites", failure.sites);
@@ -172,6 +176,7 @@ void json_fields(auto& field, Report& report) {
   field("user", report.user);
   field("job", report.job);
   field("started", report.started);
+  field("updated", report.updated);
   field("rank", report.rank);
   field("ranks", report.ranks);
   field("command", report.command);
@@ -189,7 +194,9 @@ void json_fields(auto& field, Report& report) {
   field("gpus", report.gpus);
   field("frameworks", report.frameworks);
   field("leaks", report.leaks);
-  field.derived("growing_bytes", growing_bytes(report));
+  // A report of the first release has only the list.
+  report.all_growing_bytes = growing_bytes(report);
+  field("growing_bytes", report.all_growing_bytes);
   field.derived("leaked_bytes", leaked_bytes(report));
   field("object_leak_bytes", report.object_leak_bytes);
   field("object_leaks", report.object_leaks);

@@ -20,10 +20,12 @@ Bytes take_cache(Parts& parts, Bytes cache) {
   return taken;
 }
 
-std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
-  Parts rest = gpu.parts;
+std::vector<Item> items_of(const GpuReport& gpu, const Report& report, bool now) {
+  Parts rest = now ? gpu.parts_now : gpu.parts;
   std::vector<Item> items;
   for (const LibraryUse& library : gpu.libraries) {
+    // What a library holds is known only for the peak.
+    if (now) break;
     Item& item = items.emplace_back(Item{printable(library.name, 16)});
     for (std::size_t part = 0; part < part_names.size(); ++part) {
       const Bytes share = std::min(rest.bytes[part], library.parts.bytes[part]);
@@ -34,9 +36,11 @@ std::vector<Item> items_of(const GpuReport& gpu, const Report& report) {
   for (const FrameworkReport& framework : report.frameworks) {
     if (framework.device != gpu.device) continue;
     const Figures& figures = framework.figures;
-    const Bytes cache = take_cache(rest, figures.peak_reserved_bytes);
-    items.push_back({"tensors", std::min(cache, figures.peak_live_bytes)});
-    items.push_back({idle_cache_name(), minus_or_zero(cache, figures.peak_live_bytes)});
+    const Bytes cache =
+        take_cache(rest, now ? figures.reserved_bytes : figures.peak_reserved_bytes);
+    const Bytes tensors = now ? figures.live_bytes : figures.peak_live_bytes;
+    items.push_back({"tensors", std::min(cache, tensors)});
+    items.push_back({idle_cache_name(), minus_or_zero(cache, tensors)});
   }
   for (std::size_t part = 0; part < part_names.size(); ++part) {
     items.push_back({part_names[part], rest.bytes[part]});

@@ -16,6 +16,6 @@ std::string idle_cache_name();
 Bytes take_cache(Parts& parts, Bytes cache);
 // At the peak, largest first. What a library or a framework holds is taken out of its part, so that
 // the items add up.
-std::vector<Item> items_of(const GpuReport& gpu, const Report& report);
+std::vector<Item> items_of(const GpuReport& gpu, const Report& report, bool now = false);
 
 }  // namespace cudapool

@@ -24,18 +24,19 @@ void show_items(const std::vector<Item>& items, Screen& screen) {
   }
 }
 
-std::string card_heading(const GpuReport& gpu, const Report& report) {
-  std::string line = "  Peak on " +
+std::string card_heading(const GpuReport& gpu, const Report& report, bool now) {
+  std::string line = (now ? "  Now on " : "  Peak on ") +
                      (report.gpus.size() > 1 ? "GPU " + std::to_string(gpu.device) : "the card") +
-                     ": " + format_bytes(gpu.parts.total());
+                     ": " + format_bytes((now ? gpu.parts_now : gpu.parts).total());
   if (!gpu.peak_process_bytes) {
     line += " by cudapool's own count";
     if (gpu.parts[Part::context] == 0) line += ", without the context";
     if (report.replay_of.empty()) line += " (NVML has no figure for this process)";
-  } else if (gpu.parts[Part::managed] != 0) {
+  } else if (gpu.parts[Part::managed] != 0 && !now) {
     line += ", of which NVML shows " + format_bytes(*gpu.peak_process_bytes);
   }
-  if (!report.complete) line += "; now " + format_bytes(gpu.parts_now.total());
+  if (now) line += "; the peak was " + format_bytes(gpu.parts.total());
+  if (!now && !report.complete) line += "; now " + format_bytes(gpu.parts_now.total());
   if (gpu.limit_bytes != 0) line += "; the limit is " + format_bytes(gpu.limit_bytes);
   return line;
 }
@@ -52,8 +53,8 @@ void show_cards(const Report& report, Screen& screen) {
     return a->parts.total() > b->parts.total();
   });
   for (std::size_t index = 0; index < std::min(gpus.size(), most_cards); ++index) {
-    screen.line(card_heading(*gpus[index], report));
-    show_items(items_of(*gpus[index], report), screen);
+    screen.line(card_heading(*gpus[index], report, screen.style().shows_now));
+    show_items(items_of(*gpus[index], report, screen.style().shows_now), screen);
   }
   if (gpus.size() > most_cards) {
     screen.line("  and " + counted(gpus.size() - most_cards, "GPU") + " with at most " +

@@ -40,39 +40,48 @@ void show_card_at_failure(const PostMortem& failure, Screen& screen) {
 }
 
 std::string shortfall_of(const PostMortem& failure) {
-  const std::string missing = "It lacked " + format_bytes(failure.missing_bytes);
-  if (failure.spill_bytes == 0) return missing + ".";
-  return missing + "; CUDAPOOL_SPILL=" + spell_size(failure.spill_bytes) +
-         " would have let this request through.";
+  const std::string missing = "It lacked at least " + format_bytes(failure.missing_bytes) + ".";
+  if (failure.spill_bytes == 0) return missing;
+  return missing + " To go on, slowly, in host memory, try CUDAPOOL_SPILL=" +
+         spell_size(failure.spill_bytes) + ".";
 }
 
 }  // namespace
 
-void show_post_mortem(const PostMortem& failure, Screen& screen) {
-  constexpr std::size_t most_sites = 10;
-  screen.line("cudapool: out of memory: " + request_of(failure) + " on GPU " +
+void show_post_mortem(const PostMortem& failure, std::optional<int> rank, Screen& screen) {
+  constexpr std::size_t most_sites = 6;
+  screen.line("cudapool: " + (rank ? "rank " + std::to_string(*rank) + " ran " : "") +
+                  "out of memory: " + request_of(failure) + " on GPU " +
                   std::to_string(failure.device) + ", for " + site_name(failure.frames),
               Screen::Tone::alert);
+  screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
+  const bool is_padded = failure.padding_bytes > failure.live_bytes / 100;
   screen.line("  Held: " + format_bytes(failure.live_bytes) + " live in " +
               counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
-              " idle, " + format_bytes(failure.stranded_bytes) + " stranded");
+              " idle, " + format_bytes(failure.stranded_bytes) + " stranded" +
+              (is_padded ? ", " + format_bytes(failure.padding_bytes) + " of padding" : ""));
   if (failure.total_bytes != 0 && competes_for_card(failure.kind)) {
     show_card_at_failure(failure, screen);
   }
-  screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
-  show_leak_sites(failure.sites, screen, most_sites);
+  show_main_sites(failure.sites, failure.live_bytes, most_sites, screen);
   if (failure.missing_bytes != 0) screen.line("  " + shortfall_of(failure));
 }
 
 void show_last_failure(const Report& report, Screen& screen) {
   if (!report.last_failure) return;
   const PostMortem& failure = *report.last_failure;
-  // A live run has printed all of it already.
-  if (!report.replay_of.empty()) return show_post_mortem(failure, screen);
   const Bytes bytes = failure.request_bytes;
-  screen.line("  Out of memory, for " + (bytes != 0 ? format_bytes(bytes) : request_of(failure)) +
-                  ": " + failure.verdict + ". " + failure.explanation,
-              Screen::Tone::alert);
+  const std::string request = bytes != 0 ? format_bytes(bytes) : request_of(failure);
+  if (failure.recovered) {
+    screen.line("  The program recovered from its last failure, which was for " + request + " (" +
+                failure.verdict + ").");
+  } else if (screen.style().repeats_post_mortem) {
+    show_post_mortem(failure, report.rank, screen);
+  } else {
+    screen.line(
+        "  Out of memory, for " + request + ": " + failure.verdict + ". " + failure.explanation,
+        Screen::Tone::alert);
+  }
 }
 
 }  // namespace cudapool

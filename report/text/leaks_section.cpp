@@ -5,6 +5,8 @@
 #include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
+#include "profile/sites/folding.hpp"
+#include "profile/verdicts/health.hpp"
 #include "report/text/sections.hpp"
 
 namespace cudapool {
@@ -34,6 +36,38 @@ void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t
     screen.line("    and " + counted(leaks.size() - most_sites, "smaller site"));
 }
 
+bool is_minor(const Leak& site, Bytes whole) {
+  constexpr Bytes tiny_share = 100;
+  constexpr Bytes library_share = 10;
+  const bool is_overhead = !leaks_if_kept(site.kind) ||
+                           (!site.frames.empty() && is_vendor_module(site.frames.front().module));
+  return !site.growing &&
+         site.bytes < (is_overhead ? std::max(whole / library_share, 256_MiB) : whole / tiny_share);
+}
+
+void show_main_sites(const std::vector<Leak>& sites, Bytes whole, std::size_t most_sites,
+                     Screen& screen) {
+  std::size_t shown = 0;
+  Bytes rest = 0;
+  for (const Leak& site : sites) {
+    if (shown < most_sites && !is_minor(site, whole)) {
+      screen.line(leak_line(site));
+      ++shown;
+    } else {
+      rest += site.bytes;
+    }
+  }
+  if (shown < sites.size())
+    screen.line("    and " + format_bytes(rest) + " at " +
+                counted(sites.size() - shown, "minor site"));
+}
+
+void show_health(const Report& report, Screen& screen) {
+  if (!is_healthy(report, report, report.settings)) return;
+  screen.line(std::string{"  Healthy"} + (report.complete ? "" : " so far") +
+              ": no site grew from step to step, and the memory sufficed.");
+}
+
 void show_peak_sites(const Report& report, Screen& screen) {
   constexpr std::size_t most_sites = 3;
   Bytes peak = 0;
@@ -41,7 +75,7 @@ void show_peak_sites(const Report& report, Screen& screen) {
   for (const FrameworkReport& tensors : report.frameworks)
     peak = std::max(peak, tensors.figures.peak_live_bytes);
   for (const Leak& site : report.peak_sites) peak = std::max(peak, site.bytes);
-  // When most of the peak is still there, the next section names the same sites.
+  // When most of the peak is still there, the leaks name the same sites.
   Bytes listed = 0;
   for (const Leak& leak : report.leaks) listed += leak.bytes;
   if (report.peak_sites.empty() || std::max(listed, leaked_bytes(report)) > peak / 2) return;
@@ -53,12 +87,13 @@ void show_peak_sites(const Report& report, Screen& screen) {
 namespace {
 
 // A Python program frees little before it ends, so what grew is set apart from what it only kept.
-void show_growth(const std::vector<Leak>& growing, Screen& screen) {
+void show_growth(const std::vector<Leak>& growing, Bytes bytes, Screen& screen) {
   Leak sum;
   for (const Leak& leak : growing) add_leak(sum, leak);
+  const std::string count = sum.bytes < bytes ? " in more than " : " in ";
   const bool are_tensors = std::ranges::all_of(
       growing, [](const Leak& leak) { return traits_of(leak.kind).is_nested(); });
-  screen.line("  Kept growing: " + format_bytes(sum.bytes) + " in " +
+  screen.line("  Kept growing: " + format_bytes(bytes) + count +
                   counted(sum.blocks, are_tensors ? "tensor" : "block") +
                   (sum.bytes_per_second > 0 ? ", by " + format_rate(sum.bytes_per_second) : ""),
               Screen::Tone::alert);
@@ -81,12 +116,15 @@ void show_leaks(const Report& report, Screen& screen) {
   if (sets_growth_apart) {
     const auto rest =
         std::stable_partition(listed.begin(), listed.end(), std::mem_fn(&Leak::growing));
-    show_growth({listed.begin(), rest}, screen);
+    show_growth({listed.begin(), rest}, growing_bytes(report), screen);
     listed.erase(listed.begin(), rest);
   }
   const std::size_t most_sites = sets_growth_apart ? 2 : 5;
   const Figures sum = sum_of_pools(report);
-  std::string line = report.complete ? "  Never freed: " : "  Not yet freed: ";
+  // A job keeps its weights and its optimiser to the end, and that is no fault.
+  const bool keeps_a_model = !report.frameworks.empty();
+  std::string line = "  Not yet freed: ";
+  if (report.complete) line = keeps_a_model ? "  Held at the end: " : "  Never freed: ";
   const std::string suppressed = report.suppressed_blocks != 0
                                      ? "; " + format_bytes(report.suppressed_bytes) + " suppressed"
                                      : "";
@@ -105,8 +143,10 @@ void show_leaks(const Report& report, Screen& screen) {
   if (rate > 0) line += ", growing by " + format_rate(rate);
   if (untraced_bytes(report) != 0)
     line += "; " + format_share(share_with_site(report)) + " of the bytes have a site";
-  screen.line(line + suppressed, report.complete ? Screen::Tone::alert : Screen::Tone::plain);
-  show_leak_sites(listed, screen, most_sites);
+  const bool is_fault = report.complete && !keeps_a_model;
+  screen.line(line + suppressed, is_fault ? Screen::Tone::alert : Screen::Tone::plain);
+  keeps_a_model ? show_main_sites(listed, leaked_bytes(report), most_sites, screen)
+                : show_leak_sites(listed, screen, most_sites);
 }
 
 std::string bad_call_line(const BadCall& bad) {

@@ -7,6 +7,7 @@
 namespace cudapool {
 
 void show_heading(const Report& report, Screen& screen);
+void show_health(const Report& report, Screen& screen);
 void show_cards(const Report& report, Screen& screen);
 void show_spills(const Report& report, Screen& screen);
 void show_pools(const Report& report, Screen& screen);
@@ -25,7 +26,12 @@ std::string drawn_map(std::string_view map, TextStyle style);
 std::string in_column(const std::string& text);
 std::string leak_line(const Leak& leak);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites = 5);
+// Tiny beside `whole`, or no more than libraries usually keep for their handles and code.
+bool is_minor(const Leak& site, Bytes whole);
+// Sums up the minor ones in one line.
+void show_main_sites(const std::vector<Leak>& sites, Bytes whole, std::size_t most_sites,
+                     Screen& screen);
 std::string bad_call_line(const BadCall& bad);
-void show_post_mortem(const PostMortem& failure, Screen& screen);
+void show_post_mortem(const PostMortem& failure, std::optional<int> rank, Screen& screen);
 
 }  // namespace cudapool

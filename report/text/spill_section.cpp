@@ -20,9 +20,12 @@ void show_spills(const Report& report, Screen& screen) {
     show_leak_sites(gpu.spill_sites, screen, most_sites);
     const std::string need = format_bytes(needed_card_bytes(gpu)) + " of a card (CUDAPOOL_LIMIT=" +
                              spell_size(round_up(spill.needed_bytes, 2_MiB)) + ")";
+    const bool is_cut_short =
+        !report.complete || (report.last_failure && !report.last_failure->recovered);
     screen.line(growing_bytes(report) >= spill.peak_bytes
                     ? "  It keeps growing, so no card is enough for long; so far it needs " + need
-                    : "  With no spill the job needs " + need);
+                    : "  With no spill the job needs " +
+                          ((is_cut_short ? "at least " : "") + need));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "allocator/options/environment.hpp"
 #include "allocator/options/printable.hpp"
 #include "allocator/options/spelling.hpp"
+#include "profile/findings/totals.hpp"
 #include "report/text/sections.hpp"
 
 namespace cudapool {
@@ -52,11 +53,15 @@ void Screen::table(const std::vector<std::vector<std::string>>& rows, std::strin
 
 std::string to_text(const Report& report, TextStyle style) {
   Screen screen(style);
+  const bool leads_with_leaks = growing_bytes(report) != 0;
+  for (const auto show : {show_heading, show_last_failure, show_health}) show(report, screen);
+  if (leads_with_leaks) show_leaks(report, screen);
   for (const auto show :
-       {show_heading, show_cards, show_spills, show_pools, show_time, show_fragmentation,
-        show_peak_sites, show_leaks, show_bad_calls, show_last_failure, show_advice}) {
+       {show_cards, show_spills, show_pools, show_time, show_fragmentation, show_peak_sites}) {
     show(report, screen);
   }
+  if (!leads_with_leaks) show_leaks(report, screen);
+  for (const auto show : {show_bad_calls, show_advice}) show(report, screen);
   return screen.text();
 }
 

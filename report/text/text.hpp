@@ -10,6 +10,8 @@ namespace cudapool {
 struct TextStyle {
   bool unicode = false;
   bool colour = false;
+  bool shows_now = false;           // the parts of the card as they are, and not at the peak
+  bool repeats_post_mortem = true;  // false where it has just been printed
 };
 
 // By LC_ALL, LC_CTYPE and LANG, without touching the program's locale.

@@ -72,7 +72,7 @@ bool runs_the_autograd_engine() {
 }
 
 [[gnu::hot]] SiteId site_of_pytorch_tensor(CallStacks& stacks) noexcept {
-  static constexpr CallStacks::Mark backward_pass{.function = "backward pass"};
+  static constexpr CallStacks::Mark backward_pass{.function = "backward pass", .is_in_model = true};
   static constinit std::atomic<SiteId> last_forward_site{SiteId::none};
   const SiteId own = stacks.capture_python();
   if (!is_backward_thread()) {
@@ -124,6 +124,9 @@ decltype(own) next_after(const char* name) {
 
 constinit Adapter pytorch_adapter{
     .cache_mark = {.module = "libc10_cuda.so", .framework = "PyTorch"},
+    .graph_pool_mark = {.function = graph_pool_function,
+                        .module = "libc10_cuda.so",
+                        .framework = "PyTorch"},
     .site_of_tensor = site_of_pytorch_tensor,
     .empty_cache_soon = empty_pytorch_cache_soon};
 

@@ -21,6 +21,8 @@ struct Adapter {
   // The name of its row of traits, and its allocator's library. All of its cache has this one site,
   // since its tensors have their own.
   CallStacks::Mark cache_mark;
+  // What the cache takes during a capture has this site instead.
+  CallStacks::Mark graph_pool_mark;
   // The site that a tensor made now would have, if that is quick to tell. It takes no GIL.
   SiteId (*site_of_tensor)(CallStacks& stacks) noexcept;
   // Has it empty its cache at its next safe point.
@@ -30,6 +32,7 @@ struct Adapter {
   enum class Answer : std::uint8_t { unknown, yes, no };
   std::atomic<Answer> caches{Answer::unknown};
   std::atomic<SiteId> cache_site{SiteId::none};
+  std::atomic<SiteId> graph_pool_site{SiteId::none};
   std::atomic<std::uintptr_t> code_begin{0};  // of that library
   std::atomic<std::uintptr_t> code_size{0};
 };

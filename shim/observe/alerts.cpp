@@ -16,36 +16,28 @@ Alerts::Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger,
       ledger_{ledger},
       save_report_{std::move(save_report)} {}
 
-void Alerts::tell(const std::string& lines) const {
-  if (!allocator_.options().report.empty()) write_to_stderr(lines);
+void Alerts::tell(const std::string& line, const std::vector<Leak>& sites) const {
+  if (allocator_.options().report.empty()) return;
+  Screen screen{{}};
+  screen.line(message_line(line));
+  show_leak_sites(sites, screen);
+  write_to_stderr(screen.text());
 }
 
 SiteId Alerts::own_site() {
   return allocator_.options().stacks != Stacks::off ? stacks_.capture() : SiteId::none;
 }
 
-Bytes Alerts::room_on(Device& device) {
-  return device.budget().room() + ledger_.survey().idle_bytes(device.budget()) +
-         idle_between_tensors(device);
-}
-
-Occupancy Alerts::occupancy_on(Device& device) {
-  // The blocks aren't counted, since a warning lists only sites.
-  return occupancy_of(ledger_.holdings(), tightest(device), live_on(device), 0,
-                      stacks_.describer());
-}
-
-void Alerts::look_at_room(Device& device) noexcept {
-  constexpr Bytes checks_per_card = 256;
+void Alerts::look_at_room(Device& device, bool by_clock) noexcept {
   run_errand([&] {
-    const Bytes live = live_on(device);
-    next_check_[slot_of(device)].store(live + device.budget().capacity() / checks_per_card);
-    // Judging the sites reads symbols, which a program with room to spare should not wait for.
-    const Bytes room = room_on(device);
-    if (room > live / 2) return;
-    if (const Occupancy occupancy = occupancy_on(device); will_fill(occupancy, room)) {
-      warn(device, occupancy, std::nullopt);
+    const auto outlook = lookout_.look(device, by_clock);
+    const auto warning = outlook ? lookout_.judge(*outlook, stacks_.describer()) : std::nullopt;
+    if (!warning) return;
+    {
+      const std::lock_guard guard{mutex_};
+      warnings_.push_back(warning->sentence);
     }
+    tell("warning: " + warning->sentence, warning->sites);
   });
 }
 
@@ -58,49 +50,11 @@ void Alerts::check_parts(Device& device, const Parts& parts) noexcept {
       if (warning.empty() || std::exchange(watched_[device.ordinal()].*warned, true)) return;
       warnings_.push_back(warning);
       guard.unlock();
-      tell("cudapool: warning: " + warning + "\n");
+      tell("warning: " + warning);
     };
     warn_once(&Watched::warned_of_limit, limit_warning(device.ordinal(), parts, limit));
     warn_once(&Watched::warned_of_unexplained, unexplained_warning(device.ordinal(), parts));
   });
-}
-
-void Alerts::follow_trends() {
-  for (Device& device : allocator_.devices()) {
-    Bytes live = live_on(device);
-    // After memory has been freed, the next climb is checked from there.
-    std::atomic<Bytes>& next_check = next_check_[slot_of(device)];
-    if (live < next_check.load() / 2) next_check.store(live);
-    if (!allocator_.options().suppress.empty()) {
-      for (const Holding& holding : occupancy_on(device).holdings) {
-        if (stacks_.describe(holding.site).suppressed) live = minus_or_zero(live, holding.bytes);
-      }
-    }
-    std::unique_lock guard{mutex_};
-    Watched& watched = watched_[device.ordinal()];
-    const std::optional<Rise> rise =
-        watched.warned ? std::nullopt : watched.trend.add(ledger_.now().ms, live);
-    guard.unlock();
-    if (rise && will_fill(*rise, room_on(device))) warn(device, occupancy_on(device), rise);
-  }
-}
-
-void Alerts::warn(Device& device, const Occupancy& occupancy, const std::optional<Rise>& rise) {
-  constexpr std::size_t most_sites = 5;
-  const std::string warning =
-      growth_warning(device.ordinal(), live_on(device), room_on(device), rise);
-  std::vector<Leak> sites = by_line(occupancy.holdings, stacks_.describer());
-  if (occupancy.growing_bytes != 0)
-    std::erase_if(sites, [](const Leak& site) { return !site.growing; });
-  Screen screen{{}};
-  screen.line("cudapool: warning: " + warning);
-  show_leak_sites(sites, screen, most_sites);
-  {
-    const std::lock_guard guard{mutex_};
-    if (std::exchange(watched_[device.ordinal()].warned, true)) return;
-    warnings_.push_back(warning);
-  }
-  tell(screen.text());
 }
 
 void Alerts::tick() {
@@ -110,54 +64,65 @@ void Alerts::tick() {
       unsettled_ && ledger_.now().ms - unsettled_->when_ms > longest_recovery_ms;
   guard.unlock();
   if (is_overdue) settle(false);
-  follow_trends();
+  if (!lookout_.is_due_by_clock()) return;
+  for (Device& device : allocator_.devices()) look_at_room(device, true);
 }
 
-PostMortem Alerts::examine(const Source& source, Bytes bytes, SiteId site) {
+// Reading the card takes far longer than a call that fails does.
+Alerts::Failed Alerts::examine(const Source& source, Bytes bytes, SiteId site, bool reads_card) {
   CardMeter& meter = Gpu::of(source.device).meter();
-  meter.read(true);
+  if (reads_card) meter.read(true);
   const Reading reading = meter.best_guess();
   Failure failure =
       ledger_.examine(source, bytes, site != SiteId::none ? site : own_site(), &reading);
-  if (competes_for_card(source.kind)) failure.facts.neighbours = meter.neighbours();
-  return post_mortem_of(failure, stacks_.describer());
+  if (reads_card && competes_for_card(source.kind)) failure.facts.neighbours = meter.neighbours();
+  failure.facts.time = seconds_since_1970();
+  return {std::move(failure), &source, ledger_.now().ms};
 }
 
 // A program that probes, or that goes on regardless, fails with about the same memory live.
 bool Alerts::is_worth_telling(const Source& source, std::int64_t now_ms) {
   constexpr Bytes levels = 8;
   const Bytes level = source.account.live() / (source.budget.total() / levels + 1);
-  const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) * most_gpus;
+  const Bytes subject = (level * kind_count + static_cast<Bytes>(source.kind)) << 16U;
   const std::lock_guard guard{mutex_};
-  return throttle_.lets_through(subject + slot_of(source.device), now_ms);
+  return throttle_.lets_through(subject + source.device.ordinal(), now_ms);
 }
 
-void Alerts::tell_of(const PostMortem& failure) const {
+void Alerts::tell_of(const Failure& failure) {
+  served_when_told_.store(failure.requests_before);
+  if (allocator_.options().report.empty()) return;
   Screen screen{{}};
-  show_post_mortem(failure, screen);
-  tell(screen.text());
+  show_post_mortem(post_mortem_of(failure, stacks_.describer()), own_rank(), screen);
+  write_to_stderr(screen.text());
 }
 
+// Any failure may be the one that ends the program. Housekeeping saves those of a long series.
 void Alerts::failed(const Source& source, Bytes bytes, SiteId site) noexcept {
+  constexpr std::uint64_t most_saved_at_once = 32;
   run_errand([&] {
-    if (!is_worth_telling(source, ledger_.now().ms)) return;
-    PostMortem failure = examine(source, bytes, site);
-    tell_of(failure);
-    {
-      const std::lock_guard guard{mutex_};
-      last_failure_ = std::move(failure);
-    }
-    save_report_();
+    const bool tells = is_worth_telling(source, ledger_.now().ms);
+    std::unique_lock guard{mutex_};
+    const bool saves = ++failures_ <= most_saved_at_once || tells;
+    guard.unlock();
+    Failed failed = examine(source, bytes, site, saves);
+    if (tells) tell_of(failed.failure);
+    guard.lock();
+    last_failure_ = std::move(failed);
+    guard.unlock();
+    if (saves) save_report_();
   });
 }
 
-void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site) noexcept {
+void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site,
+                           bool at_framework_limit) noexcept {
   run_errand([&] {
     if (unsettled_site_.load() != site) settle(false);
-    PostMortem failure = examine(source, bytes, site);
+    Failed failed = examine(source, bytes, site, true);
+    failed.failure.facts.at_framework_limit = at_framework_limit;
     {
       const std::lock_guard guard{mutex_};
-      unsettled_ = Unsettled{std::move(failure), &source, ledger_.now().ms};
+      unsettled_ = std::move(failed);
       unsettled_site_.store(site);
       unsettled_thread_.store(pthread_self());
     }
@@ -168,16 +133,28 @@ void Alerts::tensor_failed(const Source& source, Bytes bytes, SiteId site) noexc
 void Alerts::settle(bool has_recovered) {
   std::unique_lock guard{mutex_};
   unsettled_thread_.store(0);
-  const std::optional<Unsettled> unsettled = std::exchange(unsettled_, std::nullopt);
-  if (!unsettled || has_recovered) return;
-  last_failure_ = unsettled->failure;
+  const std::optional<Failed> failed = std::exchange(unsettled_, std::nullopt);
+  if (!failed || has_recovered) return;
+  last_failure_ = failed;
   guard.unlock();
-  unsettled->source->account.failed();
-  if (is_worth_telling(*unsettled->source, unsettled->when_ms)) tell_of(unsettled->failure);
+  failed->source->account.failed();
+  if (is_worth_telling(*failed->source, failed->when_ms)) tell_of(failed->failure);
 }
 
 void Alerts::settle_failure(bool has_recovered) noexcept {
   run_errand([&] { settle(has_recovered); });
+}
+
+void Alerts::finish() noexcept {
+  run_errand([&] {
+    settle(false);
+    std::unique_lock guard{mutex_};
+    if (!last_failure_ || last_failure_->failure.requests_before == served_when_told_.load())
+      return;
+    const Failure failure = last_failure_->failure;
+    guard.unlock();
+    if (!ledger_.has_recovered(failure)) tell_of(failure);
+  });
 }
 
 // This line comes even with CUDAPOOL_REPORT=off: nothing else would explain the slowness.
@@ -211,10 +188,7 @@ void Alerts::note_refusal(std::string_view problem, Refusal refusal) {
     if (refusals_.size() < most_kept) refusals_.emplace(key, refusal);
     if (refusals_.size() > most_told) return;
   }
-  Screen screen{{}};
-  screen.line((refusal.is_copy ? "cudapool: bad copy: " : "cudapool: bad free: ") +
-              bad_call_line(described(key, refusal)));
-  tell(screen.text());
+  tell((refusal.is_copy ? "bad copy: " : "bad free: ") + bad_call_line(described(key, refusal)));
 }
 
 void Alerts::refused_reserve(const Device& device, Bytes bytes) noexcept {
@@ -257,9 +231,13 @@ void Alerts::refused_free(Address address) noexcept {
 void Alerts::add_to(Findings& report) {
   std::unique_lock guard{mutex_};
   report.warnings = warnings_;
-  report.last_failure = unsettled_ ? unsettled_->failure : last_failure_;
+  const std::optional<Failed> failed = unsettled_ ? unsettled_ : last_failure_;
   const auto refusals = refusals_;
   guard.unlock();
+  if (failed) {
+    report.last_failure = post_mortem_of(failed->failure, stacks_.describer());
+    report.last_failure->recovered = ledger_.has_recovered(failed->failure);
+  }
   for (const auto& [key, refusal] : refusals) {
     (refusal.is_copy ? report.bad_copies : report.bad_frees).push_back(described(key, refusal));
   }

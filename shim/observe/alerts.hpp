@@ -3,8 +3,7 @@
 
 #include <pthread.h>
 
-#include "profile/ledger/ledger.hpp"
-#include "profile/sites/trend.hpp"
+#include "profile/ledger/lookout.hpp"
 #include "profile/verdicts/throttle.hpp"
 #include "shim/observe/stacks.hpp"
 
@@ -18,9 +17,9 @@ class Alerts {
 
   // After live bytes have risen. It is cheap unless they have risen notably since the last look.
   void check_room(Device& device) noexcept {
-    if (live_on(device) >= next_check_[slot_of(device)].load(std::memory_order_relaxed))
-      look_at_room(device);
+    if (lookout_.is_due(device)) look_at_room(device, false);
   }
+  [[nodiscard]] bool has_seen_danger() const { return lookout_.has_seen_danger(); }
   void check_parts(Device& device, const Parts& parts) noexcept;
   void tick();
 
@@ -28,13 +27,15 @@ class Alerts {
   void failed(const Source& source, Bytes bytes, SiteId site) noexcept;
   // A framework catches some of its failures, and then makes a tensor at the same site at once.
   // So the report files get this post-mortem now, and stderr when it is clear that it didn't.
-  void tensor_failed(const Source& source, Bytes bytes, SiteId site) noexcept;
+  void tensor_failed(const Source& source, Bytes bytes, SiteId site,
+                     bool at_framework_limit) noexcept;
   void tensor_made(SiteId site) noexcept {
     if (unsettled_thread_.load(std::memory_order_relaxed) == pthread_self()) [[unlikely]] {
       settle_failure(site == unsettled_site_.load());
     }
   }
-  void settle_failure() noexcept { settle_failure(false); }
+  // Tells of the failure that ended the program, if that was held back.
+  void finish() noexcept;
   void spilled(const Source& source, Bytes bytes, SiteId site) noexcept;
   static void refused_reserve(const Device& device, Bytes bytes) noexcept;
   // The driver has called the pointer invalid.
@@ -45,16 +46,12 @@ class Alerts {
   void add_to(Findings& report);
 
  private:
-  static constexpr std::size_t most_gpus = 64;
-
   struct Watched {
-    Trend trend;
-    bool warned = false;
     bool warned_of_limit = false;
     bool warned_of_unexplained = false;
   };
-  struct Unsettled {
-    PostMortem failure;
+  struct Failed {
+    Failure failure;
     const Source* source = nullptr;
     std::int64_t when_ms = 0;
   };
@@ -65,46 +62,36 @@ class Alerts {
   };
   using RefusalKey = std::pair<SiteId, std::string_view>;
 
-  static std::size_t slot_of(const Device& device) {
-    return static_cast<std::size_t>(device.ordinal()) % most_gpus;
-  }
-  static Bytes live_on(Device& device) { return live_in(device, tightest(device)); }
-  // The card, or the limit if that runs out first.
-  static Memory tightest(Device& device) {
-    const Budget& budget = device.budget();
-    return memory_of(device, Kind::device, budget.capacity() == budget.limit());
-  }
-  void look_at_room(Device& device) noexcept;
-  void follow_trends();
+  void look_at_room(Device& device, bool by_clock) noexcept;
   bool is_worth_telling(const Source& source, std::int64_t now_ms);
   void settle(bool has_recovered);
-  PostMortem examine(const Source& source, Bytes bytes, SiteId site);
-  void tell_of(const PostMortem& failure) const;
+  Failed examine(const Source& source, Bytes bytes, SiteId site, bool reads_card);
+  void tell_of(const Failure& failure);
   void settle_failure(bool has_recovered) noexcept;
-  Bytes room_on(Device& device);
-  Occupancy occupancy_on(Device& device);
-  void warn(Device& device, const Occupancy& occupancy, const std::optional<Rise>& rise);
   void note_refusal(std::string_view problem, Refusal refusal);
   BadCall described(const RefusalKey& key, const Refusal& refusal);
   SiteId own_site();
-  void tell(const std::string& lines) const;
+  void tell(const std::string& line, const std::vector<Leak>& sites = {}) const;
 
   Allocator& allocator_;
   CallStacks& stacks_;
   Ledger& ledger_;
   const std::function<void()> save_report_;
-  std::array<std::atomic<Bytes>, most_gpus> next_check_{};
+  Lookout lookout_{ledger_};
 
   std::atomic<pthread_t> unsettled_thread_{0};
   std::atomic<SiteId> unsettled_site_{SiteId::none};
 
+  // The requests that had been served by the last post-mortem on stderr.
+  std::atomic<std::uint64_t> served_when_told_{~std::uint64_t{0}};
   std::atomic<bool> has_spilled_{false};
   std::mutex mutex_;  // a leaf
-  std::optional<Unsettled> unsettled_;
+  std::optional<Failed> unsettled_;
   std::map<int, Watched> watched_;
   std::vector<std::string> warnings_;
   Throttle throttle_;
-  std::optional<PostMortem> last_failure_;
+  std::optional<Failed> last_failure_;
+  std::uint64_t failures_ = 0;
   std::map<RefusalKey, Refusal> refusals_;
 };
 

@@ -13,6 +13,7 @@
 
 #include "allocator/options/environment.hpp"
 #include "ipc/live_page.hpp"
+#include "profile/verdicts/leaks.hpp"
 #include "report/json/json.hpp"
 
 namespace cudapool {
@@ -89,7 +90,7 @@ void LiveFigures::publish(Report report) {
   std::string text = to_json(report);
   while (text.size() > live_page::longest_text) {
     if (report.leaks.empty()) return;
-    report.leaks.resize(report.leaks.size() / 2);
+    keep_most_telling(report.leaks, report.leaks.size() / 2);
     text = to_json(report);
   }
   const live_page::Word length = text.size();

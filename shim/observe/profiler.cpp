@@ -26,7 +26,9 @@ Profiler::Profiler(Allocator& allocator, std::function<Report(bool complete)> ga
 
 [[gnu::hot]] SiteId Profiler::enter_block(const Source& source, Address address, Bytes bytes,
                                           SiteId site) noexcept {
-  if (!ledger_.enter(event_in(source, Action::allocate, bytes, address, site))) return SiteId::none;
+  Event event = event_in(source, Action::allocate, bytes, address, site);
+  if (source.traits().is_nested()) event.flags = Event::flags_for(stacks_.scope_of(site));
+  if (!ledger_.enter(event)) return SiteId::none;
   if (!source.traits().is_nested()) allocator_.set_tag(address, site);
   return site;
 }
@@ -46,7 +48,7 @@ SiteId Profiler::enter_with_stack(const Source& source, Address address, Bytes b
   SiteId site = SiteId::none;
   const auto trace = [&] { site = enter_with_stack(source, address, bytes, site); };
   sampler_.sample(bytes, interest, std::cref(trace));
-  if (interest == Interest::ordinary || !has_stacks_) return site;
+  if (interest == Interest::ordinary && !alerts_.has_seen_danger()) return site;
   // A report may have read the peak that this block made before the block had its site.
   const Account& account = source.account;
   if (site != SiteId::none && !account.peak_unrecorded() && account.live() >= account.peak()) {
@@ -78,11 +80,12 @@ SiteId Profiler::enter_always(const Source& source, Address address, Bytes bytes
 
 [[gnu::noinline]] SiteId Profiler::enter_for_cache(Adapter& adapter, const Source& source,
                                                    Address address, Bytes bytes) noexcept {
-  if (adapter.cache_site.load() == SiteId::none) {
-    run_errand(
-        [&] { adapter.cache_site.store(stacks_.marked_site(adapter.cache_mark, SiteId::none)); });
-  }
-  const SiteId site = adapter.cache_site.load();
+  const bool is_for_graph = allocator_.timeline().capturing();
+  std::atomic<SiteId>& known = is_for_graph ? adapter.graph_pool_site : adapter.cache_site;
+  const CallStacks::Mark& mark = is_for_graph ? adapter.graph_pool_mark : adapter.cache_mark;
+  if (known.load() == SiteId::none)
+    run_errand([&] { known.store(stacks_.marked_site(mark, SiteId::none)); });
+  const SiteId site = known.load();
   return site != SiteId::none ? enter_block(source, address, bytes, site) : site;
 }
 
@@ -90,7 +93,8 @@ SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes,
                              bool routine) noexcept {
   site = enter_always(source, address, bytes, site, routine);
   record(&Recorder::worked);
-  record(&Recorder::allocated, source, Request{.bytes = bytes, .unpooled = true}, address, site);
+  record(&Recorder::allocated, source, Request{.bytes = bytes, .unpooled = true}, address, site,
+         Scope::outside);
   return site;
 }
 
@@ -106,7 +110,7 @@ SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes,
   if (site != SiteId::none) {
     sampler_.count_call();
     site = enter_block(source, address, bytes, site);
-    if (account.peak_unrecorded()) alerts_.check_room(source.device);
+    if (account.peak_unrecorded() || alerts_.has_seen_danger()) alerts_.check_room(source.device);
   } else {
     // A tensor with no Python frames is sampled as any block is, but the ledger counts it either
     // way.
@@ -115,7 +119,7 @@ SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes,
       site = enter_if_time(source, address, bytes, *interest);
     if (site == SiteId::none) enter_block(source, address, bytes, site);
   }
-  record(&Recorder::allocated, source, Request{bytes}, address, site);
+  record(&Recorder::allocated, source, Request{bytes}, address, site, stacks_.scope_of(site));
 }
 
 [[gnu::hot, gnu::noinline]] std::optional<Event> Profiler::enter_free(Event event) noexcept {
@@ -140,7 +144,8 @@ void Profiler::failed(const Source& source, const Request& request) noexcept {
 void Profiler::tensor_failed(Adapter& adapter, const Source& source, Bytes bytes) noexcept {
   const SiteId site = site_of_tensor(&adapter);
   record(&Recorder::failed, source, Request{bytes}, false, site);
-  alerts_.tensor_failed(source, bytes, site);
+  alerts_.tensor_failed(source, bytes, site,
+                        !std::exchange(FrameworkCall::cache_was_refused(), false));
 }
 
 void Profiler::card_changed(Device& device) noexcept {
@@ -154,6 +159,7 @@ void Profiler::card_changed(Device& device) noexcept {
 
 void Profiler::look_for_growth() noexcept {
   run_errand([&] {
+    ledger_.enter({.action = Action::tick});
     alerts_.tick();
     if (allocator_.options().stacks == Stacks::automatic) sampler_.find_wanted_sizes(ledger_);
   });
@@ -170,7 +176,8 @@ void Profiler::save() noexcept {
 }
 
 void Profiler::finish() noexcept {
-  alerts_.settle_failure();
+  ledger_.enter({.action = Action::tick});
+  alerts_.finish();
   reporter_.finish();
   record(&Recorder::worked);
   record(&Recorder::finish);

@@ -33,7 +33,7 @@ class Profiler {
     const SiteId site = holder.is_spill()
                             ? enter_spilled(holder, grant.address, request.bytes)
                             : enter_sampled(holder, grant.address, request.bytes, grant.grew);
-    record(&Recorder::allocated, asked, request, grant.address, site);
+    record(&Recorder::allocated, asked, request, grant.address, site, Scope::outside);
     if (grant.grew && !asked.traits().on_host()) card_changed(asked.device);
   }
   // For a block of a kind that is no pool's. One that only grows has its `site` already, and one

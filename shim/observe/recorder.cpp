@@ -42,13 +42,17 @@ void Recorder::write(Event event) noexcept {
 }
 
 [[gnu::flatten]] void Recorder::allocated(const Source& source, const Request& request,
-                                          Address address, SiteId site) noexcept {
+                                          Address address, SiteId site, Scope scope) noexcept {
   Event event = own_event(source, Action::allocate, request.bytes);
-  event.flags = flags_of(request);
+  event.flags = flags_of(request) | Event::flags_for(scope);
   event.site = site;
   event.stream = number_of(request.stream);
   event.address = address;
   std::unique_lock guard{lock_};
+  // Growth is judged against the program's work, so a replay needs that closely, but not exactly.
+  constexpr std::uint64_t work_error = 256;
+  if (const std::uint64_t work = issued_work.count(); work > work_ + work_ / work_error)
+    write({.action = Action::work, .bytes = work_ = work});
   write(event);
   if (site != SiteId::none) note_site(site);
   one_thread_ = one_thread_ && (!begun_ || event.thread == first_thread_);

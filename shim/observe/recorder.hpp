@@ -23,8 +23,8 @@ class Recorder final : public Observer {
   void catch_up() noexcept;
   void finish() noexcept;
 
-  void allocated(const Source& source, const Request& request, Address address,
-                 SiteId site) noexcept;
+  void allocated(const Source& source, const Request& request, Address address, SiteId site,
+                 Scope scope) noexcept;
   void failed(const Source& source, const Request& request, bool for_cache, SiteId site) noexcept;
   // Makes the allocator tick, at a definite place among the calls of a lone thread.
   void tick(std::chrono::milliseconds since_start) noexcept;

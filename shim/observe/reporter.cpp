@@ -46,7 +46,7 @@ Run identify_process() {
   run.user = std::to_string(geteuid());
   run.job = find_job_id(environ);
   run.started = format_utc(facts.start_time);
-  run.rank = place.rank;
+  run.rank = own_rank();
   run.ranks = place.ranks;
   run.command = own_command_line();
   return run;
@@ -158,6 +158,7 @@ Report Reporter::current_report(bool complete) {
   static_cast<Run&>(report) = identity_;
   report.complete = complete;
   report.seconds = seconds_since_start();
+  report.updated = seconds_since_1970();
   report.settings = settings_;
   report.watching_only = watching_only_;
   return report;
@@ -172,7 +173,9 @@ void Reporter::deliver(const Report& report, bool to_streams) {
     if (to_streams || !destination.file.is_stream()) all_written &= write(destination, report);
   }
   if (all_written) saved_ = activity_in(report);
-  if (to_streams && (to_stderr_ || !all_written)) write_to_stderr(to_text(report, style_));
+  TextStyle after_alerts = style_;
+  after_alerts.repeats_post_mortem = false;
+  if (to_streams && (to_stderr_ || !all_written)) write_to_stderr(to_text(report, after_alerts));
 }
 
 bool Reporter::write(Destination& destination, const Report& report) const {

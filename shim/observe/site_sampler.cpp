@@ -42,7 +42,7 @@ void SiteSampler::find_wanted_sizes(Ledger& ledger) {
     }
   }
   for (const Holding& holding : ledger.holdings()) {
-    untraced = minus_or_zero(untraced, holding.bytes);
+    if (holding.site != SiteId::none) untraced = minus_or_zero(untraced, holding.bytes);
   }
   // The allocator's clock is a period old, so a block from an earlier second has lived that long.
   const auto second = static_cast<std::uint32_t>(now_ms / 1000);

@@ -21,9 +21,9 @@ constexpr std::size_t usual_frames = 56;
 constexpr std::size_t least_callers = 8;
 constexpr std::size_t most_unwound_frames = 2048;
 constexpr std::size_t most_library_frames = 32;
-// Recursion can make stacks without end.
-constexpr std::size_t most_stacks = 50'000;
-static_assert(most_stacks <= SiteCache::most_sites);
+// Recursion can make stacks without end, so past these counts a new one keeps ever fewer frames.
+constexpr std::array<std::pair<std::size_t, std::size_t>, 3> frames_past_count{
+    {{50'000, 12}, {56'000, 6}, {60'000, 3}}};
 
 struct Unwound {
   std::array<CallStacks::NativeFrame, most_unwound_frames> frames;
@@ -206,12 +206,48 @@ CallStacks::Stack CallStacks::stack_of(std::span<const NativeFrame> frames, Pyth
   return stack;
 }
 
-SiteId CallStacks::intern(const Stack& stack) {
+const CallStacks::Mark* CallStacks::mark_of(const Call& call) {
+  return call.module == nullptr && call.offset >= mark_bit
+             ? reinterpret_cast<const Mark*>(call.offset - mark_bit)
+             : nullptr;
+}
+
+Scope CallStacks::scope_of(const Stack& stack) const {
+  std::size_t models = 0;
+  for (const Call& call : stack) {
+    if (const Mark* mark = mark_of(call); mark != nullptr) {
+      if (mark->is_in_model) return Scope::model;
+    } else if (call.module == nullptr) {
+      models +=
+          runs_a_model(python_lines_.frame_of(static_cast<std::uint32_t>(call.offset))) ? 1 : 0;
+    }
+  }
+  if (models == 0) return Scope::outside;
+  return models == 1 ? Scope::model : Scope::layer;
+}
+
+void CallStacks::shorten(Stack& stack, std::size_t most_calls) const {
+  std::erase_if(stack, [&](const Call& call) {
+    return call.module == nullptr && mark_of(call) == nullptr &&
+           origin_of(python_lines_.frame_of(static_cast<std::uint32_t>(call.offset)).file) >
+               Origin::package;
+  });
+  stack.resize(std::min(stack.size(), most_calls));
+}
+
+SiteId CallStacks::intern(Stack stack) {
   if (const auto known = ids_.find(stack); known != ids_.end()) return known->second;
-  if (stack.empty() || stacks_.size() == most_stacks) return SiteId::none;
+  const Scope scope = scope_of(stack);
+  for (const auto& [count, most_calls] : frames_past_count) {
+    if (stacks_.size() < count) break;
+    shorten(stack, most_calls);
+    if (const auto known = ids_.find(stack); known != ids_.end()) return known->second;
+  }
+  if (stack.empty() || stacks_.size() == SiteCache::most_sites) return SiteId::none;
   if (stacks_.size() == stacks_.capacity()) stacks_.reserve(2 * stacks_.size() + 1);
   const auto site = static_cast<SiteId>(stacks_.size() + 1);
   stacks_.push_back(&ids_.emplace(stack, site).first->first);
+  scopes_[stacks_.size()].store(scope, std::memory_order_relaxed);
   return site;
 }
 
@@ -252,10 +288,8 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   if (site != SiteId::none) {
     const std::lock_guard guard{mutex_};
     stack = *stacks_[static_cast<std::size_t>(site) - 1];
-    if (stack.front().module == nullptr && stack.front().offset >= mark_bit) {
-      mark = reinterpret_cast<const Mark*>(stack.front().offset - mark_bit);
-      stack.erase(stack.begin());
-    }
+    mark = mark_of(stack.front());
+    if (mark != nullptr) stack.erase(stack.begin());
     for (const Call& call : stack) {
       frames.push_back(call.module != nullptr
                            ? Frame{"", "", 0, call.module->path, call.offset}
@@ -288,8 +322,8 @@ std::vector<Frame> CallStacks::with_symbols(const Stack& stack, const std::vecto
                                             bool is_cache) {
   const bool has_python = std::any_of(bare.begin(), bare.end(), is_python);
   const auto needs_symbols = [&](const ModuleFile& module) {
-    const bool is_hidden = has_python && is_hidden_by_python(module.path);
-    return is_cache ? has_python && !is_hidden : !is_hidden || !suppressions_.empty();
+    const bool is_hidden = (has_python || is_cache) && is_hidden_by_python(module.path);
+    return !is_hidden || (!is_cache && !suppressions_.empty());
   };
   const QuietWrites no_cancellation;
   std::vector<Frame> frames;

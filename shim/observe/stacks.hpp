@@ -32,9 +32,13 @@ class CallStacks {
     std::string_view function{};
     std::string_view module{};
     std::string_view framework{};
+    bool is_in_model = false;
   };
   // The mark, and beneath it the frames of a site from `capture_python`, which may be none.
   SiteId marked_site(const Mark& mark, SiteId python);
+  [[nodiscard]] Scope scope_of(SiteId site) const noexcept {
+    return scopes_[static_cast<std::size_t>(site)].load(std::memory_order_relaxed);
+  }
   // Whether a frame of such a site is in a file whose path ends so.
   bool passes_through(SiteId python, std::string_view file);
   // Slow the first time that a module is met. What it returns stays valid for good.
@@ -85,7 +89,10 @@ class CallStacks {
   bool is_outside_python(std::span<const NativeFrame> frames, const python::Thread& thread);
   Stack stack_of(std::span<const NativeFrame> frames, PythonCalls python, std::size_t& callers);
   SiteId capture_new_python(const python::Thread& thread, std::uint64_t fingerprint) noexcept;
-  SiteId intern(const Stack& stack);
+  SiteId intern(Stack stack);
+  static const Mark* mark_of(const Call& call);
+  [[nodiscard]] Scope scope_of(const Stack& stack) const;
+  void shorten(Stack& stack, std::size_t most_calls) const;
   std::vector<Frame> with_symbols(const Stack& stack, const std::vector<Frame>& bare,
                                   bool is_cache);
 
@@ -93,6 +100,7 @@ class CallStacks {
   const bool reads_python_;
   const FrameworkCaches caches_;
   std::atomic<const SiteCache*> python_sites_{nullptr};
+  std::array<std::atomic<Scope>, SiteCache::most_sites + 1> scopes_{};
 
   std::mutex mutex_;
   Layout layout_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "allocator/options/printable.hpp"
+#include "allocator/options/rank.hpp"
 #include "shim/platform/start.hpp"
 
 namespace cudapool {
@@ -18,10 +19,21 @@ bool stderr_takes_messages() {
 
 }  // namespace
 
+// The program may change its environment while another thread has something to say.
+std::optional<int> own_rank() {
+  static const std::optional<int> rank = find_job_place(environ).rank;
+  return rank;
+}
+
+std::string message_line(std::string_view text) {
+  const std::optional<int> rank = own_rank();
+  return "cudapool: " + std::string{text} + (rank ? " (rank " + std::to_string(*rank) + ")" : "");
+}
+
 void say(std::string_view line) noexcept {
   const QuietWrites quiet;
   try {
-    write_to_stderr("cudapool: " + printable(line) + "\n");
+    write_to_stderr(printable(message_line(line)) + "\n");
   } catch (const std::bad_alloc&) {
     write_to_stderr("cudapool: a message was lost for want of host memory\n");
   }

@@ -54,7 +54,6 @@ void no_room_for_tensor(Adapter& adapter, CUdevice ordinal, Bytes bytes, Bytes r
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;
   if (gpu == nullptr) return;
-  FrameworkCall::cache_was_refused() = false;
   const Lifetimes::Hold hold{process->lifetimes()};
   const RelaxedCapture relaxed;
   process->begin_allocating();

@@ -67,6 +67,13 @@ def plain(mebibytes):
     make(runtime.cudaMalloc, ctypes.c_size_t(mebibytes * MIB))
 
 
+def pinned(count):
+    """Keeps a page in each step."""
+    for _ in range(count):
+        make(runtime.cudaMallocHost, ctypes.c_size_t(4096))
+        runtime.cudaFree(make(runtime.cudaMalloc, ctypes.c_size_t(100 * MIB)))
+
+
 def arrays(count):
     """Each has 4 MiB: a million floats."""
     for _ in range(count):
@@ -90,6 +97,10 @@ def wait(_):
 
 def pause(_):
     time.sleep(60)
+
+
+def doze(seconds):
+    time.sleep(seconds)
 
 
 def ignore(_):

@@ -16,8 +16,9 @@ tensor_cache = shared_module('c10_cuda', 'tensor_cache.cpp',
   gnu_symbol_visibility: 'default',
   override_options: ['optimization=0'])
 
-foreach script : ['test_destinations', 'test_endings', 'test_files', 'test_kinds', 'test_launching',
-                  'test_metrics', 'test_page', 'test_reading', 'test_secrets', 'test_snapshots', 'mpi_job']
+foreach script : ['test_checks', 'test_destinations', 'test_endings', 'test_files', 'test_kinds',
+                  'test_launching', 'test_metrics', 'test_page', 'test_reading', 'test_secrets',
+                  'test_snapshots', 'mpi_job']
   test('cli ' + script.replace('test_', ''), find_program('python3'),
     args: ['-B', files(script + '.py')],
     env: rig_env,

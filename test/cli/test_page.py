@@ -40,10 +40,10 @@ class Page(Case):
         cls.browser = playwright.chromium.launch(executable_path=CHROMIUM)
         cls.addClassCleanup(cls.browser.close)
 
-    def open(self, content, script=""):
+    def open(self, content, script="", others=()):
         """Makes the page of a file and opens it. It may neither fail nor fetch anything."""
         (self.folder / "input").write_bytes(content)
-        self.call(CUDAPOOL, "report", "input", "--html", "page.html")
+        self.call(CUDAPOOL, "report", "input", *others, "--html", "page.html")
         page = self.browser.new_page(viewport={"width": 1280, "height": 1600}, offline=True)
         self.addCleanup(page.close)
         url = (self.folder / "page.html").as_uri()
@@ -131,6 +131,28 @@ class Page(Case):
             self.assertRegex(text, r"^Out of memory: .* of device memory on GPU 0")
             for part in ("Verdict: leak", "under the limit of 200 MiB", "< leak (steps.cpp:"):
                 self.assertIn(part, text)
+
+    def test_it_opens_on_the_memory_that_ran_out_and_the_time_in_which_that_was_used(self):
+        env = pooled("r.json") | {"CUDAPOOL_TRACE": "t", "CUDAPOOL_LIMIT": "200M"}
+        self.call(*KINDS, "streams=1", "doze=1", "pinned=40", "plain=150", "plain=150", env=env, status=90)
+        page = self.open((self.folder / "t").read_bytes())
+        self.assertIn("GPU 0", page.inner_text("select option:checked"))
+        self.assertNotIn("Likely leak", page.inner_text("main"))
+        self.assertGreater(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, BLUE]), 0.01)
+
+    def test_a_suppressed_site_is_not_called_a_leak(self):
+        self.call(STEPS, "leak=30", env=pooled() | {"CUDAPOOL_TRACE": "t", "CUDAPOOL_SUPPRESS": "leak"})
+        page = self.open((self.folder / "t").read_bytes())
+        self.assertNotIn("Likely leak", page.inner_text("main"))
+        self.assertEqual(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, RED]), 0)
+
+    def test_a_job_has_a_row_for_each_rank_and_names_the_first_to_run_out(self):
+        for rank, step, status in ((0, "churn=9", 0), (1, "leak=100", 90)):
+            env = pooled(f"{rank}.json") | {"RANK": str(rank), "CUDAPOOL_LIMIT": "200M"}
+            self.call(STEPS, step, env=env, status=status)
+        page = self.open((self.folder / "0.json").read_bytes(), others=["1.json"])
+        self.assertIn("The first to run out was rank 1", page.inner_text("#failure"))
+        self.assertRegex(page.inner_text("#processes"), r"(?s)\n0\t.*healthy.*\n1\t.*ran out: leak")
 
     def record_every_kind(self):
         steps = ("weights=64", "arrays=3", "mapped=8", "train=40", "streams=300")

@@ -51,10 +51,13 @@ class Snapshots(TraceCase):
             ("at::_ops::relu::call(at::Tensor const&)", "??", 0),
             ("apply(int)", "Functions.cpp", 0),
         ]
+        generic = "at::TensorBase at::detail::_empty_generic<long>(c10::ArrayRef<long>)"
         module = [("forward", "/env/site-packages/torch/nn/modules/conv.py", 553)]
         own = [("block", "/src/torch/net.py", 7), *module, ("train", "job.py", 30)]
         for stack, site in [
             (plumbing + operators + module + own, "block (net.py:7) < train (job.py:30)"),
+            ([("__call__", "/env/site-packages/peft/model.py", 3)] * 2 + own[2:], "train (job.py:30)"),
+            ([(generic, "??", 0), operators[0]], "at::native::relu"),
             (plumbing + operators + module, "forward (conv.py:553)"),
             (plumbing + operators, "at::native::relu < apply (Functions.cpp)"),
             (plumbing[:2], "torch::unwind::unwind < torch::CapturedTraceback::gather"),
@@ -76,6 +79,32 @@ class Snapshots(TraceCase):
         self.assertEqual(total(report, "peak_live_bytes"), 7 * MIB)
         self.assertEqual(total(report, "live_bytes"), 4 * MIB)
         self.assertEqual(report["leaks"][0]["frames"][0]["function"], "early")
+
+    def test_an_older_layout_keeps_its_stacks_and_is_not_told_to_record_them(self):
+        past = [{"addr": BASE, "real_size": 3 * MIB, "frames": frames("weights")}]
+        block = {"size": 4 * MIB, "state": "active_allocated", "history": past}
+        snapshot = Snapshot()
+        snapshot.data["segments"].append({"address": BASE, "blocks": [block]})
+        report = self.replayed(snapshot)
+        (leak,) = report["leaks"]
+        self.assertEqual((leak["bytes"], leak["frames"][0]["function"]), (3 * MIB, "weights"))
+        self.assertRegex(" ".join(report["notes"]), "one moment.* a larger max_entries")
+
+    def test_what_pytorch_itself_reserved_is_shown(self):
+        snapshot = Snapshot()
+        snapshot.allocate(10 * MIB)
+        snapshot.data["segments"].append({"address": BASE, "total_size": 900 * MIB, "blocks": []})
+        text = self.call(CUDAPOOL, "report", self.given(snapshot.dumps())).stdout
+        self.assertRegex(text, "PyTorch.* 900 MiB")
+
+    def test_a_replay_that_fails_for_padding_names_it_and_fits_as_advised(self):
+        snapshot = Snapshot()
+        for _ in range(220):
+            snapshot.allocate(5 * MIB // 4)
+            snapshot.allocate(5 * MIB // 2)
+        replay = ("replay", self.given(snapshot.dumps()), "--limit=1G")
+        self.assertRegex(self.call(CUDAPOOL, *replay).stdout, "(?s)BACKING=pages.* of padding")
+        self.assertIsNone(self.json_of(*replay, "--backing=pages")["last_failure"])
 
     def test_paths_from_windows_are_shortened_and_folded(self):
         module = ("forward", r"C:\env\Lib\site-packages\torch\nn\modules\conv.py", 553)

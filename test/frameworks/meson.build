@@ -9,7 +9,12 @@ c10_cuda = shared_library('c10_cuda', 'c10_cuda.cpp', 'makers.cpp',
   override_options: ['optimization=0'],
   build_by_default: false)
 
-tensor_tests_need = [cudapool_command, libcudapool, sim_driver, sites_scenes, sites_plugin]
+from_cpp = executable('from_cpp', 'from_cpp.cpp',
+  link_with: c10_cuda,
+  override_options: ['optimization=0', 'debug=true', 'unity=off'],
+  build_by_default: false)
+
+tensor_tests_need = [from_cpp, cudapool_command, libcudapool, sim_driver, sites_scenes, sites_plugin]
 test('tensors', find_program('python3'),
   args: ['-B', files('test_tensors.py')],
   env: rig_env,

@@ -28,14 +28,18 @@ lines_of = partial(lines_in, HERE / "train.py")
 
 
 class Training(Case):
-    def train(self, *scene, status=0, **settings):
-        env = pooled("stderr,r.json") | settings
+    def settings(self):
+        env = pooled("stderr,r.json")
         env |= {"BUILD_ROOT": str(BUILD), "PYTHONPATH": str(HERE / "site-packages")}
         if REAL_CACHE:
             # PyTorch would ask a real NVML about the simulated card, so an empty file hides it.
             (self.folder / "libnvidia-ml.so.1").touch()
             libraries = f"{BUILD}/test/sim:{self.folder}"
             env |= {"REAL_CACHE": REAL_CACHE, "LD_LIBRARY_PATH": libraries}
+        return env
+
+    def train(self, *scene, status=0, **settings):
+        env = self.settings() | settings
         self.done = self.call(
             sys.executable, "-B", HERE / "train.py", *scene, env=env, status=status
         )
@@ -85,6 +89,36 @@ class Figures(Training):
             (gradient["bytes"], gradient["frames"][0]["function"]), (30 * MIB, "backward pass")
         )
         self.assertRegex(self.done.stderr, r"90.0 MiB  tensors .* MiB  idle in PyTorch")
+
+    def test_a_healthy_job_is_called_so_and_its_weights_are_no_leak(self):
+        self.train("healthy")
+        self.assertIn("Healthy: ", self.done.stderr)
+        self.assertNotIn("Never freed", self.done.stderr)
+
+    @unittest.skipUnless(REAL_CACHE, "only PyTorch itself can say how it reads its variables")
+    def test_the_variables_are_read_as_pytorch_reads_them(self):
+        switch, backend = "PYTORCH_NO_CUDA_MEMORY_CACHING", "backend:cudaMallocAsync"
+        for settings in (
+            *({switch: value} for value in ("true", "", "0", "2")),
+            {"PYTORCH_ALLOC_CONF": backend},
+            {"PYTORCH_ALLOC_CONF": backend} | EXPANDABLE,
+            {"PYTORCH_ALLOC_CONF": "backend:native", "PYTORCH_CUDA_ALLOC_CONF": backend},
+        ):
+            with self.subTest(settings):
+                self.train("healthy", **settings)
+                (tensors,) = self.report["frameworks"]
+                self.assertEqual((tensors["allocations"], tensors["live_bytes"]), (1420, 40 * MIB))
+
+    def test_top_shows_what_is_live_now_and_the_age_of_that(self):
+        server = self.start(sys.executable, "-B", HERE / "train.py", "serving", env=self.settings())
+        top = partial(self.call, CUDAPOOL, "top", str(server.pid))
+        self.until(lambda: re.search(r"40.0 MiB  tensors .* 600 MiB  idle in PyTorch", top().stdout))
+        self.assertIn("Age of these figures", top().stdout)
+
+    def test_a_cpp_program_gets_its_file_and_line(self):
+        self.call(BUILD / "test/frameworks/from_cpp", env=pooled("r.json"))
+        (leak,) = self.saved()["leaks"]
+        self.assertEqual((leak["kind"], lines_in(HERE / "from_cpp.cpp", leak)), ("tensor", [10]))
 
     def test_pytorchs_profiler_still_hears_of_everything(self):
         heard = self.train("too_large", status=1, **LIMIT)
@@ -142,6 +176,13 @@ class Growth(Training):
         self.assertEqual((leak["framework"], leak["blocks"]), ("CuPy", 100))
         self.assertEqual(lines_of(leak)[0], marked("cupy"))
         self.assertEqual(self.report["leaked_bytes"], 40 * MIB + leak["bytes"])
+
+    def test_cupy_with_its_pool_off_has_a_row_for_each_line(self):
+        (self.folder / "cupy_backends").mkdir()
+        library = shutil.copy(BUILD / "test/sites/libplugin.so", self.folder / "cupy_backends")
+        self.train("cupy_with_no_pool", library)
+        rows = {lines_of(leak)[0]: leak["framework"] for leak in self.report["leaks"]}
+        self.assertEqual(rows, dict.fromkeys(map(marked, ("model", "grid", "mask")), ""))
 
     def test_a_global_that_its_destructor_frees_is_a_leak_only_if_it_grew(self):
         for buffers, status in (("2", 0), ("100", 1)):

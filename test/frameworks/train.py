@@ -97,6 +97,20 @@ def through_cupy():
         cupy.make_table()  # site: cupy
 
 
+def cupy_with_no_pool():
+    cupy = ctypes.CDLL(sys.argv[2])
+    cupy.make_table()  # site: grid
+    cupy.make_table()  # site: mask
+    for _ in range(100):
+        cupy.use_scratch()
+
+
+def serving():
+    Tensor(600)
+    print("ready", flush=True)
+    sys.stdin.read()
+
+
 class Buffer:
     runtime = ctypes.CDLL("libcudart.so.13")
     malloc = ctypes.CDLL(None).cudaMalloc

@@ -5,7 +5,8 @@ if fuzzing_compiler != ''
   fuzzed = []
   foreach source : foreign_trace_sources + own_reader_sources + files(
       '../../allocator/options/printable.cpp', '../../allocator/options/spelling.cpp',
-      '../../profile/run/secret_names.cpp', '../../profile/run/secrets.cpp', '../../profile/findings/units.cpp')
+      '../../profile/run/secret_names.cpp', '../../profile/run/secrets.cpp', '../../profile/findings/units.cpp',
+      '../../profile/findings/site_names.cpp', '../../profile/sites/python_code.cpp')
     fuzzed += ['-include', source]
   endforeach
   fuzz_readers = custom_target('fuzz_readers',

@@ -11,6 +11,7 @@ from statistics import median
 import advice
 import card
 import compressor
+import following
 import messages
 import pages
 import running_out
@@ -256,6 +257,7 @@ PARTS = {
     "sanitizer": sanitizer,
     "leaks": leaks,
     "advice": partial(advice.checks, workload, LIBRARY),
+    "following": partial(following.checks, workload, PACK),
     "card": lambda: card.checks(workload, PACK, ":".join(filter(None, cublas_folders()))),
     "managed": lambda: {"managed": partial(card.unit_tests, PACK, "QuietGpu")},
     "tensors": partial(tensors.checks, workload, LIBRARY, same_results),

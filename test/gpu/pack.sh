@@ -56,6 +56,7 @@ if [[ -f $build/shim/libcudapool.so ]]; then
     "$nvcc" -o "$pack/compressor_linked" "$pack/compressor.o" -L"$pack" -lcudapool
     rm "$pack/compressor.o"
   fi
+  "$nvcc" -std=c++20 -g -o "$pack/native" "$root/test/corpus/jobs/native.cpp"
   "$nvcc" -std=c++20 -g -o "$pack/holder" "$root/test/card/holder.cpp" -L"$toolkit/lib64/stubs" -lcuda
   "$nvcc" -g -cudart none -o "$pack/cublas_leak" "$root/test/gpu/programs/cublas_leak.cpp" -lcublas
 else

@@ -15,6 +15,8 @@
 #   sanitizer     compute-sanitizer still finds an overrun
 #   leaks         a leaking program is warned and its lines are named, preloaded and linked
 #   advice        each framework's cache is turned off as the report says
+#   following     every other kind of advice is followed, and the job then finishes
+#   corpus        the jobs of test/corpus get their known answers, and are recorded in LOGS/corpus
 #   card          the parts add up to NVML's peak, and each kind of leak is named, beside a neighbour
 #   managed       managed memory counts as far as it is on the card
 #   tensors       PyTorch's and CuPy's lines, peaks and verdicts, and PyTorch's other features
@@ -40,8 +42,8 @@ if [[ $# -lt 1 || ! -x $1/conformance_shared ]]; then
 fi
 pack=$(cd "$1" && pwd)
 shift
-parts=(bare pooled pages all older hooks messages ranks programs frameworks sharing sanitizer leaks advice card
-  managed tensors cost resnet async fill churn copy jax partner spill spilled saving stress decay trace)
+parts=(bare pooled pages all older hooks messages ranks programs frameworks sharing sanitizer leaks advice
+  following corpus card managed tensors cost resnet async fill churn copy jax partner spill spilled saving stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -109,6 +111,7 @@ run_part() {
       [[ ! -d $pack/ucx1.22 ]] || hooks+=(UCX_LIBRARIES="$pack/ucx1.22/libucx/lib")
       "${hooks[@]}" "$pack/hooks_test" && "${hooks[@]}" "${preloaded[@]}" "$pack/hooks_test"
       ;;
+    corpus) timeout 300 python3 -B -u "$(dirname "$0")/../corpus/record.py" "$pack" "$logs/corpus" ;;
     trace)
       timeout 180 python3 -B "$(dirname "$0")/../trace/faithful.py" \
         "$pack"/{cudapool,libcudapool.so,traced_job}
@@ -130,7 +133,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks | advice | tensors) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice | following | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

@@ -16,6 +16,8 @@ from rig import CUDAPOOL, pooled, total
 RELEASE = Path(os.environ["RELEASE"])
 # Each release prices the time saved in its own way.
 ESTIMATES = {"avoided_seconds", "estimated_avoided_seconds"}
+# A replay gives today's advice and warnings.
+ADVICE = {"spill_bytes", "warnings"}
 # In a replay these follow from where today's pool puts blocks, and not from what the program did.
 PLACEMENT = {
     "at_exit",
@@ -109,10 +111,11 @@ class Files(Release):
     def test_the_trace_replays_to_what_the_program_did(self):
         for subcommand in ("replay", "report"):
             replayed = self.json_of(subcommand, "run.trace")
-            self.assert_holds(replayed, self.replay, ESTIMATES | PLACEMENT)
+            self.assert_holds(replayed, self.replay, ESTIMATES | ADVICE | PLACEMENT)
+            self.assertEqual(len(replayed["warnings"]), len(self.report["warnings"]))
 
     def test_the_page_of_the_trace_has_its_figures_and_its_leaks(self):
-        data = self.check_page("run.trace", self.replay, ESTIMATES | PLACEMENT)
+        data = self.check_page("run.trace", self.replay, ESTIMATES | ADVICE | PLACEMENT)
         self.assertCountEqual(
             [site["bytes"] for space in data["history"]["spaces"] for site in space["leaks"]],
             [leak["bytes"] for leak in self.report["leaks"]],

@@ -61,7 +61,7 @@ class Spill(Case):
         for full in FULL.values():
             for scene in (("spike", "plain"), ("spike", "async"), ("mapped",)):
                 self.job(*scene, **full, status=1)
-                (named,) = re.findall(r"CUDAPOOL_SPILL=(\w+) would have", self.done.stderr)
+                (named,) = re.findall(r"try CUDAPOOL_SPILL=(\w+)", self.done.stderr)
                 self.job(*scene, **full, CUDAPOOL_SPILL=named)
 
     def test_past_the_allowance_it_fails_as_without(self):

@@ -9,6 +9,9 @@ sites_programs = [
   sites_scenes,
   sites_plugin,
   sites_vendor,
+  executable('growth', 'growth.cpp',
+    dependencies: [cuda_headers, threads], link_with: sim_runtime, override_options: with_lines),
+  corpus_native,
   shared_module('slow_driver', 'slow_driver.cpp'),
   executable('awkward', 'awkward.cpp',
     dependencies: [cuda_headers, dl, threads], link_with: [sim_runtime, sim_driver], override_options: with_lines),
@@ -37,7 +40,7 @@ foreach name, runtime : {
     link_language: 'cpp')
 endforeach
 
-foreach name : ['sites', 'advice', 'awkward places']
+foreach name : ['sites', 'advice', 'growth', 'awkward places']
   test(name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name.underscorify()))],
     env: rig_env + {'PYTHONPATH': '@0@/test/cli:@0@/test/gpu'.format(meson.project_source_root())},

@@ -9,3 +9,8 @@ extern "C" bool make_index() {
   void* index = nullptr;
   return cudaMalloc(&index, 1 << 20) == cudaSuccess;  // site: index
 }
+
+extern "C" bool use_scratch() {
+  void* scratch = nullptr;
+  return cudaMalloc(&scratch, 1 << 20) == cudaSuccess && cudaFree(scratch) == cudaSuccess;
+}

@@ -71,7 +71,7 @@ class RunningOut(Traced):
         ):
             live = self.record(STEPS, "keep=8", step, status=RAN_OUT, **variables)["last_failure"]
             replayed = self.json_of("report", "t")["last_failure"]
-            for key in live.keys() - {"frames", "sites"}:
+            for key in live.keys() - {"frames", "sites", "time"}:
                 self.assertEqual(replayed[key], live[key], key)
             self.assertEqual(replayed["sites"][0]["frames"], live["sites"][0]["frames"])
 

@@ -1,5 +1,3 @@
-#include <random>
-
 #include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
 #include "profile/frameworks/traits.hpp"
@@ -7,7 +5,6 @@
 #include "profile/sites/python_code.hpp"
 #include "profile/sites/stack_budget.hpp"
 #include "profile/verdicts/cause.hpp"
-#include "profile/verdicts/early_warning.hpp"
 #include "profile/verdicts/saving.hpp"
 #include "profile/verdicts/throttle.hpp"
 #include "report/json/json.hpp"
@@ -15,139 +12,6 @@
 
 namespace cudapool {
 namespace {
-
-constexpr double hour = 3600;
-
-// When a program whose live bytes follow `live_at` is first warned, in seconds.
-std::optional<double> warned_at(Bytes card, double until, double period,
-                                const std::function<double(double)>& live_at) {
-  Trend trend;
-  for (int tick = 0; tick * period < until; ++tick) {
-    const double time = tick * period;
-    const auto live = static_cast<Bytes>(live_at(time));
-    const auto rise = trend.add(static_cast<std::int64_t>(time * 1000), live);
-    if (rise && will_fill(*rise, minus_or_zero(card, live))) return time;
-  }
-  return std::nullopt;
-}
-
-TEST_CASE("a leak is warned of before the card is full, however fast it fills") {
-  for (const double full_after : {5.0, 20.0, 300.0, 2 * hour}) {
-    CAPTURE(full_after);
-    CHECK(warned_at(2_GiB, 0.95 * full_after, 0.25,
-                    [&](double time) { return 2_GiB * time / full_after; }));
-  }
-}
-
-TEST_CASE("a leak of 1 MiB an hour shows under gigabytes of churn, also after a quiet week") {
-  std::mt19937 random{1};
-  for (const double start : {0.0, 168 * hour}) {
-    const auto when = warned_at(80_GiB, start + 24 * hour, 60, [&](double time) {
-      return static_cast<double>(10_GiB + random() % 4 * 1_GiB) +
-             std::floor(std::max(time - start, 0.0) / hour) * 1_MiB;
-    });
-    CHECK(when.value_or(0) > start);
-  }
-}
-
-TEST_CASE("a warm-up is not growth, nor is churn") {
-  std::mt19937 random{2};
-  const std::vector<std::function<double(double)>> programs{
-      [](double time) { return std::min(time / 10, 1.0) * 50_GiB; },
-      [](double time) { return std::min(time / 120, 1.0) * 10_GiB; },
-      [](double time) { return (1 - std::exp(-time / 3)) * 70_GiB; },
-      [](double time) { return time < 1 ? 0 : 79_GiB; },
-      [&](double) { return 40_GiB + random() % 30'000 * 1_MiB; }};
-  for (const auto& program : programs) CHECK_FALSE(warned_at(80_GiB, hour / 4, 0.25, program));
-  CHECK_FALSE(warned_at(80_GiB, 300 * hour, 60, programs.back()));
-}
-
-struct Books {
-  SiteHoldings ledger;
-  Moment now;
-  SiteDescription description{{{"f", "a.cu", 1, "app", 0}}, "", false};
-  DescribeSite describe = [this](SiteId) -> const SiteDescription& { return description; };
-
-  void take(Bytes bytes = 1_MiB) {
-    ++now.calls;
-    ledger.allocated(SiteId{1}, {}, bytes, [&] { return now; });
-  }
-  void release() { ledger.freed(SiteId{1}, {}, 1_MiB); }
-  void other_work(int calls) {
-    now.calls += calls;
-    ledger.freed(SiteId{2}, {}, 0);
-  }
-  [[nodiscard]] bool growing() const { return ledger.holdings(now).at(0).growing; }
-  [[nodiscard]] Occupancy occupancy(Bytes live) const {
-    return occupancy_of(ledger.holdings(now), {}, live, 0, describe);
-  }
-};
-
-TEST_CASE("a site is growing if it rises all through its life") {
-  Books books;
-  SECTION("a block in each round, from late in the run") {
-    books.other_work(1'000'000);
-    for (int round = 0; round < 4; ++round) {
-      books.take();
-      books.other_work(10);
-    }
-    CHECK(books.growing());
-  }
-  SECTION("one block in a hundred") {
-    for (int round = 0; round < 2000; ++round) {
-      books.take();
-      if (round % 100 != 0) books.release();
-    }
-    CHECK(books.growing());
-  }
-  SECTION("not a queue of a fixed length") {
-    for (int round = 0; round < 500; ++round) {
-      books.take();
-      if (round >= 100) books.release();
-    }
-    CHECK_FALSE(books.growing());
-  }
-  SECTION("not a set-up loop, once other calls or some time have followed it") {
-    for (int layer = 0; layer < 50; ++layer) books.take();
-    CHECK(books.growing());
-    books.now = GENERATE(Moment{200, 0}, Moment{50, 5000});
-    CHECK_FALSE(books.growing());
-  }
-}
-
-TEST_CASE("sites warn sooner when the program frees between their steps") {
-  Books books;
-  const bool in_cycles = GENERATE(false, true);
-  for (int round = 0; round < 80; ++round) {
-    books.take();
-    if (in_cycles) books.other_work(1);
-  }
-  CHECK_FALSE(will_fill(books.occupancy(80_MiB), 40_MiB));
-  CHECK(will_fill(books.occupancy(80_MiB), 20_MiB) == in_cycles);
-  CHECK(will_fill(books.occupancy(80_MiB), 8_MiB));
-  CHECK(books.occupancy(800_MiB).growing_bytes == 800_MiB);
-  books.description.suppressed = true;
-  CHECK_FALSE(will_fill(books.occupancy(80_MiB), 0));
-}
-
-TEST_CASE("the leaks add up to all that was never freed") {
-  Books books;
-  books.take(6_MiB);
-  books.ledger.allocated(SiteId{3}, {}, 2_MiB, [&] { return books.now; });
-  books.ledger.dropped(SiteId{3}, {}, 2_MiB);
-  Report report;
-  Figures& figures = report.pools.emplace_back().figures;
-  figures.live_bytes = 7_MiB;
-  figures.live_blocks = 2;
-  figures.dropped_bytes = 2_MiB;
-  figures.dropped_blocks = 1;
-  add_leaks(report, books.ledger, books.now, false, books.describe);
-  REQUIRE(report.leaks.size() == 2);
-  CHECK(report.leaks[0].bytes == 8_MiB);
-  CHECK(report.leaks[0].dropped_bytes == 2_MiB);
-  CHECK(report.leaks[1].bytes == 1_MiB);
-  CHECK(report.leaks[1].frames.empty());
-}
 
 TEST_CASE("a hot loop spends about 1% on stacks, and leaves the purse for growth alone") {
   constexpr std::int64_t cost = 10'000;
@@ -194,6 +58,7 @@ TEST_CASE("each cause of a failure has its verdict") {
   failure.idle_bytes = failure.stranded_bytes = 2_GiB;
   CHECK(verdict() == "fragmentation");
   failure.growing_bytes = 12_GiB;
+  failure.grows_in_cycles = true;
   CHECK(verdict() == "leak");
   failure.idle_bytes = failure.stranded_bytes = 0;
   failure.live_bytes = failure.growing_bytes = 1_GiB;
@@ -201,6 +66,11 @@ TEST_CASE("each cause of a failure has its verdict") {
   CHECK(verdict() == "leak");
   failure.others_bytes = 14_GiB;
   CHECK(verdict() == "another process");
+  CHECK(failure.explanation.ends_with("second cause. Sites that keep growing hold 1.00 GiB."));
+  failure.at_framework_limit = true;
+  CHECK(verdict() == "leak");
+  failure.growing_bytes = 0;
+  CHECK(verdict() == "framework limit");
   failure.request_bytes = 17_GiB;
   CHECK(verdict() == "too large");
 

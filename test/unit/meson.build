@@ -24,6 +24,7 @@ test('unit', unit, suite: seldom_under_tsan)
 
 allocator_tests = executable('allocator_tests',
   'bitmap_test.cpp', 'decisions_test.cpp', 'dirty_spans_test.cpp', 'fill_test.cpp',
+  'growth_test.cpp',
   'holdings_test.cpp', 'model_test.cpp',
   'pages_test.cpp', 'policy_test.cpp', 'pool_test.cpp', 'running_out_test.cpp',
   'spared_test.cpp', 'stream_order_test.cpp', 'stream_sharing_test.cpp',

@@ -37,6 +37,8 @@ bool is_plain_ascii(const std::string& text) {
 TEST_CASE("the text report answers its questions in order") {
   CHECK(to_text(sample_report()) ==
         R"(cudapool: ./stitch (pid 4121), 12.4 s, GPU 0 Example GPU
+  Never freed: 1.33 GiB in 55 blocks
+     704 MiB   11 blocks  make_plan (stitch.cu:88) < libjob.so+0xff, growing
           allocations  from cache  peak live  peak reserved  live at exit
   device       48,210       99.9%   1.92 GiB       2.00 GiB      1.33 GiB
   The pool saved about 3.75 s in the driver's allocator.
@@ -44,8 +46,6 @@ TEST_CASE("the text report answers its questions in order") {
     ###+.|##.
   At exit: 4.00 MiB idle in 1 hole (fragmentation 0%), 4.00 MiB stranded
     ####+
-  Never freed: 1.33 GiB in 55 blocks
-     704 MiB   11 blocks  make_plan (stitch.cu:88) < libjob.so+0xff, growing
   Try CUDAPOOL_FREE=fence: 6% of the run was spent waiting in cudaFree.
 )");
   CHECK(contains(to_text(sample_report(), {.unicode = true}), "███▓░|██░\n"));

@@ -1,4 +1,5 @@
 command_sources = files(
+  'checks.cpp',
   'compare.cpp',
   'doctor.cpp',
   'export.cpp',
@@ -13,6 +14,7 @@ command_sources = files(
   'report_files.cpp',
   'report_page.cpp',
   'run.cpp',
+  'run_files.cpp',
   'script_name.cpp',
   'subcommand.cpp',
   'top.cpp',

@@ -56,6 +56,8 @@ Report load_report(const std::string& path) {
   return report_from_json(text);
 }
 
+}  // namespace
+
 std::vector<std::string> files_meant_by(const std::string& path) {
   std::error_code error;
   if (!std::filesystem::is_directory(path, error)) return {path};
@@ -69,8 +71,6 @@ std::vector<std::string> files_meant_by(const std::string& path) {
   std::sort(files.begin(), files.end());
   return files;
 }
-
-}  // namespace
 
 bool may_be_trace(const std::string& path) {
   std::error_code error;

@@ -12,4 +12,7 @@ bool may_be_trace(const std::string& path);
 // Throws with the file's name and the fault.
 std::vector<Report> load_reports(const std::vector<std::string>& paths);
 
+// The JSON files of a folder, or else the path itself.
+std::vector<std::string> files_meant_by(const std::string& path);
+
 }  // namespace cudapool

@@ -40,8 +40,13 @@ Job write_trace_page(const std::string& trace_path, const std::string& page_path
 void write_report_page(const Job& job, const std::vector<std::string>& files,
                        const std::string& page_path) {
   const std::size_t processes = job.reports.size();
-  save_page({processes > 1 ? format_count(processes) + " processes:" : "", job.sum}, files,
-            page_path);
+  PageContent content{"", job.sum};
+  if (processes > 1) {
+    content.title = format_count(processes) + " processes:";
+    content.processes = process_rows(job);
+    if (job.first_to_fail) content.first_to_fail = process_name(job.reports[*job.first_to_fail]);
+  }
+  save_page(std::move(content), files, page_path);
 }
 
 }  // namespace cudapool

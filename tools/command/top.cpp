@@ -33,12 +33,17 @@ struct Extras {
   bool spill = false;
 };
 
+std::string age_of(const Report& report) {
+  return report.updated != 0 ? format_seconds(std::max(seconds_since_1970() - report.updated, 0.0))
+                             : "-";
+}
+
 std::vector<std::string> heading_row(Extras extras) {
   std::vector<std::string> row{"pid", "rank", "GPU", "live", "reserved", "peak live", "on card"};
   if (extras.limit) row.emplace_back("limit");
   if (extras.spill) row.emplace_back("spilled");
   if (extras.tensors) row.emplace_back("tensors");
-  row.insert(row.end(), {"pinned", "allocations", "from cache", "time", "program"});
+  row.insert(row.end(), {"pinned", "allocations", "from cache", "time", "age", "program"});
   return row;
 }
 
@@ -70,15 +75,22 @@ std::vector<std::string> process_row(const Report& report, Extras extras) {
                                             : format_bytes(sum_of_tensors(report).live_bytes));
   row.insert(row.end(), {format_bytes(all.live_bytes - on_gpus.live_bytes),
                          format_count(all.allocations), format_share(share_from_cache(all)),
-                         format_seconds(report.seconds), program_name(report)});
+                         format_seconds(report.seconds), age_of(report), program_name(report)});
   return row;
+}
+
+std::string detail_text(const Report& report) {
+  TextStyle style = style_for(stdout);
+  style.shows_now = true;
+  Report aged = report;
+  aged.notes.push_back("Age of these figures: " + age_of(report));
+  return to_text(aged, style);
 }
 
 std::string census_text(const Occupancy& occupancy, bool in_detail) {
   if (occupancy.processes.empty())
     return "No process of yours is using CUDA memory under cudapool.\n";
-  if (in_detail && occupancy.processes.size() == 1)
-    return to_text(occupancy.processes.front(), style_for(stdout));
+  if (in_detail && occupancy.processes.size() == 1) return detail_text(occupancy.processes.front());
   Extras extras;
   bool lacks_nvml = false;
   for (const Report& report : occupancy.processes) {

@@ -141,6 +141,8 @@ Ending launch(const Launch& plan) {
   }
   ending.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   ending.reports = roll_call.last_reports();
+  ending.survivors = roll_call.reports_of_running();
+  ending.unheard = roll_call.unheard();
   ending.nothing_intercepted = roll_call.nobody_allocated();
   return ending;
 }

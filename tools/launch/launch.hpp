@@ -22,7 +22,9 @@ struct Ending {
   double seconds = 0;
   int stop_request = 0;  // the signal, if this command was asked to end meanwhile
   bool nothing_intercepted = false;
-  std::vector<Report> reports;  // the last of each process that allocated
+  std::vector<Report> reports;    // the last of each process that allocated
+  std::vector<Report> survivors;  // the same, of those that outlive the program
+  std::size_t unheard = 0;        // processes that started CUDA and left no figures at all
 
   [[nodiscard]] bool succeeded() const { return status == 0; }
   [[nodiscard]] std::string describe() const;  // "exited with status 3"

@@ -64,6 +64,7 @@ void RollCall::retire_the_ended() {
   std::erase_if(running_, [this](const Member& member) {
     if (!has_ended(member.pid)) return false;
     auto report = read_live_page(member.page);
+    if (!report) ++unheard_;
     if (report && report->complete && !holds_anything(*report)) ++ended_idle_;
     if (report && holds_anything(*report)) ended_.push_back(std::move(*report));
     return true;
@@ -74,6 +75,14 @@ std::vector<Report> RollCall::last_reports() {
   admit();
   retire_the_ended();
   return ended_;
+}
+
+std::vector<Report> RollCall::reports_of_running() const {
+  std::vector<Report> reports;
+  for (const Member& member : running_) {
+    if (auto report = read_live_page(member.page)) reports.push_back(std::move(*report));
+  }
+  return reports;
 }
 
 }  // namespace cudapool

@@ -19,6 +19,8 @@ class RollCall {
 
   // The last report of each process that has ended and had allocated.
   std::vector<Report> last_reports();
+  [[nodiscard]] std::vector<Report> reports_of_running() const;
+  [[nodiscard]] std::size_t unheard() const { return unheard_; }
   // After that: whether it is certain that no process allocated.
   [[nodiscard]] bool nobody_allocated() const { return socket_ && answers_ == ended_idle_; }
 
@@ -34,6 +36,7 @@ class RollCall {
   std::string address_;
   std::size_t answers_ = 0;
   std::size_t ended_idle_ = 0;
+  std::size_t unheard_ = 0;
   std::vector<Member> running_;
   std::vector<Report> ended_;
 };

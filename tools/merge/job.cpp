@@ -42,7 +42,8 @@ Report sum_of_headings(const std::vector<Report>& reports) {
     sum.cached_blocks += report.cached_blocks;
     sum.suppressed_bytes += report.suppressed_bytes;
     sum.suppressed_blocks += report.suppressed_blocks;
-    if (!sum.last_failure) sum.last_failure = report.last_failure;
+    sum.all_growing_bytes += growing_bytes(report);
+    sum.updated = std::max(sum.updated, report.updated);
     for (const std::string& note : report.notes) {
       // What each partial trace lacks is summed up below.
       if (!report.partial && std::ranges::count(sum.notes, note) == 0) sum.notes.push_back(note);
@@ -128,7 +129,7 @@ void merge_cards(Job& job) {
 void merge_leaks(Job& job) {
   struct Site {
     Leak leak;
-    std::set<const Report*> processes;
+    std::set<std::size_t> reports;
   };
   std::map<std::pair<std::string, bool>, Site> by_key;
   for (const Report& report : job.reports) {
@@ -136,7 +137,7 @@ void merge_leaks(Job& job) {
       const auto [entry, is_new] =
           by_key.try_emplace({site_key(leak), leak.growing}, Site{leak, {}});
       Site& site = entry->second;
-      site.processes.insert(&report);
+      site.reports.insert(&report - job.reports.data());
       if (!is_new) add_leak(site.leak, leak);
     }
   }
@@ -144,7 +145,21 @@ void merge_leaks(Job& job) {
   for (const auto& entry : by_key) by_size.emplace(entry.second.leak.bytes, &entry.second);
   for (const auto& entry : by_size) {
     job.sum.leaks.push_back(entry.second->leak);
-    job.processes_at_leak.push_back(entry.second->processes.size());
+    job.reports_at_leak.emplace_back(entry.second->reports.begin(), entry.second->reports.end());
+  }
+}
+
+// One rank's death often starves or kills the others. A failure that was overcome counts last.
+void find_first_failure(Job& job) {
+  const auto order = [](const PostMortem& failure) {
+    return std::pair{failure.recovered, failure.time};
+  };
+  for (const Report& report : job.reports) {
+    if (!report.last_failure) continue;
+    if (job.sum.last_failure && order(*job.sum.last_failure) <= order(*report.last_failure))
+      continue;
+    job.sum.last_failure = report.last_failure;
+    job.first_to_fail = &report - job.reports.data();
   }
 }
 
@@ -188,12 +203,13 @@ Job merge_reports(std::vector<Report> reports) {
   job.sum.pools = sum_of_pools_by_card(job.reports);
   merge_cards(job);
   merge_leaks(job);
+  find_first_failure(job);
   job.missing_ranks = ranks_missing_from(job);
   const auto worst = std::max_element(
       job.reports.begin(), job.reports.end(),
       [](const Report& a, const Report& b) { return peak_live_bytes(a) < peak_live_bytes(b); });
   job.worst = worst - job.reports.begin();
-  job.sum.advice = worst->advice;
+  job.sum.advice = job.reports[job.first_to_fail.value_or(job.worst)].advice;
   return job;
 }
 

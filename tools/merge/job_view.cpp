@@ -7,6 +7,7 @@
 
 #include "allocator/options/printable.hpp"
 #include "allocator/options/spelling.hpp"
+#include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
 #include "report/json/json.hpp"
 #include "report/json/json_writer.hpp"
@@ -36,26 +37,12 @@ void json_fields(auto& field, Job& job) {
   field("missing_ranks", job.missing_ranks);
   field("worst_rank", job.reports.at(job.worst).rank);
   field("worst_pid", job.reports.at(job.worst).pid);
+  field.derived("first_failed_rank",
+                job.first_to_fail ? job.reports.at(*job.first_to_fail).rank : std::nullopt);
   field("processes", job.reports);
 }
 
 namespace {
-
-std::string process_name(const Report& report) {
-  const std::string process = fmt::format("pid {} on {}", report.pid, printable(report.host, 40));
-  return report.rank ? fmt::format("rank {} ({})", *report.rank, process) : process;
-}
-
-// "1, 4-7", from ascending numbers.
-std::string as_ranges(const std::vector<int>& numbers) {
-  std::vector<std::string> ranges;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] - 1 == numbers[last]) ++last;
-    ranges.push_back(first == last ? std::to_string(numbers[first])
-                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
-  }
-  return printable(join(ranges, ", "), 80);
-}
 
 std::string short_uuid(const std::string& uuid) {
   return uuid.size() <= 16 ? uuid : uuid.substr(0, 8) + ".." + uuid.substr(uuid.size() - 4);
@@ -95,9 +82,9 @@ void show_card_table(std::vector<JobCard> cards, bool complete, Screen& screen) 
 void show_worst(const Job& job, Screen& screen) {
   const Report& worst = job.reports[job.worst];
   Bytes peaks = 0;
-  for (const Report& report : job.reports) peaks += peak_live_bytes(report);
+  for (const Report& report : job.reports) peaks += sum_on_gpus(report).peak_live_bytes;
   screen.line(fmt::format("  Worst: {}, peak live {}; the mean is {}", process_name(worst),
-                          format_bytes(peak_live_bytes(worst)),
+                          format_bytes(sum_on_gpus(worst).peak_live_bytes),
                           format_bytes(peaks / job.reports.size())));
   show_cards(worst, screen);
 }
@@ -124,6 +111,28 @@ void show_troubles(const Job& job, Screen& screen) {
           [](const Report& report) { return failures_in(report) != 0 || report.last_failure; });
 }
 
+void show_first_failure(const Job& job, Screen& screen) {
+  if (!job.first_to_fail) return;
+  const Report& first = job.reports[*job.first_to_fail];
+  if (first.last_failure->recovered) return;
+  screen.line("  The first to run out was " + process_name(first) + ".", Screen::Tone::alert);
+  show_last_failure(first, screen);
+}
+
+std::string where_held(const Job& job, const std::vector<std::size_t>& holders) {
+  std::vector<int> ranks;
+  for (const std::size_t index : holders) {
+    const std::optional<int> rank = job.reports[index].rank;
+    if (rank && (ranks.empty() || ranks.back() != *rank)) ranks.push_back(*rank);
+  }
+  const std::string share =
+      fmt::format(", in {} of {} processes", holders.size(), job.reports.size());
+  if (holders.size() == job.reports.size()) return share;
+  if (!ranks.empty()) return share + " (rank " + as_ranges(ranks) + ")";
+  return holders.size() == 1 ? fmt::format("{} (pid {})", share, job.reports[holders[0]].pid)
+                             : share;
+}
+
 void show_shared_leaks(const Job& job, Screen& screen) {
   constexpr std::size_t most_sites = 5;
   Report totals = job.sum;
@@ -135,14 +144,15 @@ void show_shared_leaks(const Job& job, Screen& screen) {
   std::iota(order.begin(), order.end(), 0);
   std::stable_partition(order.begin(), order.end(),
                         [&](std::size_t index) { return leaks[index].growing; });
+  if (!job.sum.frameworks.empty())
+    std::erase_if(order,
+                  [&](std::size_t at) { return is_minor(leaks[at], leaked_bytes(job.sum)); });
   order.resize(std::min(order.size(), most_sites));
   for (const std::size_t index : order) {
-    screen.line(leak_line(leaks[index]) + fmt::format(", in {} of {} processes",
-                                                      job.processes_at_leak[index],
-                                                      job.reports.size()));
+    screen.line(leak_line(leaks[index]) + where_held(job, job.reports_at_leak[index]));
   }
-  if (leaks.size() > most_sites)
-    screen.line("    and " + counted(leaks.size() - most_sites, "more site"));
+  if (leaks.size() > order.size())
+    screen.line("    and " + counted(leaks.size() - order.size(), "more site"));
 }
 
 }  // namespace
@@ -155,6 +165,9 @@ std::string to_text(const Job& job, TextStyle style) {
                           format_seconds(job.sum.seconds)),
               Screen::Tone::heading);
   for (const std::string& note : job.sum.notes) screen.line("  " + note, Screen::Tone::alert);
+  show_first_failure(job, screen);
+  const auto rows = process_rows(job);
+  screen.table(rows, "rrl" + std::string(rows.front().size() - 4, 'r') + 'l');
   show_card_table(job.cards, job.sum.complete, screen);
   const Bytes on_gpus = sum_on_gpus(job.sum).peak_live_bytes;
   if (const Bytes pinned = sum_of_calls(job.sum).peak_live_bytes - on_gpus)

@@ -5,9 +5,11 @@
 #include "allocator/options/printable.hpp"
 #include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
+#include "profile/verdicts/health.hpp"
 #include "profile/verdicts/leaks.hpp"
 #include "report/json/json.hpp"
 #include "report/model/card_items.hpp"
+#include "report/text/sections.hpp"
 #include "tools/page/template.hpp"
 
 namespace cudapool {
@@ -109,7 +111,12 @@ PageJson report_for_page(const Report& report) {
       list[index]["only_cache"] = sites[index].is_only_cache();
   };
   mark(json["leaks"], report.leaks);
-  if (report.last_failure) mark(json["last_failure"]["sites"], report.last_failure->sites);
+  if (const auto& failure = report.last_failure) {
+    PageJson& list = json["last_failure"]["sites"];
+    mark(list, failure->sites);
+    for (std::size_t index = 0; index < list.size(); ++index)
+      list[index]["is_minor"] = is_minor(failure->sites[index], failure->live_bytes);
+  }
   for (std::size_t index = 0; index < report.gpus.size(); ++index)
     mark(json["gpus"][index]["spill_sites"], report.gpus[index].spill_sites);
   return json;
@@ -129,6 +136,7 @@ class HistoryWriter {
     for (const auto& [space, past] : history_.spaces()) {
       spaces.push_back({{"name", name_of(space)},
                         {"seconds", in_seconds(history_.now_us())},
+                        {"has_failure", has_failure(space)},
                         {"height", past.height},
                         {"leaks", holdings(never_freed(past))},
                         {"at_peak", holdings(past.sites.at_peak())},
@@ -143,6 +151,11 @@ class HistoryWriter {
   [[nodiscard]] bool left_stacks_out() const { return stacks_.overflowed(); }
 
  private:
+  [[nodiscard]] bool has_failure(Space space) const {
+    const auto& failure = report_.last_failure;
+    return failure && space_of(failure->device, failure->kind) == space;
+  }
+
   [[nodiscard]] Standing standing_of(Holder holder) const {
     const auto found = report_.standings.find(holder);
     return found != report_.standings.end() ? found->second : Standing{};
@@ -176,9 +189,12 @@ class HistoryWriter {
     PageJson list = PageJson::array();
     for (const auto& [holder, share] : largest) {
       const auto& [site, kind] = holder;
-      const Leak leak{.growing = standing_of(holder).growing,
-                      .frames = facts_.describe(site).frames,
-                      .framework = cache_of(facts_.describe(site), kind)};
+      const Leak leak{
+          .growing = standing_of(holder).growing,
+          .frames = facts_.describe(site).frames,
+          .framework = standing_of(holder).is_never_freed && !standing_of(holder).growing
+                           ? ""
+                           : cache_of(facts_.describe(site), kind)};
       list.push_back({{"site", stacks_.number_of(site)},
                       {"kind", name_of(kind)},
                       {"framework", printable(leak.framework, longest_page_name)},
@@ -273,6 +289,9 @@ class HistoryWriter {
 std::string to_html(PageContent content) {
   PageJson data{{"title", printable(content.title, longest_page_name)},
                 {"leaked_bytes", leaked_bytes(content.report)},
+                {"is_healthy", is_healthy(content.report, content.report, content.report.settings)},
+                {"processes", content.processes},
+                {"first_to_fail", content.first_to_fail},
                 {"failures", failures_in(content.report)},
                 {"cards", cards_at_peak(content.report)}};
   if (content.history != nullptr) {

@@ -11,6 +11,9 @@ struct PageContent {
   // Both or neither.
   const History* history = nullptr;
   const TraceFacts* facts = nullptr;
+  // Of a job of several processes: their table, with its heading, and the name of one.
+  std::vector<std::vector<std::string>> processes{};
+  std::string first_to_fail{};
 };
 
 std::string to_html(PageContent content);

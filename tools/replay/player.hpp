@@ -66,7 +66,7 @@ class Player {
   ReplayObserver& observer_;
   ReplayedDriver driver_;
   Allocator allocator_;
-  ReplayedProfile profile_{facts_, allocator_};
+  ReplayedProfile profile_{facts_, allocator_, setup_.limit_is_card};
   std::map<int, ReplayedCard> cards_;
   std::map<std::tuple<int, Kind, std::uint32_t>, ReplayedPool> pools_;
   ArenaChoice choice_;

@@ -19,6 +19,29 @@ bool is_in_mid_call(const Event& event, const Event& following) {
          (following.action == Action::work || following.action == Action::allocate);
 }
 
+// What lay on the recorded card was PyTorch's cache, and not the pool that the replay has made.
+void show_own_caches(const TraceFacts& facts, Report& report) {
+  for (const PoolReport& pool : report.pools) {
+    const auto cache = facts.own_caches.find(pool.device);
+    const auto gpu = std::ranges::find(report.gpus, pool.device, &GpuReport::device);
+    if (cache == facts.own_caches.end() || gpu == report.gpus.end()) continue;
+    const Figures& blocks = pool.figures;
+    Figures tensors{.kind = Kind::nested, .at_peak = {}, .at_exit = {}};
+    tensors.allocations = blocks.allocations;
+    tensors.frees = blocks.frees;
+    tensors.failures = blocks.failures;
+    tensors.live_bytes = blocks.live_bytes;
+    tensors.live_blocks = blocks.live_blocks;
+    tensors.peak_live_bytes = blocks.peak_live_bytes;
+    gpu->parts_now[Part::pooled] = tensors.reserved_bytes =
+        std::max(cache->second.at_end, blocks.live_bytes);
+    gpu->parts[Part::pooled] = tensors.peak_reserved_bytes =
+        std::max(cache->second.at_peak, blocks.peak_live_bytes);
+    report.frameworks.push_back(
+        {std::string{framework_named(tensor_framework_name).key}, pool.device, tensors});
+  }
+}
+
 }  // namespace
 
 Player::Player(const TraceFacts& facts, const ReplaySetup& setup, ReplayObserver& observer)
@@ -168,6 +191,7 @@ void Player::make_call(const Event& event) {
       remove(event);
       break;
     case Action::tick:
+      profile_.tick();
       allocator_.tick(std::chrono::milliseconds{event.bytes});
       break;
     case Action::query:
@@ -239,6 +263,7 @@ Replayed Player::conclude() {
     profile_.ledger().add_card(report, std::move(names), card.device(), card.reading);
   }
   profile_.add_to(report);
+  if (!setup_.limit_is_card) show_own_caches(facts_, report);
   sum_.peak_reserved_bytes = driver_.most_held;
   return std::move(sum_);
 }

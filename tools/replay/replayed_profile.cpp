@@ -7,6 +7,20 @@ namespace cudapool {
 void ReplayedProfile::reach(const Event& event) {
   now_.ms = event.time_us / 1000;
   if (event.action == Action::work) now_.work = event.bytes;
+  if (event.action == Action::fail && event.has(Event::for_cache)) cache_was_refused_ = true;
+}
+
+// Another tool's log doesn't tell how large the card was.
+void ReplayedProfile::look(Device& device, bool by_clock) {
+  constexpr std::size_t most_outlooks = 1024;
+  if (!facts_.has_ticks || is_final_ || outlooks_.size() == most_outlooks) return;
+  if (auto outlook = lookout_.look(device, by_clock)) outlooks_.push_back(std::move(*outlook));
+}
+
+void ReplayedProfile::tick() {
+  ledger_.enter({.action = Action::tick});
+  if (!lookout_.is_due_by_clock()) return;
+  for (Device& device : allocator_.devices()) look(device, true);
 }
 
 void ReplayedProfile::allocated(Event event, bool has_spilled) {
@@ -15,9 +29,11 @@ void ReplayedProfile::allocated(Event event, bool has_spilled) {
   if (!event.has(Event::inherited)) ++now_.calls;
   has_inherited_ |= event.has(Event::inherited) && (!traits.measured || traits.is_nested());
   ledger_.enter(event);
+  if (Device& device = event.source->device; lookout_.is_due(device)) look(device, false);
 
   // What a framework's cache spills goes to the site of its next tensor.
   if (traits.is_nested()) {
+    cache_was_refused_ = false;
     for (Event& spill : std::exchange(spilled_for_cache_, {})) {
       spill.site = event.site;
       ledger_.enter(spill);
@@ -33,8 +49,13 @@ Failure* ReplayedProfile::examine(const Event& event, const ReplayedPool& pool,
                                   const Reading* reading) {
   constexpr std::uint64_t always_examined = 256;
   if (is_final_ || event.has(Event::for_cache)) return nullptr;
+  const bool was_refused = std::exchange(cache_was_refused_, false);
   if (++failures_ > always_examined && failures_ % always_examined != 0) return nullptr;
-  return &failure_.emplace(ledger_.examine(pool.source(), event.bytes, event.site, reading));
+  failure_.emplace(ledger_.examine(pool.source(), event.bytes, event.site, reading));
+  was_recorded_ = event.action == Action::fail && !is_what_if_;
+  failure_->facts.at_framework_limit =
+      was_recorded_ && traits_of(event.kind).is_nested() && !was_refused;
+  return &*failure_;
 }
 
 void ReplayedProfile::failed_in_recording(const Event& event, const ReplayedPool& pool) {
@@ -56,8 +77,16 @@ void ReplayedProfile::add_to(Report& report) {
   // A trace of format 1 has neither its start nor the frameworks' settings.
   if (!facts_.process.started.empty())
     reader.preallocating = facts_.with_environment(preallocating_framework);
+  if (facts_.has_ticks) ledger_.enter({.action = Action::tick});
   ledger_.add_sites(report, report.complete, reader);
-  if (failure_) report.last_failure = post_mortem_of(*failure_, reader.describe);
+  for (const Outlook& outlook : outlooks_) {
+    if (const auto warning = lookout_.judge(outlook, reader.describe))
+      report.warnings.push_back(warning->sentence);
+  }
+  if (failure_) {
+    report.last_failure = post_mortem_of(*failure_, reader.describe);
+    report.last_failure->recovered = was_recorded_ && ledger_.has_recovered(*failure_);
+  }
 
   // A rate needs times, and the time of a site's first block.
   if (facts_.has_times && !has_inherited_) return;

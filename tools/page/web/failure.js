@@ -26,9 +26,9 @@ function memoryLines(failure) {
   );
   if (others.length > 0) lines.push(`The others: ${others.join(", ")}.`);
   if (failure.spill_bytes > 0) {
-    const setting = `CUDAPOOL_SPILL=${failure.spill_bytes / 2 ** 20}M`;
     lines.push(
-      `It lacked ${formatBytes(failure.missing_bytes)}; ${setting} would have let it through.`,
+      `It lacked at least ${formatBytes(failure.missing_bytes)}. To go on, slowly, in host ` +
+        `memory, try CUDAPOOL_SPILL=${failure.spill_bytes / 2 ** 20}M.`,
     );
   }
   return lines.map((line) => element("div", "", line));
@@ -43,7 +43,7 @@ function requestOf({ request_bytes: bytes, kind }) {
 }
 
 // No box, or one.
-export function failureBoxes(failure, failures) {
+export function failureBoxes(failure, failures, process) {
   const box = (headline, ...rest) => {
     const made = element(
       "div",
@@ -56,12 +56,18 @@ export function failureBoxes(failure, failures) {
   const count = `${counted(failures, "allocation")} failed.`;
   if (!failure) return failures > 0 ? box(count) : [];
   const request = `${requestOf(failure)} on GPU ${failure.device}.`;
+  if (failure.recovered) {
+    const line = `The program recovered from its last failure: ${request} ${count}`;
+    return [Object.assign(element("div", "verdict kept", line), { id: "failure" })];
+  }
+  const mainSites = failure.sites.filter((site) => !site.is_minor);
   return box(
     failures > 1 ? `${request} In all, ${count}` : request,
+    ...(process ? [element("div", "", `The first to run out was ${process}.`)] : []),
     element("div", "code", `Asked for by: ${stackLine(failure.frames)}`),
     element("div", "", element("b", "", `Verdict: ${failure.verdict}. `), failure.explanation),
     ...memoryLines(failure),
-    ...failure.sites.slice(0, mostFailureSites).map(siteLine),
+    ...mainSites.slice(0, mostFailureSites).map(siteLine),
   );
 }
 
@@ -77,7 +83,7 @@ export function spillBoxes({ gpus }) {
         `Spilled to the host from GPU ${gpu.device}: ${formatBytes(gpu.peak_spilled_bytes)} ` +
           `at most, for ${formatSeconds(gpu.spilled_seconds)}.`,
       ),
-      element("div", "", `So far the job needs ${formatBytes(gpu.needed_card_bytes)} of a card.`),
+      element("div", "", `The job needs at least ${formatBytes(gpu.needed_card_bytes)} of a card.`),
       ...gpu.spill_sites.slice(0, mostFailureSites).map(siteLine),
     );
   return gpus.filter((gpu) => gpu.peak_spilled_bytes > 0).map(box);

@@ -26,7 +26,7 @@ export function siteLine(leak) {
 }
 
 // The report's leaks may not cover all the `bytes` that were never freed.
-export function verdict(report, bytes) {
+export function verdict(report, bytes, isHealthy) {
   const { leaks, complete, partial, suppressed_bytes: suppressed, cached_bytes: cached } = report;
   const scope = partial ? "In the part of the run that was recorded: " : "";
   const box = (style, headline, ...rest) =>
@@ -42,6 +42,7 @@ export function verdict(report, bytes) {
       ...caches.slice(0, 5).map(siteLine),
     );
   }
+  if (isHealthy) return box("", `Healthy: no site grew from step to step${excused}.`);
   const state = complete ? "was never freed" : "was still live at the last record";
   if (growing.length > 0) {
     const grown = formatBytes(totalOf(growing, (leak) => leak.bytes));

@@ -1,6 +1,6 @@
 // Puts the page together from the data that the command wrote into it.
 import { addressSpacePlot } from "./address_space.js";
-import { element, legend, section } from "./elements.js";
+import { element, legend, section, table } from "./elements.js";
 import { failureBoxes, spillBoxes } from "./failure.js";
 import { flameGraph } from "./flame.js";
 import { leakTable, totalOf, verdict } from "./leaks.js";
@@ -29,6 +29,11 @@ function callTiles({ pools, gpus, frameworks }) {
   ];
 }
 
+// A job keeps its weights and its optimiser to the end, and that is no fault.
+function leftAtEnd({ frameworks }) {
+  return frameworks.length > 0 ? "held at the end" : "never freed";
+}
+
 function header(report, title, leaked) {
   const facts = [
     report.replay_of && `${report.replay_of}, replayed`,
@@ -46,7 +51,7 @@ function header(report, title, leaked) {
     ...(held > 0
       ? [[`peak on the card${report.gpus.length > 1 ? "s" : ""}`, formatBytes(held)]]
       : []),
-    [report.complete ? "never freed" : "live at the last record", formatBytes(leaked)],
+    [report.complete ? leftAtEnd(report) : "live at the last record", formatBytes(leaked)],
   ];
   return [
     element("h1", "", title),
@@ -105,7 +110,9 @@ function showSpace(parent, space, stacks) {
   );
   spans.push(drawMemoryChart(overTime, space, zoom));
   addresses.allowZoom(zoom);
-  addresses.show({});
+  // A Python job spends its first seconds on imports.
+  const firstUse = space.series.find(([, reserved]) => reserved > 0)?.[0] ?? 0;
+  zoom(Math.max(0, firstUse - (space.seconds - firstUse) / 50), space.seconds);
 }
 
 function showHistory(parent, { frames, sites, spaces }) {
@@ -116,22 +123,35 @@ function showHistory(parent, { frames, sites, spaces }) {
   choice.hidden = spaces.length === 1;
   choice.addEventListener("change", () => showSpace(view, spaces[choice.selectedIndex], stacks));
   parent.append(choice, view);
-  const growth = spaces.map((space) =>
-    totalOf(space.leaks, (leak) => (leak.growing ? leak.bytes : 0)),
-  );
-  choice.selectedIndex = growth.indexOf(Math.max(...growth));
+  const peaks = spaces.map(({ series }) => Math.max(...series.map(([, reserved]) => reserved)));
+  const failed = spaces.findIndex((space) => space.has_failure);
+  choice.selectedIndex = failed >= 0 ? failed : peaks.indexOf(Math.max(...peaks));
   showSpace(view, spaces[choice.selectedIndex], stacks);
 }
 
-function showPage({ title, leaked_bytes: leaked, failures, cards, report, history, timeless }) {
+function processSections([heading, ...rows]) {
+  if (!heading) return [];
+  const columns = heading.map((title, index) => ({
+    title,
+    figure: title.startsWith("peak"),
+    cell: (row) => row[index],
+  }));
+  return [Object.assign(section("Processes", "", table(columns, rows)), { id: "processes" })];
+}
+
+function showPage(data) {
+  const { title, leaked_bytes: leaked, failures, cards, report, history, timeless } = data;
+  const ranOut = report.last_failure && !report.last_failure.recovered;
   if (timeless) countEventsForTime();
   const main = document.querySelector("main");
   document.title = `cudapool: ${title}`;
   main.append(
     ...header(report, title, leaked),
-    ...failureBoxes(report.last_failure, failures),
+    ...failureBoxes(report.last_failure, failures, data.first_to_fail),
     ...spillBoxes(report),
-    verdict(report, leaked),
+    // What a job held when it ran out is in its post-mortem.
+    ...(ranOut ? [] : [verdict(report, leaked, data.is_healthy)]),
+    ...processSections(data.processes),
   );
   if (report.notes.length > 0) {
     const notes = report.notes.map((note) => element("div", "", note));

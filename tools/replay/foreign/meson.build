@@ -4,5 +4,6 @@ foreign_trace_sources = files(
   'foreign.cpp',
   'pickle.cpp',
   'rmm_log.cpp',
+  'snapshot_sites.cpp',
   'torch_snapshot.cpp',
 )

@@ -7,122 +7,12 @@
 
 #include "profile/findings/units.hpp"
 #include "tools/replay/foreign/foreign.hpp"
-#include "tools/replay/foreign/pickle.hpp"
+#include "tools/replay/foreign/snapshot_sites.hpp"
 
 namespace cudapool {
 namespace {
 
 using Pickled = Pickle::Value;
-
-// A pickle can name one list many times, so its size alone does not limit the work.
-class Allowance {
- public:
-  Allowance(std::uint64_t limit, const char* what) : limit_{limit}, what_{what} {}
-
-  void spend(std::uint64_t amount) {
-    spent_ += amount;
-    if (spent_ > limit_)
-      throw std::runtime_error("more than the limit of " + format_count(limit_) + " " + what_);
-  }
-
- private:
-  std::uint64_t limit_;
-  const char* what_;
-  std::uint64_t spent_ = 0;
-};
-
-// A stack keeps only its most telling kind of frame. The backward pass has no Python frames.
-enum class Telling : std::uint8_t { plumbing, operation, pytorch_python, own_python };
-
-// Windows takes either slash, even in one path.
-bool is_in_pytorch(std::string_view file) {
-  const std::initializer_list<std::string_view> folders{"-packages/torch/", "-packages\\torch\\",
-                                                        "-packages/torch\\", "-packages\\torch/"};
-  return std::any_of(folders.begin(), folders.end(),
-                     [&](std::string_view folder) { return file.find(folder) != file.npos; });
-}
-
-Telling how_telling(std::string_view function, std::string_view file) {
-  if (file.ends_with(".py") || file.ends_with(".pyw") ||
-      (file.starts_with('<') && file != "<invalid>")) {
-    return is_in_pytorch(file) ? Telling::pytorch_python : Telling::own_python;
-  }
-  // The unwinder, the allocator, the dispatcher, and the makers of empty tensors.
-  for (const char* prefix :
-       {"torch::unwind::", "torch::CapturedTraceback::", "torch::cuda::(anonymous", "c10::",
-        "at::_ops::", "at::(anonymous", "at::detail::", "at::empty", "at::native::empty"}) {
-    if (function.starts_with(prefix)) return Telling::plumbing;
-  }
-  return Telling::operation;
-}
-
-class SnapshotSites {
- public:
-  SnapshotSites(const Pickle& pickle, TraceFacts& facts) : pickle_{pickle}, facts_{facts} {}
-
-  SiteId site_of(Pickled record) {
-    const Pickled list = pickle_.member(record, "frames");
-    if (pickle_.items(list).empty()) return SiteId::none;
-    const auto [known, is_new] = by_list_.try_emplace(list.payload);
-    if (is_new) known->second = intern(list);
-    return known->second;
-  }
-
- private:
-  static constexpr std::size_t most_frames_read = 512;
-  static constexpr std::size_t most_frames_kept = 64;
-
-  [[nodiscard]] std::string_view text_of(Pickled frame, const char* key) const {
-    const std::string_view text = pickle_.text(pickle_.member(frame, key));
-    return text == "??" ? "" : text.substr(0, 1_KiB);
-  }
-
-  [[nodiscard]] std::vector<Pickled> telling_frames(Pickled list) const {
-    auto all = pickle_.items(list);
-    all = all.first(std::min(all.size(), most_frames_read));
-    std::vector<Pickled> frames;
-    Telling best = Telling::plumbing;
-    for (const Pickled frame : all) {
-      const std::string_view function = text_of(frame, "name");
-      const std::string_view file = text_of(frame, "filename");
-      if (function.empty() && file.empty()) continue;
-      const Telling telling = how_telling(function, file);
-      if (telling > best) frames.clear();
-      best = std::max(best, telling);
-      if (telling == best && frames.size() < most_frames_kept) frames.push_back(frame);
-    }
-    return frames;
-  }
-
-  SiteId intern(Pickled list) {
-    std::vector<Frame> frames;
-    std::string key;
-    for (const Pickled record : telling_frames(list)) {
-      Frame& frame = frames.emplace_back();
-      frame.function = text_of(record, "name");
-      frame.file = text_of(record, "filename");
-      const std::uint64_t line = Pickle::count(pickle_.member(record, "line")).value_or(0);
-      frame.line = static_cast<int>(std::min<std::uint64_t>(line, INT32_MAX));
-      key.append(frame.function).append(1, '\0').append(frame.file).append(1, '\0');
-      key.append(std::to_string(frame.line)).append(1, '\0');
-    }
-    text_read_.spend(key.size());
-    const auto next = static_cast<SiteId>(by_content_.size() + 1);
-    const auto [known, is_new] = by_content_.try_emplace(key, next);
-    if (is_new) {
-      text_kept_.spend(key.size() + frames.size() * sizeof(Frame));
-      facts_.sites[next].frames = std::move(frames);
-    }
-    return known->second;
-  }
-
-  const Pickle& pickle_;
-  TraceFacts& facts_;
-  std::unordered_map<std::uint64_t, SiteId> by_list_;
-  std::unordered_map<std::string, SiteId> by_content_;
-  Allowance text_read_{8_GiB, "bytes of stacks"};
-  Allowance text_kept_{256_MiB, "bytes of distinct stacks"};
-};
 
 class SnapshotEvents {
  public:
@@ -196,6 +86,9 @@ class SnapshotEvents {
         reserved_[device] += number(entry, "size", 0);
       if (action == "segment_free" || action == "segment_unmap")
         reserved_[device] -= number(entry, "size", 0);
+      most_added_[device] =
+          std::max(most_added_[device], static_cast<std::int64_t>(reserved_[device]));
+      has_recorded_ = true;
       if (action == "free_requested" || action == "free") {
         event.action = Action::free;
       } else if (action == "oom") {
@@ -225,8 +118,11 @@ class SnapshotEvents {
       event.address = Address{number(block, "address", raw(event.address))};
       if (pickle_.text(pickle_.member(block, "state")) == "active_allocated" &&
           !live_.contains(event.address)) {
-        event.bytes = number(block, "requested_size", size);
-        event.site = sites_.site_of(block);
+        // Until PyTorch 2.1 a block had its stack in a history of its own, the latest first.
+        const auto history = pickle_.items(pickle_.member(block, "history"));
+        const Pickled origin = history.empty() ? block : history.front();
+        event.bytes = number(block, "requested_size", number(origin, "real_size", size));
+        event.site = sites_.site_of(origin);
         add_inherited(event);
       }
       event.address = event.address + size;
@@ -235,6 +131,11 @@ class SnapshotEvents {
 
   // The history gives only the changes in what PyTorch reserved, and the dump gives their end.
   void count_older_segments() {
+    for (const auto& [device, at_dump] : reserved_at_dump_) {
+      const Bytes peak = at_dump - reserved_[device] + most_added_[device];
+      facts_.own_caches[device] = {
+          at_dump, peak <= largest_foreign_block ? std::max(peak, at_dump) : at_dump};
+    }
     for (const Event& event : events_) {
       if (event.action != Action::fail) continue;
       Bytes& reserved = facts_.shortages[event.block].reserved_bytes;
@@ -253,9 +154,12 @@ class SnapshotEvents {
     facts_.has_times = timed != events_.end();
     facts_.process.partial = history != events_.begin();
     if (history == events_.end()) {
-      facts_.notes.emplace_back(
-          "The snapshot has no history, only the blocks of one moment. Call "
-          "torch.cuda.memory._record_memory_history() before the work.");
+      const char* cure =
+          has_recorded_ || !facts_.sites.empty()
+              ? "For more, give torch.cuda.memory._record_memory_history() a larger max_entries."
+              : "Call torch.cuda.memory._record_memory_history() before the work.";
+      facts_.notes.push_back(std::string{"The snapshot has only the blocks of one moment. "} +
+                             cure);
       return;
     }
     if (history != events_.begin()) {
@@ -276,7 +180,9 @@ class SnapshotEvents {
   Allowance records_{10'000'000, "entries and blocks"};
   std::unordered_set<Address> live_;
   std::map<int, Bytes> reserved_;  // since the history began, modulo 2^64
+  std::map<int, std::int64_t> most_added_;
   std::map<int, Bytes> reserved_at_dump_;
+  bool has_recorded_ = false;
   std::vector<Event> events_;
 };
 
