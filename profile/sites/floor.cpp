@@ -68,7 +68,8 @@ void Floor::forget_one(Stairs& stairs) noexcept {
 }
 
 [[gnu::hot]] void Floor::note(Pile left, const Loops& loops) noexcept try {
-  deepest_fall_ = std::max(deepest_fall_, minus_or_zero(top().bytes, left.bytes));
+  highest_ = std::max(highest_, left.bytes);
+  deepest_fall_ = std::max(deepest_fall_, highest_ - left.bytes);
   longest_fall_ = std::max(longest_fall_, lower(stairs_, left));
   if (left.bytes > top().bytes) {
     if (stairs_.size() == most_stairs) forget_one(stairs_);
@@ -102,14 +103,13 @@ bool Floor::is_steady(const Stairs& stairs, std::uint64_t end) const {
   if (top.level.blocks > warm.level.blocks + 1)
     return is_large_share || top.level.blocks >= warm.level.blocks + plain_gain;
 
-  // The same few blocks have become larger. Those of ragged batches do so by chance, but seldom,
-  // and they fall as far again. Batches that are sorted by length do so steadily, but are small.
-  constexpr std::uint64_t beyond_chance = 8;
+  // The same blocks have become larger. Ragged ones do so by chance, and have fallen as far before.
+  // Batches that are sorted by length do so steadily, but are small.
   constexpr Bytes falls_outgrown = 4;
   const std::uint64_t rises = std::min(middle.rises - warm.rises, top.rises - middle.rises);
   if (top.level.blocks == 0 && rises >= plain_gain) return true;
-  return is_large_share && top.level.bytes >= 16_MiB &&
-         (rises >= beyond_chance || (rises > 1 && gain / falls_outgrown >= deepest_fall_));
+  return is_large_share && top.level.bytes >= 16_MiB && rises > 1 &&
+         gain / falls_outgrown >= deepest_fall_;
 }
 
 std::optional<Rise> Floor::rise(Pile held, const Loops& loops) const {

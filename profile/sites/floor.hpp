@@ -62,7 +62,8 @@ class Floor {
   Milestone last_;
   SiteId leader_ = SiteId::none;    // when the floor last rose
   std::uint64_t longest_fall_ = 0;  // in rises
-  Bytes deepest_fall_ = 0;
+  Bytes highest_ = 0;
+  Bytes deepest_fall_ = 0;  // below what had been the highest
 };
 
 }  // namespace cudapool

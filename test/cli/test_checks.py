@@ -57,9 +57,9 @@ class Ranks(Case):
         self.assertRegex(told, r"(?s)warning: [^\n]*rank 2.*cudapool: rank 2 ran out of memory")
         text = self.call(CUDAPOOL, "report", *self.files()).stdout
         self.assertRegex(text, r"^[^\n]*\n  The first to run out was rank 2 .*\n.*\n  Verdict: leak")
-        rows = re.findall(r"^ +(\d) +\d+ +\S+ +(\S+ \w+) .*?(ran out: .*)?$", text, re.MULTILINE)
+        rows = re.findall(r"^ +(\d) +\d+ +\S+ +(0|\S+ MiB) .*?(ran out: .*)?$", text, re.MULTILINE)
         self.assertEqual([row[2] for row in rows[:3]], ["", "ran out: too large", "ran out: leak"])
-        self.assertRegex(alone, f"{rows[0][1]}")
+        self.assertRegex(alone, f"device .*% +{rows[0][1]}")
         self.assertIn("in 1 of 3 processes (rank 2)", text)
 
     def test_many_ranks_are_folded_and_the_one_that_leaks_keeps_its_row(self):

@@ -95,7 +95,7 @@ class Snapshots(TraceCase):
         snapshot.allocate(10 * MIB)
         snapshot.data["segments"].append({"address": BASE, "total_size": 900 * MIB, "blocks": []})
         text = self.call(CUDAPOOL, "report", self.given(snapshot.dumps())).stdout
-        self.assertRegex(text, "PyTorch.* 900 MiB")
+        self.assertRegex(text, "Peak on the card: 900 MiB.*\n +890 MiB  idle in PyTorch")
 
     def test_a_replay_that_fails_for_padding_names_it_and_fits_as_advised(self):
         snapshot = Snapshot()

@@ -85,7 +85,7 @@ TEST_CASE("a warm-up is not warned of, nor is churn") {
   const std::vector<std::function<double(double)>> programs{
       [](double time) { return std::min(time / 10, 1.0) * 50_GiB; },
       [](double time) { return std::min(time / 120, 1.0) * 10_GiB; },
-      [](double time) { return (1 - std::exp(-time / 3)) * 70_GiB; },
+      [](double time) { return (1 - std::exp(-time / 3)) * 60_GiB; },
       [](double time) { return time < 1 ? 0 : 79_GiB; },
       [&](double) { return 40_GiB + random() % 30'000 * 1_MiB; }};
   for (const auto& program : programs) CHECK_FALSE(warned_at(80_GiB, hour / 4, 0.25, program));

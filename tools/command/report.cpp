@@ -45,9 +45,9 @@ int show_reports(const Arguments& arguments) {
     check_output(*page, inputs);
   }
   const bool has_history = page && files.size() == 1 && may_be_trace(files.front());
-  const Job job = has_history
-                      ? write_trace_page(files.front(), *page)
-                      : merge_reports(pid ? fresh_reports_of(*pid) : load_run(files, checks));
+  Job job = has_history ? write_trace_page(files.front(), *page)
+                        : merge_reports(pid ? fresh_reports_of(*pid) : load_run(files, checks));
+  if (pid && job.reports.size() == 1) job.missing_ranks.clear();
   if (page && !has_history) write_report_page(job, files, *page);
 
   const auto show = [&](const auto& view) {

@@ -197,6 +197,7 @@ Job merge_reports(std::vector<Report> reports) {
   job.reports = std::move(reports);
   if (job.reports.size() == 1) {
     job.sum = job.reports.front();
+    job.missing_ranks = ranks_missing_from(job);
     return job;
   }
   job.sum = sum_of_headings(job.reports);
