@@ -43,6 +43,7 @@ constexpr std::array all_frameworks{
               .cache_switch = "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
               .needs_cache_to_capture = true,
               .cure_for_fragmentation = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+              .page_of_cure = 20_MiB,
               .own_limit = "torch.cuda.set_per_process_memory_fraction"},
     Framework{.name = "CuPy",
               .cache_modules = {"/cupy_backends/", "/cupy/cuda/"},

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string_view>
 
+#include "allocator/base/bytes.hpp"
 #include "profile/findings/frame.hpp"
 
 namespace cudapool {
@@ -24,6 +25,7 @@ struct Framework {
   std::string_view cache_switch{};
   bool needs_cache_to_capture = false;  // with none it would call cudaMalloc in a capture
   std::string_view cure_for_fragmentation{};
+  Bytes page_of_cure = 0;  // with the cure, the cache gives memory back in pieces of this size
   std::string_view own_limit{};  // how a program caps its cache
   Setting preallocates = nullptr;
   std::string_view preallocation_switch{};

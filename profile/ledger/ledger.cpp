@@ -1,5 +1,7 @@
 #include "profile/ledger/ledger.hpp"
 
+#include <set>
+
 #include "profile/sites/libraries.hpp"
 
 namespace cudapool {
@@ -113,9 +115,27 @@ void Ledger::for_each_live(
   });
 }
 
+// What would be idle in the pages that the tensors lie in. Small tensors have pages of their own.
+Bytes Ledger::stranded_in_pages(const Source& source) {
+  const Bytes page = framework_named(tensor_framework_name).page_of_cure;
+  std::set<std::uint64_t> pages;  // in which a tensor begins or ends
+  Bytes live = 0;                 // in those
+  tensors_.for_each([&](Address address, const NestedBlocks::Entry& tensor) {
+    if (tensor.source != &source || tensor.bytes <= 1_MiB) return;
+    const std::uint64_t first = raw(address) / page;
+    const std::uint64_t last = (raw(address) + tensor.bytes - 1) / page;
+    pages.insert({first, last});
+    live += tensor.bytes - minus_or_zero(last, first + 1) * page;
+  });
+  return minus_or_zero(pages.size() * page, live);
+}
+
 Failure Ledger::examine(const Source& source, Bytes bytes, SiteId site, const Reading* reading) {
   Failure failure = examine_failure(source, bytes, reading, survey_);
   failure.site = site;
+  // A peak that ended in a failure doesn't show that a step of that size can finish.
+  failure.facts.exceeds_peak |= has_failed_.exchange(true) && source.traits().is_nested();
+  if (source.traits().is_nested()) failure.stranded_after_cure = stranded_in_pages(source);
   failure.holdings = holdings();
   failure.requests_before = requests_served(failure);
   return failure;

@@ -58,6 +58,7 @@ class Ledger final : public BlockWatcher {
   bool remove_tensor(Event& event) noexcept;
   void add_up_card(const Event& event);
   void sample_untraced();
+  Bytes stranded_in_pages(const Source& source);
   std::uint64_t requests_served(const Failure& failure);
 
   Allocator& allocator_;
@@ -66,6 +67,7 @@ class Ledger final : public BlockWatcher {
   NestedBlocks tensors_;
   Survey survey_{allocator_.pools(), sites_};
   CardUse cards_;
+  std::atomic<bool> has_failed_{false};
 };
 
 }  // namespace cudapool

@@ -17,6 +17,12 @@ const SiteDescription& undescribed(SiteId) {
   return none;
 }
 
+// Tensors that are kept may strand as much of their framework's cache as they hold.
+bool is_in_danger(const Outlook& outlook, const Occupancy& occupancy) {
+  return will_fill(occupancy,
+                   outlook.room - std::min(outlook.idle_in_cache, occupancy.growing_bytes));
+}
+
 }  // namespace
 
 bool Lookout::is_due(Device& device) const noexcept {
@@ -43,13 +49,14 @@ std::optional<Outlook> Lookout::look(Device& device, bool by_clock) {
   const bool has_fallen = live < card.look_below.load();
   if (const Bytes above = card.look_above.load(); live >= above || live < above / 2)
     card.look_above.store(live + device.budget().capacity() / looks_per_card);
-  const Bytes room = device.budget().room() + ledger_.survey().idle_bytes(device.budget()) +
-                     idle_between_tensors(device);
-  if (!by_clock && !has_fallen && room > live) return std::nullopt;
+  const Bytes in_cache = idle_between_tensors(device);
+  const Bytes room =
+      device.budget().room() + ledger_.survey().idle_bytes(device.budget()) + in_cache;
+  if (!by_clock && !has_fallen && room > live + std::min(in_cache, live)) return std::nullopt;
 
-  Outlook outlook{memory, live, room, ledger_.still_rising()};
+  Outlook outlook{memory, live, room, in_cache, ledger_.still_rising()};
   const Occupancy occupancy = occupancy_of(outlook.rising, memory, 0, 0, undescribed);
-  const bool is_dangerous = will_fill(occupancy, room);
+  const bool is_dangerous = is_in_danger(outlook, occupancy);
   const std::lock_guard guard{mutex_};
   const bool is_low = live + card.growing_then / 2 < card.live_then;
   if (is_low && occupancy.growing_bytes < card.growing_then / 2) {
@@ -72,7 +79,7 @@ std::optional<Outlook> Lookout::look(Device& device, bool by_clock) {
 std::optional<GrowthWarning> Lookout::judge(const Outlook& outlook, const DescribeSite& describe) {
   const int device = outlook.memory.where.device;
   const Occupancy occupancy = occupancy_of(outlook.rising, outlook.memory, 0, 0, describe);
-  if (!will_fill(occupancy, outlook.room)) return std::nullopt;
+  if (!is_in_danger(outlook, occupancy)) return std::nullopt;
   GrowthWarning warning{growth_warning(device, outlook.live, outlook.room, occupancy),
                         by_line(occupancy.holdings, describe)};
   std::erase_if(warning.sites, [](const Leak& site) { return !site.growing; });

@@ -11,7 +11,8 @@ namespace cudapool {
 struct Outlook {
   Memory memory;
   Bytes live = 0;
-  Bytes room = 0;  // what the program can still allocate
+  Bytes room = 0;           // what the program can still allocate
+  Bytes idle_in_cache = 0;  // a part of the room
   std::vector<Holding> rising;
   std::uint64_t episode = 0;  // another begins when what grew has been given back
 };

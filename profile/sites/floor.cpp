@@ -36,16 +36,13 @@ bool Rise::stands(const Milestone& now) const {
 
 std::uint64_t Floor::lower(Stairs& stairs, Pile level) noexcept {
   if (stairs.empty() || stairs.back().level.bytes <= level.bytes) return 0;
-  const std::uint64_t rises = stairs.back().rises;
+  const Stair top = stairs.back();
   const auto above = std::ranges::partition_point(
       stairs, [&](const Stair& stair) { return stair.level.bytes < level.bytes; });
-  if (level.bytes == 0) {
-    stairs.clear();
-    return rises;
-  }
   above->level = level;
-  stairs.erase(above + 1, stairs.end());
-  return rises - stairs.back().rises;
+  stairs.erase(level.bytes == 0 ? above : above + 1, stairs.end());
+  if (top.level.blocks != 0) return minus_or_zero(top.level.blocks, level.blocks);
+  return top.rises - (stairs.empty() ? 0 : stairs.back().rises);
 }
 
 void Floor::raise(Stairs& stairs, Pile level) const {
@@ -83,7 +80,7 @@ void Floor::forget_one(Stairs& stairs) noexcept {
 }
 
 // The first third is a warm-up. The floor must rise in the second, and keep pace in the last.
-bool Floor::is_steady(const Stairs& stairs, std::uint64_t end) const {
+bool Floor::is_steady(const Stairs& stairs, std::uint64_t end, std::uint64_t fall) const {
   const std::uint64_t start = stairs.front().reached.calls;
   const auto after_thirds = [&](std::uint64_t thirds) -> const Stair& {
     const std::uint64_t calls = start + (end - start) * thirds / 3;
@@ -96,18 +93,23 @@ bool Floor::is_steady(const Stairs& stairs, std::uint64_t end) const {
   const Bytes middle_gain = middle.level.bytes - warm.level.bytes;
   if (middle_gain == 0 || 2 * (top.level.bytes - middle.level.bytes) < middle_gain) return false;
 
+  // A site that has let go of such a pile before, as after each epoch, is taken to do so again.
+  const std::uint64_t usual_pile = fall + fall / 4;
   // A queue of ragged blocks wanders by a small share of what it holds.
   constexpr std::uint64_t plain_gain = 16;
   const Bytes gain = top.level.bytes - warm.level.bytes;
   const bool is_large_share = gain >= top.level.bytes / 4;
-  if (top.level.blocks > warm.level.blocks + 1)
-    return is_large_share || top.level.blocks >= warm.level.blocks + plain_gain;
+  if (top.level.blocks > warm.level.blocks + 1) {
+    return top.level.blocks > stairs.front().level.blocks + usual_pile &&
+           (is_large_share || top.level.blocks >= warm.level.blocks + plain_gain);
+  }
+  const std::uint64_t rises = std::min(middle.rises - warm.rises, top.rises - middle.rises);
+  if (top.level.blocks == 0 && rises >= plain_gain)
+    return top.rises > stairs.front().rises + usual_pile;
 
   // The same blocks have become larger. Ragged ones do so by chance, and have fallen as far before.
   // Batches that are sorted by length do so steadily, but are small.
   constexpr Bytes falls_outgrown = 4;
-  const std::uint64_t rises = std::min(middle.rises - warm.rises, top.rises - middle.rises);
-  if (top.level.blocks == 0 && rises >= plain_gain) return true;
   return is_large_share && top.level.bytes >= 16_MiB && rises > 1 &&
          gain / falls_outgrown >= deepest_fall_;
 }
@@ -115,7 +117,7 @@ bool Floor::is_steady(const Stairs& stairs, std::uint64_t end) const {
 std::optional<Rise> Floor::rise(Pile held, const Loops& loops) const {
   if (stairs_.size() < least_rises) return std::nullopt;
   Stairs stairs = stairs_;
-  lower(stairs, held);
+  const std::uint64_t fall = std::max(longest_fall_, lower(stairs, held));
   raise(stairs, held);
   if (stairs.size() <= least_rises) return std::nullopt;
   const std::uint64_t end = std::max(stairs.back().reached.calls, loops.last_seen(leader_));
@@ -127,12 +129,10 @@ std::optional<Rise> Floor::rise(Pile held, const Loops& loops) const {
   });
   if (pause != stairs.end()) stairs.erase(stairs.begin(), pause + 1);
 
-  // A site that has let go of such a pile before, as after each epoch, is taken to do so again.
   const Stair& first = stairs.front();
   const Stair& last = stairs.back();
   const std::uint64_t rises = last.rises - first.rises;
-  if (rises < least_rises || rises <= longest_fall_ + longest_fall_ / 4 || !is_steady(stairs, end))
-    return std::nullopt;
+  if (rises < least_rises || !is_steady(stairs, end, fall)) return std::nullopt;
   return Rise{
       first.reached,
       last.reached,

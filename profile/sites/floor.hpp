@@ -52,16 +52,16 @@ class Floor {
   };
   using Stairs = std::vector<Stair>;
 
-  // Gives the number of rises that it took back.
+  // Gives the length of the fall: in blocks, or in rises where blocks aren't counted.
   static std::uint64_t lower(Stairs& stairs, Pile level) noexcept;
   void raise(Stairs& stairs, Pile level) const;
   static void forget_one(Stairs& stairs) noexcept;
-  [[nodiscard]] bool is_steady(const Stairs& stairs, std::uint64_t end) const;
+  [[nodiscard]] bool is_steady(const Stairs& stairs, std::uint64_t end, std::uint64_t fall) const;
 
   Stairs stairs_;  // lowest first
   Milestone last_;
-  SiteId leader_ = SiteId::none;    // when the floor last rose
-  std::uint64_t longest_fall_ = 0;  // in rises
+  SiteId leader_ = SiteId::none;  // when the floor last rose
+  std::uint64_t longest_fall_ = 0;
   Bytes highest_ = 0;
   Bytes deepest_fall_ = 0;  // below what had been the highest
 };

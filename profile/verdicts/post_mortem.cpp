@@ -65,7 +65,8 @@ void add_cache(PostMortem& whole, const Failure& failure, const DescribeSite& de
     return;
   }
   whole.stranded_bytes += wasted;
-  if (!failure.is_cache_mapped)
+  const Bytes cured = minus_or_zero(wasted, failure.stranded_after_cure);
+  if (!failure.is_cache_mapped && whole.request_bytes <= whole.free_bytes + cured)
     whole.cure = framework_named(tensor_framework_name).cure_for_fragmentation;
 }
 

@@ -14,6 +14,7 @@ struct Failure {
   // Of the framework's cache, if a tensor failed.
   Bytes cache_bytes = 0;
   Bytes idle_in_cache = 0;
+  Bytes stranded_after_cure = 0;
   bool is_cache_mapped = false;
   std::vector<Holding> holdings;
   std::uint64_t requests_before = 0;  // that were served

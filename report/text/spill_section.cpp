@@ -18,8 +18,11 @@ void show_spills(const Report& report, Screen& screen) {
     if (spill.bytes != 0) line += "; " + format_bytes(spill.bytes) + " is still there";
     screen.line(line, Screen::Tone::alert);
     show_leak_sites(gpu.spill_sites, screen, most_sites);
+    // On a smaller card a framework's cache lays its tensors out in another way.
+    const Bytes margin = report.frameworks.empty() ? 0 : spill.needed_bytes / 8;
     const std::string need = format_bytes(needed_card_bytes(gpu)) + " of a card (CUDAPOOL_LIMIT=" +
-                             spell_size(round_up(spill.needed_bytes, 2_MiB)) + ")";
+                             spell_size(round_up(spill.needed_bytes + margin, 2_MiB)) +
+                             (margin != 0 ? ", with a margin for PyTorch's cache)" : ")");
     const bool is_cut_short =
         !report.complete || (report.last_failure && !report.last_failure->recovered);
     screen.line(growing_bytes(report) >= spill.peak_bytes

@@ -217,6 +217,13 @@ class Verdicts(Training):
         advised = dict(re.findall(r"([A-Z_]+)=(\S+):\s", " ".join(self.report["advice"])))
         self.train("ragged", **LIMIT, **advised)
 
+    @unittest.skipUnless(REAL_CACHE, "the stand-in doesn't pack tensors as PyTorch does")
+    def test_expandable_segments_are_not_advised_where_they_fail_too(self):
+        self.train("scattered", status=1, **LIMIT, **EXPANDABLE)
+        self.train("scattered", status=1, **LIMIT)
+        self.assertEqual(self.report["last_failure"]["verdict"], "fragmentation")
+        self.assertNotIn("expandable_segments:True", self.done.stderr)
+
     def test_jaxs_one_block_is_named_as_its_preallocation(self):
         library = shutil.copy(BUILD / "test/sites/libplugin.so", self.folder / "xla_cuda_plugin.so")
         scenes = BUILD / "test/sites/scenes"

@@ -66,6 +66,14 @@ def ragged():
     Tensor(700)  # site: ragged
 
 
+def scattered():
+    """Every page of expandable segments would keep a tensor too."""
+    tensors = [Tensor(5) for _ in range(180)]
+    history.extend(tensors[::4])
+    del tensors
+    Tensor(300)
+
+
 def too_large():
     history.append(Tensor(600))
     Tensor(600)

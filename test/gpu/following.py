@@ -52,7 +52,7 @@ def by_editing(job, settings, edit, library):
     command = [sys.executable, script, job]
     report, _ = run(command, library, settings, status=1)
     lines = script.read_text().splitlines()
-    edit(lines, report["last_failure"])
+    edit(lines, report["last_failure"] | {"advice": report["advice"]})
     script.write_text("\n".join(lines))
     run(command, library, settings)
     return f"it finishes after the verdict '{report['last_failure']['verdict']}'"
@@ -67,6 +67,11 @@ def remove_the_cap(lines, failure):
 def delete_the_graph(lines, failure):
     require("until the graphs are deleted" in failure["explanation"], failure["explanation"])
     lines.insert(failure["frames"][0]["line"] - 1, "    del graph")
+
+
+def make_what_stays_first(lines, failure):
+    require("long-lived blocks first" in failure["advice"][0], failure["advice"])
+    lines[lines.index("    small = small[::4]")] = "    small = small[:90]"
 
 
 def keep_only_a_number(lines, failure):
@@ -113,10 +118,12 @@ def without_preallocation(command, library):
 
 def checks(workload, pack):
     native, plain = pack / "native", partial(python, "plain.py")
+    ragged = workload("torch_scenes", "ragged")
     kinds = {
         "spill, a fine-tune": (by_spilling, python("language.py", "trainer_batch_too_large")),
         "spill, an optimizer": (by_spilling, plain("optimizer_too_large")),
-        "expandable segments": (by_setting, plain("fragmented"), "PYTORCH_CUDA_ALLOC_CONF"),
+        "expandable segments": (by_setting, ragged, "PYTORCH_CUDA_ALLOC_CONF"),
+        "long-lived blocks first": (by_editing, "fragmented", LIMIT, make_what_stays_first),
         "pages, to fit": (by_setting, [native, "odd_sizes"], "CUDAPOOL_BACKING"),
         "pages, to hold less": (less_is_held, [native, "odd_sizes"]),
         "PyTorch's cap": (by_editing, "own_cap", {}, remove_the_cap),

@@ -1,7 +1,7 @@
 // The chunks of one GPU stacked up, over time, with the blocks and holes in them.
 import { colour, hideTooltip, showTooltip, stackLines } from "./elements.js";
 import { Plot } from "./plot.js";
-import { formatBytes, formatMoment, formatSpan } from "./text.js";
+import { formatBytes, formatMoment, formatSpan, keptName } from "./text.js";
 
 // Back to front. The data and the colours go by the same names.
 const layerNames = ["idle", "stranded", "live", "kept", "growing"];
@@ -63,7 +63,7 @@ function describeBox(layerName, [from, to, , bytes, site], stacks) {
     return ["Stranded hole", [`Idle, but live blocks pin its chunk for ${span}`]];
   }
   const life =
-    layerName === "live" ? `Lived ${span}` : `Made at ${formatMoment(from)}, never freed`;
+    layerName === "live" ? `Lived ${span}` : `Made at ${formatMoment(from)}, ${keptName()}`;
   return [`Block of ${size}`, [life, ...stackLines(stacks[site])]];
 }
 

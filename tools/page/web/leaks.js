@@ -1,6 +1,6 @@
 // What was never freed: the verdict at the top of the page, and the table of sites.
 import { element, stackLines, swatch, table } from "./elements.js";
-import { counted, countedOfKind, formatBytes, formatCount, stackLine } from "./text.js";
+import { counted, countedOfKind, formatBytes, formatCount, keptName, stackLine } from "./text.js";
 
 const mostLeakRows = 50;
 
@@ -43,7 +43,7 @@ export function verdict(report, bytes, isHealthy) {
     );
   }
   if (isHealthy) return box("", `Healthy: no site grew from step to step${excused}.`);
-  const state = complete ? "was never freed" : "was still live at the last record";
+  const state = complete ? `was ${keptName()}` : "was still live at the last record";
   if (growing.length > 0) {
     const grown = formatBytes(totalOf(growing, (leak) => leak.bytes));
     const released = growing.every((leak) => leak.released_bytes > 0);
@@ -74,7 +74,7 @@ export function leakTable(leaks) {
   const stack = ({ frames }) =>
     element("details", "", element("summary", "code", stackLine(frames)), ...stackLines(frames));
   const columns = [
-    { title: "never freed", figure: true, cell: (leak) => formatBytes(leak.bytes) },
+    { title: keptName(), figure: true, cell: (leak) => formatBytes(leak.bytes) },
     { title: "blocks", figure: true, cell: (leak) => formatCount(leak.blocks) },
     { title: "kind", cell: (leak) => leak.kind },
     { title: "trend", cell: trend },

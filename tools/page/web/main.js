@@ -7,12 +7,18 @@ import { leakTable, totalOf, verdict } from "./leaks.js";
 import { drawMemoryChart } from "./memory_chart.js";
 import { drawPartsChart, peakSections } from "./parts.js";
 import { poolSections } from "./pools.js";
-import { countEventsForTime, formatBytes, formatCount, formatSeconds } from "./text.js";
+import {
+  countEventsForTime,
+  formatBytes,
+  formatCount,
+  formatSeconds,
+  keptName,
+  speakOfTensors,
+} from "./text.js";
 
-const neverFreedKey = {
-  kept: "never freed",
-  growing: "never freed, from a site that keeps growing",
-};
+function keptKey() {
+  return { kept: keptName(), growing: `${keptName()}, from a site that keeps growing` };
+}
 
 // Of the tensors if there are any, and otherwise of all that is asked for by size.
 function callTiles({ pools, gpus, frameworks }) {
@@ -22,16 +28,15 @@ function callTiles({ pools, gpus, frameworks }) {
   const uses = frameworks.length > 0 ? frameworks : [...pools, ...objects];
   const sum = (key) => totalOf(uses, (use) => use[key] ?? use.peak_live_bytes);
   const summed = uses.length > 1 ? ", summed" : "";
+  const [count, live, reserved] =
+    frameworks.length > 0
+      ? ["tensors", "peak tensors", "peak of their cache"]
+      : ["allocations", "peak live", "peak reserved"];
   return [
-    [frameworks.length > 0 ? "tensors" : "allocations", formatCount(sum("allocations"))],
-    [`peak live${summed}`, formatBytes(sum("peak_live_bytes"))],
-    [`peak reserved${summed}`, formatBytes(sum("peak_reserved_bytes"))],
+    [count, formatCount(sum("allocations"))],
+    [live + summed, formatBytes(sum("peak_live_bytes"))],
+    [reserved + summed, formatBytes(sum("peak_reserved_bytes"))],
   ];
-}
-
-// A job keeps its weights and its optimiser to the end, and that is no fault.
-function leftAtEnd({ frameworks }) {
-  return frameworks.length > 0 ? "held at the end" : "never freed";
 }
 
 function header(report, title, leaked) {
@@ -51,7 +56,7 @@ function header(report, title, leaked) {
     ...(held > 0
       ? [[`peak on the card${report.gpus.length > 1 ? "s" : ""}`, formatBytes(held)]]
       : []),
-    [report.complete ? leftAtEnd(report) : "live at the last record", formatBytes(leaked)],
+    [report.complete ? keptName() : "live at the last record", formatBytes(leaked)],
   ];
   return [
     element("h1", "", title),
@@ -67,20 +72,25 @@ function siteSections(leaks, atPeak) {
     return [Object.assign(section(title, hint, flameGraph(holdings, colourName)), { id })];
   };
   const flames = [
-    ...flame("leak-flame", "Who allocated what was never freed", leaks, "kept"),
+    ...flame("leak-flame", `Who allocated what was ${keptName()}`, leaks, "kept"),
     ...flame("peak-flame", "Who held the memory at the peak", atPeak, "live"),
   ];
   const advice =
     "A buffer that is made once and kept is harmless. A site that keeps growing is a leak.";
-  const list = leaks.length > 0 ? [section("Never freed, by site", advice, leakTable(leaks))] : [];
+  const list =
+    leaks.length > 0 ? [section(`What was ${keptName()}, by site`, advice, leakTable(leaks))] : [];
   return [element("div", "pair", ...flames), ...list];
+}
+
+function peakOf({ series }) {
+  return Math.max(...series.map(([, reserved]) => reserved));
 }
 
 function showSpace(parent, space, stacks) {
   const overTime = section(
     `${space.name} over time`,
     "Drag to zoom, double-click to go back.",
-    legend({ idle: "reserved from the driver", live: "live", ...neverFreedKey }),
+    legend({ idle: "reserved from the driver", live: "live", ...keptKey() }),
   );
   const addresses = addressSpacePlot(space, stacks);
   const addressSection = section(
@@ -90,7 +100,7 @@ function showSpace(parent, space, stacks) {
       idle: "idle chunk",
       stranded: "hole, stranded by a live block",
       live: "block",
-      ...neverFreedKey,
+      ...keptKey(),
     }),
     addresses.element,
   );
@@ -111,7 +121,8 @@ function showSpace(parent, space, stacks) {
   spans.push(drawMemoryChart(overTime, space, zoom));
   addresses.allowZoom(zoom);
   // A Python job spends its first seconds on imports.
-  const firstUse = space.series.find(([, reserved]) => reserved > 0)?.[0] ?? 0;
+  const visible = peakOf(space) / 50;
+  const firstUse = space.series.find(([, reserved]) => reserved > visible)?.[0] ?? 0;
   zoom(Math.max(0, firstUse - (space.seconds - firstUse) / 50), space.seconds);
 }
 
@@ -123,7 +134,7 @@ function showHistory(parent, { frames, sites, spaces }) {
   choice.hidden = spaces.length === 1;
   choice.addEventListener("change", () => showSpace(view, spaces[choice.selectedIndex], stacks));
   parent.append(choice, view);
-  const peaks = spaces.map(({ series }) => Math.max(...series.map(([, reserved]) => reserved)));
+  const peaks = spaces.map(peakOf);
   const failed = spaces.findIndex((space) => space.has_failure);
   choice.selectedIndex = failed >= 0 ? failed : peaks.indexOf(Math.max(...peaks));
   showSpace(view, spaces[choice.selectedIndex], stacks);
@@ -142,6 +153,7 @@ function processSections([heading, ...rows]) {
 function showPage(data) {
   const { title, leaked_bytes: leaked, failures, cards, report, history, timeless } = data;
   const ranOut = report.last_failure && !report.last_failure.recovered;
+  if (report.frameworks.length > 0) speakOfTensors();
   if (timeless) countEventsForTime();
   const main = document.querySelector("main");
   document.title = `cudapool: ${title}`;

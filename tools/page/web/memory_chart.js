@@ -1,13 +1,13 @@
 // Filled curves of bytes over time. dygraphs draws it if the build had that library.
 import { colour, element, hideTooltip, showTooltip } from "./elements.js";
 import { byteTicks, Plot, plotMargin, timeTicks } from "./plot.js";
-import { formatBytes, formatMoment } from "./text.js";
+import { formatBytes, formatMoment, keptName } from "./text.js";
 
 const chartHeight = 190;
-const memoryCurves = [
+const memoryCurves = () => [
   { name: "reserved", fill: "idle" },
   { name: "live", fill: "live" },
-  { name: "never freed", fill: "kept" },
+  { name: keptName(), fill: "kept" },
   { name: "from sites that keep growing", fill: "growing" },
 ];
 
@@ -92,6 +92,6 @@ export function drawChart(parent, content, seconds, onZoom) {
 
 export function drawMemoryChart(parent, { series, seconds }, onZoom) {
   const describe = (row) =>
-    memoryCurves.map(({ name }, index) => `${formatBytes(series[row][index + 1])} ${name}`);
-  return drawChart(parent, { curves: memoryCurves, series, describe }, seconds, onZoom);
+    memoryCurves().map(({ name }, index) => `${formatBytes(series[row][index + 1])} ${name}`);
+  return drawChart(parent, { curves: memoryCurves(), series, describe }, seconds, onZoom);
 }

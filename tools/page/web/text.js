@@ -74,3 +74,12 @@ export const noStack = "no stack recorded";
 export function stackLine(frames) {
   return frames.slice(0, 3).map(frameName).join(" < ") || noStack;
 }
+
+// A training job keeps its weights and its optimiser to the end, and that is no fault.
+let hasTensors = false;
+export function speakOfTensors() {
+  hasTensors = true;
+}
+export function keptName() {
+  return hasTensors ? "held at the end" : "never freed";
+}
