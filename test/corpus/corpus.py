@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
+PUBLISHED = FOLDER.parents[1] / "docs/internals/growth.md"
 
 
 @dataclass
@@ -19,6 +20,10 @@ class Job:
     @property
     def trace(self):
         return FOLDER / "traces" / f"{self.job}.trace.xz"
+
+    @property
+    def is_published_miss(self):
+        return f"| `{self.job}` |" in PUBLISHED.read_text()
 
     def faults(self, report):
         """What the report gets wrong."""

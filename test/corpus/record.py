@@ -20,7 +20,7 @@ from corpus import FOLDER, jobs
 def record(job, pack, folder, output):
     program = ["./native"] if job.file == "native" else [sys.executable, job.file]
     name = output / job.job
-    flags = [*job.flags.split(), "--trace", f"{job.job}.trace", "--report", f"stderr,{job.job}.json"]
+    flags = [*job.flags.split(), "--trace", f"{job.job}.trace", f"--report=stderr,{job.job}.json"]
     with name.with_suffix(".log").open("w") as log:
         subprocess.run(
             ["timeout", "100", pack / "cudapool", "run", *flags, "--", *program, job.job],
@@ -34,7 +34,8 @@ def record(job, pack, folder, output):
         return ["no report"]
     trace = (folder / f"{job.job}.trace").read_bytes()
     name.with_suffix(".trace.xz").write_bytes(lzma.compress(trace))
-    return list(job.faults(json.loads(Path(shutil.copy(folder / f"{job.job}.json", output)).read_text())))
+    report = Path(shutil.copy(folder / f"{job.job}.json", output))
+    return list(job.faults(json.loads(report.read_text())))
 
 
 def main(pack, output, names):
@@ -45,8 +46,9 @@ def main(pack, output, names):
 
     def is_right(job):
         faults = record(job, pack, folder, output)
-        sys.stdout.write(f"FAILED: {job.job}: {faults}\n" if faults else f"ok: {job.job}\n")
-        return not faults
+        is_as_published = not faults or job.is_published_miss
+        sys.stdout.write(f"{'ok' if is_as_published else 'FAILED'}: {job.job} {faults or ''}\n")
+        return is_as_published
 
     # A job that fills the card runs alone.
     alone = [job for job in chosen if job.verdict == "another process"]

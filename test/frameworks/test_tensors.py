@@ -112,7 +112,8 @@ class Figures(Training):
     def test_top_shows_what_is_live_now_and_the_age_of_that(self):
         server = self.start(sys.executable, "-B", HERE / "train.py", "serving", env=self.settings())
         top = partial(self.call, CUDAPOOL, "top", str(server.pid))
-        self.until(lambda: re.search("Now on.*\n +600 MiB  idle in PyTorch +40.0 MiB  tensors", top().stdout))
+        parts = "Now on.*\n +600 MiB  idle in PyTorch +40.0 MiB  tensors"
+        self.until(lambda: re.search(parts, top().stdout))
         self.assertIn("Age of these figures", top().stdout)
 
     def test_a_cpp_program_gets_its_file_and_line(self):

@@ -1,4 +1,4 @@
-"""transformers' Trainer and generate(), on a small model with random weights. usage: language.py JOB"""
+"""transformers' Trainer and generate(), on a small random model. usage: language.py JOB"""
 
 import random
 import sys
