@@ -48,7 +48,8 @@ class Ranks(Case):
     def rank(self, rank, of, *steps, status=0):
         env = {"RANK": str(rank), "WORLD_SIZE": str(of)}
         flags = ("--limit=256M", f"--report=stderr,rank{rank}.json")
-        return self.call(CUDAPOOL, "run", *flags, "--", STEPS, *steps, env=env, status=status).stderr
+        done = self.call(CUDAPOOL, "run", *flags, "--", STEPS, *steps, env=env, status=status)
+        return done.stderr
 
     def test_the_merged_report_leads_with_the_rank_that_failed_first(self):
         alone = self.rank(0, 3, "keep=90", "churn=9")
@@ -56,7 +57,7 @@ class Ranks(Case):
         self.rank(1, 3, "keep=300", status=90)
         self.assertRegex(told, r"(?s)warning: [^\n]*rank 2.*cudapool: rank 2 ran out of memory")
         text = self.call(CUDAPOOL, "report", *self.files()).stdout
-        self.assertRegex(text, r"^[^\n]*\n  The first to run out was rank 2 .*\n.*\n  Verdict: leak")
+        self.assertRegex(text, r"^.*\n  The first to run out was rank 2 .*\n.*\n  Verdict: leak")
         rows = re.findall(r"^ +(\d) +\d+ +\S+ +(0|\S+ MiB) .*?(ran out: .*)?$", text, re.MULTILINE)
         self.assertEqual([row[2] for row in rows[:3]], ["", "ran out: too large", "ran out: leak"])
         self.assertRegex(alone, f"device .*% +{rows[0][1]}")

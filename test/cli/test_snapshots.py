@@ -56,7 +56,7 @@ class Snapshots(TraceCase):
         own = [("block", "/src/torch/net.py", 7), *module, ("train", "job.py", 30)]
         for stack, site in [
             (plumbing + operators + module + own, "block (net.py:7) < train (job.py:30)"),
-            ([("__call__", "/env/site-packages/peft/model.py", 3)] * 2 + own[2:], "train (job.py:30)"),
+            ([("__call__", "/site-packages/peft/a.py", 3)] * 2 + own[2:], "train (job.py:30)"),
             ([(generic, "??", 0), operators[0]], "at::native::relu"),
             (plumbing + operators + module, "forward (conv.py:553)"),
             (plumbing + operators, "at::native::relu < apply (Functions.cpp)"),
