@@ -21,7 +21,8 @@ void append_utf8(std::string& text, char32_t code) {
 
 std::string text_of(Pointer string, const Layout& layout) {
   constexpr std::size_t most_characters = 1024;
-  const auto state = field<unsigned>(string, string_state);
+  const auto state =
+      field<unsigned>(string, layout.header + string_state) >> layout.string.state_shift;
   const unsigned width = state >> 2U & 7U;
   const bool is_compact = (state & 0x20U) != 0;
   const bool is_ascii = (state & 0x40U) != 0;
@@ -30,7 +31,8 @@ std::string text_of(Pointer string, const Layout& layout) {
                                  : field(string, layout.string.other);
   std::string text;
   if (characters == nullptr) return text;
-  const auto length = std::min(field<std::size_t>(string, object_length), most_characters);
+  const auto length =
+      std::min(field<std::size_t>(string, layout.header + object_length), most_characters);
   for (std::size_t index = 0; index < length; ++index) {
     append_utf8(text, width == 1   ? field<std::uint8_t>(characters, index)
                       : width == 2 ? field<char16_t>(characters, 2 * index)
@@ -86,7 +88,7 @@ int line_from_3_11(LineTable table, int line, std::intptr_t instruction) {
 std::optional<Frame> frame_at(const Thread& thread, Position position) {
   const Layout& layout = *thread.layout;
   const Pointer code = position.code;
-  if (code == nullptr || field(code, object_type) != thread.code_type) return {};
+  if (code == nullptr || field(code, layout.header + object_type) != thread.code_type) return {};
   std::intptr_t instruction = position.instruction;
   if (layout.minor > 10) {
     instruction -= reinterpret_cast<std::intptr_t>(code + layout.code.instructions);
@@ -94,7 +96,7 @@ std::optional<Frame> frame_at(const Thread& thread, Position position) {
     // Such a frame is being set up, or is the interpreter's own between a class and its __init__.
     if (instruction < field<int>(code, layout.code.first_traceable)) return {};
   }
-  const Pointer bytes = field(code, layout.code.line_table);
+  const Pointer bytes = field(code, layout.code.line_table) + layout.header;
   const LineTable table{reinterpret_cast<const std::uint8_t*>(bytes + bytes_data),
                         field<std::size_t>(bytes, object_length)};
   const auto line_in = layout.minor == 10 ? line_in_3_10 : line_from_3_11;

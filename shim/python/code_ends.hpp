@@ -17,7 +17,8 @@ class CodeEnds {
  public:
   // Before keys are made for the frames of a thread that has some.
   static void watch(const Thread& thread) noexcept {
-    auto* destructor = reinterpret_cast<Destructor*>(thread.code_type + type_destructor);
+    auto* destructor =
+        reinterpret_cast<Destructor*>(thread.code_type + thread.layout->header + type_destructor);
     if (__atomic_load_n(destructor, __ATOMIC_ACQUIRE) != &count_and_destroy) wrap(destructor);
   }
 

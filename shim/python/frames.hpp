@@ -29,12 +29,13 @@ class FrameWalk {
     return true;
   }
 
+  [[nodiscard]] Pointer frame() const noexcept { return frame_; }
+
   [[nodiscard]] Position position() const noexcept {
-    constexpr std::uintptr_t tag_bits = 3;  // of a reference, from 3.14
-    const auto code = field<std::uintptr_t>(frame_, layout_.frame.code) & ~tag_bits;
-    return {reinterpret_cast<Pointer>(code),
-            layout_.minor == 10 ? field<int>(frame_, layout_.frame.instruction)
-                                : field<std::intptr_t>(frame_, layout_.frame.instruction)};
+    const Pointer code = reference_in(frame_, layout_.frame.code);
+    if (layout_.minor == 10) return {code, field<int>(frame_, layout_.frame.instruction)};
+    const auto instruction = field<std::intptr_t>(frame_, layout_.frame.instruction);
+    return {code, layout_.frame.copy != 0 ? instruction - shift_of_copy(code) : instruction};
   }
 
   // If native code called this frame, an address in the native stack frame of the evaluator that
@@ -51,6 +52,15 @@ class FrameWalk {
   }
 
  private:
+  // In a free-threaded 3.14 each thread but the first runs its own copy of a code's instructions.
+  [[nodiscard]] std::intptr_t shift_of_copy(Pointer code) const noexcept {
+    const auto copy = field<std::int32_t>(frame_, layout_.frame.copy);
+    if (copy == 0) return 0;
+    const Pointer count_and_copies = field(code, layout_.code.copies);
+    return field(count_and_copies, sizeof(Pointer) * (1 + copy)) -
+           (code + layout_.code.instructions);
+  }
+
   // From 3.12 each run of the evaluator starts with a frame that has no code of the program's, and
   // that lies on the native stack.
   [[nodiscard]] bool is_marker(Pointer frame) const noexcept {

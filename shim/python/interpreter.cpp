@@ -79,7 +79,8 @@ class InterpreterSearch {
     // The loader lists a module before it has relocated it. One that has run is past that, but in
     // an unknown one that can't be seen.
     if (found_.layout == nullptr) found_.is_ending = nullptr;
-    has_started_ = has_started_ || found_.layout == nullptr || is_ready(found_.code_type);
+    has_started_ = has_started_ || found_.layout == nullptr ||
+                   is_ready(found_.code_type + found_.layout->header);
     return has_started_ ? &found_ : nullptr;
   }
 
@@ -110,10 +111,9 @@ void with_interpreter(Use use) noexcept {
 
 // An interpreter that ends frees the states of its other threads while they run, though not their
 // frames. So what is read from a state counts only if the end had still not begun afterwards.
-Thread thread_of(const Interpreter& interpreter) {
+Thread thread_of(const Interpreter& interpreter, Pointer state) {
   const Layout& layout = *interpreter.layout;
   const auto is_ending = interpreter.is_ending;
-  const Pointer state = is_ending() == 0 ? interpreter.thread_state() : nullptr;
   if (state == nullptr) return {};
   Thread thread{&layout, nullptr, nullptr, interpreter.code_type, is_ending};
   if (layout.thread.c_frame != 0) thread.c_frame = field(state, layout.thread.c_frame);
@@ -131,7 +131,7 @@ Thread thread_of(const Interpreter& interpreter) {
   Thread thread;
   with_interpreter([&](const Interpreter& interpreter) {
     if (interpreter.layout != nullptr) {
-      thread = thread_of(interpreter);
+      if (interpreter.is_ending() == 0) thread = thread_of(interpreter, interpreter.thread_state());
     } else if (unknown_minor.load() == 0) {
       unknown_minor.store(interpreter.minor);
     }
@@ -139,12 +139,18 @@ Thread thread_of(const Interpreter& interpreter) {
   return thread;
 }
 
+Thread thread_of_state(Pointer state) noexcept {
+  const Interpreter* interpreter = permanent_interpreter.load();
+  return interpreter != nullptr && interpreter->layout != nullptr ? thread_of(*interpreter, state)
+                                                                  : Thread{};
+}
+
 std::string unknown_interpreter_note() {
   const int minor = unknown_minor.load();
   if (minor == 0) return "";
   const std::string version = minor == before_3_10 ? "3.9 or older" : "3." + std::to_string(minor);
   return "No Python lines from this Python " + version +
-         ": they need CPython 3.10 to 3.14, and not a free-threaded or debug build.";
+         ": they need CPython 3.10 to 3.15, or a free-threaded 3.13 or 3.14, and no debug build.";
 }
 
 }  // namespace python

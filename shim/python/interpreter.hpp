@@ -26,6 +26,8 @@ struct Thread {
 };
 // It uses no heap and little stack.
 Thread this_thread() noexcept;
+// Another thread's frames stay as they are only while the caller holds the GIL.
+Thread thread_of_state(Pointer state) noexcept;
 
 // A sentence for the report, if this_thread has met an interpreter that it can't read.
 std::string unknown_interpreter_note();

@@ -18,7 +18,7 @@ python_programs = [
     dependencies: [cuda_headers, dl, threads], link_with: [sim_runtime, probe], override_options: with_lines),
 ]
 
-foreach version : ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14', '3.14t']
+foreach version : ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14', '3.15', '3.13t', '3.14t']
   test('frames of Python ' + version, find_program('python3'),
     args: ['-B', files('test_frames.py'), version],
     env: rig_env,

@@ -8,6 +8,7 @@ import asyncio
 import atexit
 import contextlib
 import ctypes
+import gc
 import json
 import marshal
 import os
@@ -124,6 +125,9 @@ def cells():
             exec(code, names)
             names.clear()
             del code
+            # In a free-threaded build only the collector frees code.
+            if "t" in sys.abiflags:
+                gc.collect()
     assert len(addresses) < 60, "few addresses were used again"
 
 

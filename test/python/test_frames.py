@@ -223,7 +223,7 @@ class Unknown(Python):
             self.assertTrue(report["leaks"][0]["frames"])
             self.assertFalse(any(map(has_python, report["leaks"])))
             (note,) = report["notes"]
-            self.assertIn(f"No Python lines from this Python {VERSION.rstrip('t')}", note)
+            self.assertIn(f"No Python lines from this Python {VERSION}", note)
             self.assertIn(note, self.done.stderr)
 
     def test_its_frames_alone_have_no_site_and_its_end_is_seen(self):
@@ -240,4 +240,4 @@ if __name__ == "__main__":
     if not PYTHON.exists():
         print(f"Python {VERSION} is not in .deps/python; scripts/test gets it from conda-forge")
         sys.exit(77)
-    unittest.main(defaultTest="Unknown" if VERSION in ("3.9", "3.14t") else "Known")
+    unittest.main(defaultTest="Unknown" if VERSION == "3.9" else "Known")
