@@ -20,11 +20,14 @@ namespace {
 // These two go over the socket, so a change needs another digit in its name.
 struct Plea {
   std::int64_t pid = 0;
-  std::array<char, 56> uuid{};
+  std::array<char, 55> uuid{};
+  Neighbours::Request request{};
 };
 struct Reply {
   std::int32_t pid = 0;
-  std::int32_t is_concerned = 0;
+  std::uint8_t is_concerned = 0;
+  Neighbours::Obstacle obstacle{};
+  std::uint16_t unused = 0;
   Bytes given = 0;
 };
 
@@ -92,13 +95,14 @@ bool Neighbours::answer(int socket, const Give& give) noexcept {
   Plea plea;
   if (!asker.peer() || !asker.has_news_within(longest_wait) || !asker.receive(plea)) return true;
   plea.uuid.back() = '\0';
-  const std::optional<Bytes> given =
-      plea.pid == 0 || plea.pid == getpid() ? give(plea.uuid.data()) : std::nullopt;
-  std::ignore = asker.send(Reply{getpid(), given ? 1 : 0, given.value_or(0)});
+  const std::optional<Gift> given =
+      plea.pid == 0 || plea.pid == getpid() ? give(plea.uuid.data(), plea.request) : std::nullopt;
+  const Gift gift = given.value_or(Gift{});
+  std::ignore = asker.send(Reply{getpid(), given.has_value(), gift.obstacle, 0, gift.bytes});
   return true;
 }
 
-std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) {
+std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid, Request request) {
   // Unmapping a large card takes some tenths of a second. One that needs this long is frozen.
   constexpr std::chrono::seconds longest_wait{3};
   constexpr std::chrono::seconds pause_after_silence{30};
@@ -111,7 +115,7 @@ std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) 
     int pid;
   };
 
-  Plea plea{pid};
+  Plea plea{.pid = pid, .request = request};
   uuid.copy(plea.uuid.data(), plea.uuid.size() - 1);
   std::vector<Asked> asked;
   Socket next;
@@ -135,10 +139,11 @@ std::vector<Neighbours::Answer> Neighbours::ask(std::string_view uuid, int pid) 
       if (Clock::now() > deadline) pause_until.store(Clock::now() + pause_after_silence);
       has_news = socket.has_news_within(between_looks);
     }
-    Reply reply{peer, pid == 0 || pid == peer ? 1 : 0};
+    Reply reply{peer, pid == 0 || pid == peer};
     if (has_news && !socket.receive(reply)) has_any_ended = true;
     if (reply.is_concerned == 0) continue;
-    answers.push_back({reply.pid, has_news ? std::optional{reply.given} : std::nullopt});
+    answers.push_back(
+        {reply.pid, has_news ? std::optional{Gift{reply.given, reply.obstacle}} : std::nullopt});
   }
   if (has_any_ended) std::this_thread::sleep_for(after_an_end);
   return answers;

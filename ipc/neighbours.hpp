@@ -17,12 +17,21 @@ namespace cudapool {
 
 class Neighbours {
  public:
+  // These two go over the socket.
+  enum class Request : std::uint8_t { room, trim, census };
+  // Why a framework's cache was left as it is.
+  enum class Obstacle : std::uint8_t { none, python_is_busy, capturing };
+
+  struct Gift {
+    Bytes bytes = 0;
+    Obstacle obstacle = Obstacle::none;
+  };
   struct Answer {
     int pid = 0;
-    std::optional<Bytes> given;  // nothing if it is stopped, or took too long
+    std::optional<Gift> given;  // nothing if it is stopped, or took too long
   };
   // Gives nothing if the process has no memory on the card of that UUID, or on any if it is empty.
-  using Give = std::function<std::optional<Bytes>(std::string_view uuid)>;
+  using Give = std::function<std::optional<Gift>(std::string_view uuid, Request request)>;
 
   // A socket for `answer`, or -1.
   int listen() noexcept;
@@ -32,7 +41,7 @@ class Neighbours {
 
   // An empty `uuid` means every card, and a `pid` of 0 every other process. Those that it doesn't
   // concern are left out. Throws std::bad_alloc.
-  std::vector<Answer> ask(std::string_view uuid, int pid = 0);
+  std::vector<Answer> ask(std::string_view uuid, int pid = 0, Request request = Request::room);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -23,5 +23,7 @@ report_sources = files(
   'verdicts/leaks.cpp',
   'verdicts/occupancy.cpp',
   'verdicts/post_mortem.cpp',
+  'verdicts/roles.cpp',
+  'verdicts/rows.cpp',
   'verdicts/saving.cpp',
 )

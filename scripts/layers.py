@@ -18,10 +18,10 @@ PROFILE = [
 ]
 REPORT = [f"report/{name}" for name in ("model", "json", "text", "file")]
 SHARED = [*ALLOCATOR, *PROFILE, "trace", *REPORT, "ipc"]
-SHIM = ("platform", "python", "driver", "state", "observe", "process", "serve", "frameworks")
+SHIM = ("platform", "python", "census", "driver", "state", "observe", "process", "serve")
 TOOLS = ("terminal", "replay", "export", "page", "merge", "launch", "command")
 STACKS = [
-    [*SHARED, *(f"shim/{name}" for name in (*SHIM, "hooks", "entry"))],
+    [*SHARED, *(f"shim/{name}" for name in (*SHIM, "frameworks", "hooks", "entry"))],
     [*SHARED, *(f"tools/{name}" for name in TOOLS)],
     ["tools/bench"],
     ["tools/demo"],

@@ -26,6 +26,8 @@ enum class Text : std::uint8_t {
   begin_checkpoint = 131,
   end_checkpoint = 132,
   finish = 133,
+  stack = 134,
+  census = 135,
 };
 inline constexpr Bytes longest_text = 32_KiB;
 

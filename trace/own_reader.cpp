@@ -38,7 +38,7 @@ class OwnReader final : public TraceReader {
     for (AnyRecord record; scan.next(record);) {
       if (record.is_event) {
         finder.note(record.event);
-      } else if (record.type == Text::site) {
+      } else if (record.type == Text::site || record.type == Text::stack) {
         trace_format::learn_from(record.type, record.text, own_facts());
       }
     }

@@ -52,6 +52,8 @@ struct TraceFacts {
   bool has_times = true;                 // otherwise the events' times give only their order
   std::map<int, TracedGpu> gpus;
   std::map<SiteId, SiteDescription> sites;
+  Census census;
+  Census failure_census;                     // of the last failure; with no sites if none was taken
   std::vector<Shortage> shortages;           // if any, a failure's `block` is its place here
   std::map<int, OwnCache> own_caches;        // by GPU
   std::vector<std::string> notes;            // what a user should know of a partial trace

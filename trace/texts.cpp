@@ -57,20 +57,59 @@ void learn_gpu(std::string_view text, TraceFacts& facts) {
   gpu.usage.free = take_number(text);
 }
 
+void append_frames(std::string& out, const std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    if (out.size() + 4 * longest_string > longest_text) break;
+    append_cut(out, frame.function);
+    append_cut(out, frame.file);
+    append_number(out, frame.line);
+    append_cut(out, frame.module);
+    append_number(out, frame.offset);
+  }
+}
+
+std::vector<Frame> take_frames(std::string_view in) {
+  std::vector<Frame> frames;
+  while (!in.empty()) {
+    Frame& frame = frames.emplace_back();
+    frame.function = take_string(in);
+    frame.file = take_string(in);
+    frame.line = static_cast<int>(take_number(in));
+    frame.module = take_string(in);
+    frame.offset = take_number(in);
+  }
+  return frames;
+}
+
 void learn_site(std::string_view text, TraceFacts& facts) {
   SiteDescription& site = facts.sites[static_cast<SiteId>(take_number(text))];
   site.framework = take_string(text);
   const std::uint64_t marks = take_number(text);
   site.suppressed = (marks & suppressed_mark) != 0;
   site.loads_a_model = (marks & loader_mark) != 0;
-  site.frames.clear();
+  site.frames = take_frames(text);
+}
+
+Role take_role(std::string_view& in) {
+  return static_cast<Role>(std::min(take_number(in), static_cast<std::uint64_t>(Role::unknown)));
+}
+
+void learn_stack(std::string_view text, TraceFacts& facts) {
+  SiteDescription& site = facts.sites[static_cast<SiteId>(take_number(text))];
+  site.role = take_role(text);
+  site.stack = take_frames(text);
+}
+
+void learn_census(std::string_view text, TraceFacts& facts) {
+  const auto site = static_cast<SiteId>(take_number(text));
+  SiteCensus& census = (take_number(text) != 0 ? facts.failure_census : facts.census).sites[site];
+  census.role = take_role(text);
+  census.module = take_string(text);
+  census.kept_by.clear();
   while (!text.empty()) {
-    Frame& frame = site.frames.emplace_back();
-    frame.function = take_string(text);
-    frame.file = take_string(text);
-    frame.line = static_cast<int>(take_number(text));
-    frame.module = take_string(text);
-    frame.offset = take_number(text);
+    Keeper& keeper = census.kept_by.emplace_back();
+    keeper.path = take_string(text);
+    keeper.bytes = take_number(text);
   }
 }
 
@@ -108,13 +147,27 @@ std::string site_text(SiteId site, const SiteDescription& description) {
   append_cut(text, description.framework);
   append_number(text, (description.suppressed ? suppressed_mark : 0) |
                           (description.loads_a_model ? loader_mark : 0));
-  for (const Frame& frame : description.frames) {
-    if (text.size() + 4 * longest_string > longest_text) break;
-    append_cut(text, frame.function);
-    append_cut(text, frame.file);
-    append_number(text, frame.line);
-    append_cut(text, frame.module);
-    append_number(text, frame.offset);
+  append_frames(text, description.frames);
+  return text;
+}
+
+std::string stack_text(SiteId site, const SiteDescription& description) {
+  std::string text;
+  append_number(text, static_cast<std::uint64_t>(site));
+  append_number(text, static_cast<std::uint64_t>(description.role));
+  append_frames(text, description.stack);
+  return text;
+}
+
+std::string census_text(SiteId site, const SiteCensus& census, bool at_failure) {
+  std::string text;
+  append_number(text, static_cast<std::uint64_t>(site));
+  append_number(text, at_failure ? 1 : 0);
+  append_number(text, static_cast<std::uint64_t>(census.role));
+  append_cut(text, census.module);
+  for (const Keeper& keeper : census.kept_by) {
+    append_cut(text, keeper.path);
+    append_number(text, keeper.bytes);
   }
   return text;
 }
@@ -123,6 +176,8 @@ void learn_from(Text type, std::string_view text, TraceFacts& facts) try {
   if (type == Text::process) learn_process(text, facts);
   if (type == Text::gpu) learn_gpu(text, facts);
   if (type == Text::site) learn_site(text, facts);
+  if (type == Text::stack) learn_stack(text, facts);
+  if (type == Text::census) learn_census(text, facts);
 } catch (const CutShort&) {
   throw Damaged{"a record lacks some of its fields"};
 }

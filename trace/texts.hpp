@@ -10,8 +10,10 @@ namespace cudapool::trace_format {
 std::string process_text(const TraceFacts& facts);
 std::string gpu_text(int device, const TracedGpu& gpu);
 std::string site_text(SiteId site, const SiteDescription& description);
+std::string stack_text(SiteId site, const SiteDescription& description);
+std::string census_text(SiteId site, const SiteCensus& census, bool at_failure);
 
-// Adds what one of the three says to `facts`, and ignores any other. Throws Damaged.
+// Adds what one of those says to `facts`, and ignores any other. Throws Damaged.
 void learn_from(Text type, std::string_view text, TraceFacts& facts);
 
 }  // namespace cudapool::trace_format

@@ -15,6 +15,7 @@ namespace cudapool {
 constexpr Address as_nested(Address address) {
   return Address{raw(address) | std::uint64_t{1} << 63U};
 }
+constexpr Address as_plain(Address address) { return Address{raw(address) << 1U >> 1U}; }
 constexpr bool is_nested(Address address) { return address == as_nested(address); }
 
 class NestedBlocks {

@@ -41,7 +41,9 @@ Fragmentation Survey::shape(const Account& account, bool with_map) {
   } catch (const std::bad_alloc&) {
     account.record_peak(shape(account, false));
   }
-  if (notable) sites_.note_peak({device.ordinal(), kind});
+  // A small optimizer's state adds little to a peak, and must still be seen in it.
+  if (notable || (traits_of(kind).is_nested() && sites_.can_afford_peak()))
+    sites_.note_peak({device.ordinal(), kind});
 }
 
 Tally Survey::tally(const Account& account) noexcept {

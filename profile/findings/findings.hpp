@@ -6,7 +6,7 @@
 
 #include "allocator/ledger/figures.hpp"
 #include "allocator/ledger/spill_account.hpp"
-#include "profile/findings/frame.hpp"
+#include "profile/findings/census.hpp"
 #include "profile/findings/kinds.hpp"
 
 namespace cudapool {
@@ -35,6 +35,7 @@ struct FrameworkReport {
   int device = 0;
   // Its reserved bytes are the cache's size, and its live ones are from before Python's shutdown.
   Figures figures;
+  Roles roles{};  // at the peak
 };
 
 // What one site holds. With no frames it stands for all blocks that have no site.
@@ -49,6 +50,11 @@ struct Leak {
   Kind kind = Kind::device;
   Bytes released_bytes = 0;    // the part that the program freed at its very end
   bool preallocation = false;  // the framework took it at its start, whatever it would need
+  // With the frames of installed packages, for the largest of its stacks. Empty if it has no more.
+  std::vector<Frame> stack{};
+  bool is_split = false;  // it is one part of what a line holds
+  std::string module{};   // of such a part
+  std::vector<Keeper> kept_by{};
 
   // A framework's cache that grows at a line of Python is that line's leak.
   [[nodiscard]] bool is_only_cache() const {
@@ -122,6 +128,8 @@ struct PostMortem {
   // "leak", "fragmentation", "another process", "framework limit" or "too large"
   std::string verdict;
   std::string explanation;
+  Roles roles;
+  std::string remedy;       // for the largest role
   std::vector<Leak> sites;  // largest first
 };
 

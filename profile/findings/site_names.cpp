@@ -90,6 +90,20 @@ std::string site_name(const std::vector<Frame>& frames) {
   return name;
 }
 
+// A model's own code says more than the operations of PyTorch that it is made of.
+std::vector<Frame> part_of_line(const std::vector<Frame>& frames, const std::vector<Frame>& stack) {
+  if (frames.empty()) return {};
+  const auto line = std::ranges::find_if(stack, [&](const Frame& frame) {
+    return frame.file == frames.front().file && frame.line == frames.front().line;
+  });
+  const auto outside_torch = std::find_if(stack.begin(), line, [](const Frame& frame) {
+    return frame.file.find("/torch/") == std::string::npos ||
+           frame.file.find("/torch/optim/") != std::string::npos;
+  });
+  if (line == stack.begin()) return {};
+  return {outside_torch != line ? *outside_torch : stack.front()};
+}
+
 std::string format_rate(double bytes_per_second) {
   constexpr double least_per_second = 100 * 1024;
   constexpr double most = 1e18;

@@ -104,6 +104,13 @@ void add_leak(Leak& sum, const Leak& more) {
   sum.bytes_per_second += more.bytes_per_second;
   sum.dropped_bytes += more.dropped_bytes;
   sum.released_bytes += more.released_bytes;
+  for (const Keeper& keeper : more.kept_by) {
+    const auto same = std::ranges::find(sum.kept_by, keeper.path, &Keeper::path);
+    same != sum.kept_by.end() ? void(same->bytes += keeper.bytes) : sum.kept_by.push_back(keeper);
+  }
+  constexpr std::size_t most_keepers = 8;
+  std::ranges::stable_sort(sum.kept_by, std::greater{}, &Keeper::bytes);
+  sum.kept_by.resize(std::min(sum.kept_by.size(), most_keepers));
 }
 
 Bytes needed_card_bytes(const GpuReport& gpu) {

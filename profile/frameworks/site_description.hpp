@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocator/upstream/kind.hpp"
+#include "profile/findings/census.hpp"
 #include "profile/frameworks/traits.hpp"
 
 namespace cudapool {
@@ -11,6 +12,12 @@ struct SiteDescription {
   std::string framework;      // whose cache made the call, if any did
   bool suppressed = false;
   bool loads_a_model = false;
+  std::vector<Frame> stack{};  // with the frames of installed packages; empty if it has none
+  Role role = Role::unknown;   // that its frames suggest for a tensor
+
+  [[nodiscard]] const std::vector<Frame>& whole_stack() const {
+    return stack.empty() ? frames : stack;
+  }
 };
 // What it returns must outlive the call that it is passed to.
 using DescribeSite = std::function<const SiteDescription&(SiteId)>;

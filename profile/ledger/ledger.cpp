@@ -159,14 +159,15 @@ bool Ledger::has_recovered(const Failure& failure) {
          failure.requests_before + (failure.has_tensors ? tensors_of_clean_up : 0);
 }
 
-void Ledger::add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const {
+void Ledger::add_sites(Findings& findings, bool has_ended, const SiteReader& reader,
+                       const Census& census) const {
   constexpr std::size_t most_spill_sites = 20;
   for (GpuReport& gpu : findings.gpus) {
     gpu.libraries = by_library(sites_.at_card_peak(gpu.device), reader.library);
     gpu.spill_sites = by_line(sites_.spilled_from(gpu.device), reader.describe);
     gpu.spill_sites.resize(std::min(gpu.spill_sites.size(), most_spill_sites));
   }
-  add_leaks(findings, sites_, now(), has_ended, reader.describe);
+  add_leaks(findings, sites_, now(), has_ended, reader.describe, census);
   if (reader.preallocating != nullptr) mark_preallocation(findings, reader.preallocating->name);
 }
 

@@ -38,6 +38,9 @@ class Ledger final : public BlockWatcher {
   [[nodiscard]] std::vector<Holding> still_rising() const { return sites_.still_rising(now()); }
   // The allocator's blocks and the tensors. `visit` runs under a lock.
   void for_each_live(const std::function<void(Address, const Record&, const Source&)>& visit);
+  void for_each_tensor(const std::function<void(Address, const NestedBlocks::Entry&)>& visit) {
+    tensors_.for_each(visit);
+  }
   // The arguments are those of examine_failure.
   Failure examine(const Source& source, Bytes bytes, SiteId site, const Reading* reading);
   // Whether the program has gone on working since.
@@ -47,7 +50,8 @@ class Ledger final : public BlockWatcher {
   void add_card(Findings& findings, GpuReport gpu, Device& device, const Reading& reading) {
     cards_.add_to(findings, std::move(gpu), device, reading, survey_);
   }
-  void add_sites(Findings& findings, bool has_ended, const SiteReader& reader) const;
+  void add_sites(Findings& findings, bool has_ended, const SiteReader& reader,
+                 const Census& census) const;
 
   void peak_ending(const Source& source) noexcept override;
   void dropping(const Source& source) noexcept override;

@@ -81,8 +81,8 @@ std::optional<GrowthWarning> Lookout::judge(const Outlook& outlook, const Descri
   const Occupancy occupancy = occupancy_of(outlook.rising, outlook.memory, 0, 0, describe);
   if (!is_in_danger(outlook, occupancy)) return std::nullopt;
   GrowthWarning warning{growth_warning(device, outlook.live, outlook.room, occupancy),
-                        by_line(occupancy.holdings, describe)};
-  std::erase_if(warning.sites, [](const Leak& site) { return !site.growing; });
+                        occupancy.holdings};
+  std::erase_if(warning.growing, [](const Holding& site) { return !site.growing; });
   const std::lock_guard guard{mutex_};
   std::uint64_t& warned = cards_[slot_of(device)].warned_episode;
   if (warned >= outlook.episode) return std::nullopt;

@@ -19,7 +19,7 @@ struct Outlook {
 
 struct GrowthWarning {
   std::string sentence;
-  std::vector<Leak> sites;
+  std::vector<Holding> growing;
 };
 
 // Any thread may call it, with no lock of the allocator held.

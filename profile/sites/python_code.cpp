@@ -46,6 +46,15 @@ Origin origin_by_folder(std::string_view path) {
   return is_standard ? Origin::python : Origin::user;
 }
 
+std::string_view function_of(const Frame& frame) {
+  return std::string_view{frame.function}.substr(frame.function.rfind('.') + 1);
+}
+
+bool calls_a_layer(const Frame& frame) {
+  return frame.file.ends_with("/torch/nn/modules/module.py") &&
+         contains_any(frame.function, {"_call_impl"});
+}
+
 }  // namespace
 
 Origin origin_of(std::string_view python_file) {
@@ -64,8 +73,7 @@ Origin origin_of_module(std::string_view path) {
 
 bool loads_a_model(const Frame& frame) {
   if (!is_python(frame) || origin_of(frame.file) != Origin::framework) return false;
-  const std::string_view function =
-      std::string_view{frame.function}.substr(frame.function.rfind('.') + 1);
+  const std::string_view function = function_of(frame);
   return function == "_apply" || function == "from_pretrained" || function == "_init_group" ||
          (function == "__init__" && contains_any(frame.file, {"/torch/nn/"})) ||
          contains_any(frame.file,
@@ -74,6 +82,30 @@ bool loads_a_model(const Frame& frame) {
 
 bool runs_a_model(const Frame& frame) {
   return frame.function == "forward" || frame.function.ends_with(".forward");
+}
+
+// The innermost frame that tells decides: a checkpoint runs a model inside the backward pass.
+Role role_of(const std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    if (function_of(frame) == "_init_group") return Role::optimizer;
+    if (loads_a_model(frame)) return Role::weights;
+    if (runs_a_model(frame) || calls_a_layer(frame)) return Role::activations;
+    if (function_of(frame) == "backward" || frame.file.ends_with("/torch/autograd/__init__.py"))
+      return Role::gradients;
+  }
+  return has_python(frames) ? Role::other : Role::unknown;
+}
+
+std::vector<Frame> with_packages(const std::vector<Frame>& frames) {
+  std::vector<Frame> kept;
+  std::ranges::copy_if(frames, std::back_inserter(kept), [](const Frame& frame) {
+    if (!is_python(frame)) return false;
+    const Origin origin = origin_of(frame.file);
+    return origin == Origin::user ||
+           (origin != Origin::python && !calls_a_layer(frame) &&
+            !contains_any(function_of(frame), {"wrapper", "wrapped", "decorate_"}));
+  });
+  return kept;
 }
 
 bool is_interpreter_module(std::string_view path) {

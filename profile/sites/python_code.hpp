@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "profile/findings/frame.hpp"
+#include "profile/findings/census.hpp"
 
 namespace cudapool {
 
@@ -20,6 +20,12 @@ bool loads_a_model(const Frame& frame);
 
 // Whether the frame is the forward pass of a model, or of one of its layers.
 bool runs_a_model(const Frame& frame);
+
+// What a tensor with these frames is likely to be. Unknown if none is Python's.
+Role role_of(const std::vector<Frame>& frames);
+
+// The Python frames of the user's code and of packages, less those that only pass a call on.
+std::vector<Frame> with_packages(const std::vector<Frame>& frames);
 
 // An executable or a library that holds CPython and nothing else.
 bool is_interpreter_module(std::string_view path);

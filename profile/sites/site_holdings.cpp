@@ -148,8 +148,14 @@ void SiteHoldings::note_card_peak(int device) noexcept try {
   card_peaks_.erase(device);
 }
 
+bool SiteHoldings::can_afford_peak() const noexcept {
+  const Guard guard{lock_};
+  return loops_.progress().frees - frees_at_peak_ >= entries_.size();
+}
+
 void SiteHoldings::note_peak(Where where) noexcept try {
   const Guard guard{lock_};
+  if (traits_of(where.kind).is_nested()) frees_at_peak_ = loops_.progress().frees;
   copy_live(peaks_[where], [&](Where other) { return other == where; });
 } catch (const std::bad_alloc&) {
   const Guard guard{lock_};

@@ -59,6 +59,8 @@ class SiteHoldings {
   void spilled(SiteId site, Where where, Bytes bytes);
   // Remembers what each site holds there now, in place of an earlier peak.
   void note_peak(Where where) noexcept;
+  // That takes a pass over the sites, which as many frees since the tensors' last peak pay for.
+  [[nodiscard]] bool can_afford_peak() const noexcept;
   // The same for every kind on a card, at the peak of their sum.
   void note_card_peak(int device) noexcept;
   // An interpreter is about to free all that its program kept. Only the first call counts.
@@ -113,6 +115,7 @@ class SiteHoldings {
   std::map<int, std::vector<Holding>> card_peaks_ GUARDED_BY(lock_);
   std::map<std::pair<Where, SiteId>, Holding> spills_ GUARDED_BY(lock_);
   bool is_shut_down_ GUARDED_BY(lock_) = false;
+  std::uint64_t frees_at_peak_ GUARDED_BY(lock_) = 0;
 };
 
 }  // namespace cudapool

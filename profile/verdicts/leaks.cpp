@@ -2,23 +2,16 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 #include <utility>
 
-#include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
-#include "profile/sites/python_code.hpp"
+#include "profile/verdicts/roles.hpp"
 
 namespace cudapool {
 namespace {
 
 constexpr std::size_t most_leaks = 200;
 constexpr std::size_t most_peak_sites = 20;
-
-void sort_largest_first(std::vector<Leak>& leaks) {
-  std::stable_sort(leaks.begin(), leaks.end(),
-                   [](const Leak& a, const Leak& b) { return a.bytes > b.bytes; });
-}
 
 // Each kind of block that is a leak with or without a site, and how much of it was never freed.
 // Mapped memory with no site may be a framework's cache, and the other kinds must be seen to grow.
@@ -66,14 +59,6 @@ Leak untraced_leak(std::map<Kind, Leak> kinds, const std::vector<Holding>& holdi
   return sum;
 }
 
-Bytes never_freed_bytes(const Holding& holding) {
-  return holding.bytes + holding.dropped_bytes + holding.shutdown_bytes;
-}
-
-std::uint64_t never_freed_blocks(const Holding& holding) {
-  return holding.blocks + holding.dropped_blocks + holding.shutdown_blocks;
-}
-
 // Enters a site in the report's sums, and says whether it is listed. `is_summed` if its live and
 // dropped blocks are in them already.
 bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed,
@@ -106,24 +91,6 @@ bool judge_holding(Holding& holding, const SiteDescription& site, bool is_summed
   }
   return !is_seen_into && !site.suppressed &&
          never_freed_blocks(holding) + holding.released_blocks != 0;
-}
-
-Leak leak_of(const Holding& holding, const SiteDescription& site) {
-  Leak leak{.bytes = never_freed_bytes(holding) + holding.released_bytes,
-            .blocks = never_freed_blocks(holding) + holding.released_blocks,
-            .growing = holding.growing || holding.released_blocks != 0,
-            .frames = site.frames,
-            .dropped_bytes = holding.dropped_bytes,
-            .framework = cache_of(site, holding),
-            .kind = holding.where.kind,
-            .released_bytes = holding.released_bytes};
-  if (leak.growing) leak.bytes_per_second = bytes_per_second(holding);
-  return leak;
-}
-
-// One line, such as a call of a trainer, may make the weights as well as a leak.
-std::string row_key(const Leak& leak) {
-  return site_key(leak) + (leak.growing && traits_of(leak.kind).is_nested() ? "+" : "");
 }
 
 // Sites with the same lines are one row of the leaks, and grow if that does.
@@ -174,37 +141,6 @@ bool keeps_growing(const SiteDescription& site, const Holding& holding) {
   return !site.loads_a_model || holding.in_cycles;
 }
 
-double bytes_per_second(const Holding& holding) {
-  // A shorter time says more about the clock's steps than about the program.
-  constexpr double least_seconds = 1;
-  return holding.seconds >= least_seconds
-             ? static_cast<double>(holding.risen_bytes) / holding.seconds
-             : 0;
-}
-
-// Where the environment doesn't tell, frequent frees show that the cache is off.
-std::string cache_of(const SiteDescription& site, const Holding& holding) {
-  const bool is_off = holding.frees_often && framework_named(site.framework).caches == nullptr;
-  return is_off ? "" : cache_of(site, holding.where.kind);
-}
-
-std::string site_key(const Leak& leak) {
-  const std::string key = leak.is_only_cache() ? leak.framework : frames_key(leak.frames);
-  return is_pool_kind(leak.kind) ? key : key + std::string{name_of(leak.kind)};
-}
-
-std::vector<Leak> by_line(const std::vector<Holding>& holdings, const DescribeSite& describe) {
-  std::vector<Leak> leaks;
-  std::unordered_map<std::string, std::size_t> places;
-  for (const Holding& holding : holdings) {
-    Leak leak = leak_of(holding, describe(holding.site));
-    const auto [place, is_new] = places.try_emplace(row_key(leak), leaks.size());
-    is_new ? leaks.push_back(std::move(leak)) : add_leak(leaks[place->second], leak);
-  }
-  sort_largest_first(leaks);
-  return leaks;
-}
-
 // A model has many sites that hold more than a young leak.
 void keep_most_telling(std::vector<Leak>& leaks, std::size_t most) {
   std::stable_partition(leaks.begin(), leaks.end(), std::mem_fn(&Leak::growing));
@@ -213,7 +149,7 @@ void keep_most_telling(std::vector<Leak>& leaks, std::size_t most) {
 }
 
 void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool has_ended,
-               const DescribeSite& describe) {
+               const DescribeSite& describe, const Census& census) {
   const std::vector<Holding> holdings = has_ended ? sites.final_holdings(now) : sites.holdings(now);
   const std::map<Kind, Leak> in_accounts = never_freed_by_kind(findings);
   for (const auto& [kind, sum] : in_accounts) {
@@ -236,7 +172,7 @@ void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool h
       shown.push_back(holding);
     }
   }
-  findings.leaks = by_line(shown, describe);
+  findings.leaks = by_line(shown, describe, census);
   note_growing_sites(shown, describe, findings);
   findings.all_growing_bytes = growing_bytes(findings) + (untraced.growing ? untraced.bytes : 0);
   keep_most_telling(findings.leaks, most_leaks);
@@ -249,7 +185,13 @@ void add_leaks(Findings& findings, const SiteHoldings& sites, Moment now, bool h
     return !findings.frameworks.empty() &&
            holds_tensors(describe(holding.site), holding.where.kind);
   });
-  findings.peak_sites = by_line(at_peak, describe);
+  for (FrameworkReport& framework : findings.frameworks) {
+    framework.roles = roles_of(sites.at_peak({framework.device, Kind::nested}),
+                               framework.figures.peak_live_bytes, describe, census);
+  }
+  findings.peak_sites = by_line_or_layer(at_peak, describe, census);
+  // A census is of another moment than the peak.
+  for (Leak& site : findings.peak_sites) site.kept_by.clear();
   findings.peak_sites.resize(std::min(findings.peak_sites.size(), most_peak_sites));
 }
 

@@ -2,6 +2,7 @@
 
 #include "profile/frameworks/traits.hpp"
 #include "profile/verdicts/cause.hpp"
+#include "profile/verdicts/roles.hpp"
 
 namespace cudapool {
 namespace {
@@ -100,6 +101,7 @@ Failure examine_failure(const Source& source, Bytes bytes, const Reading* readin
   if (reading != nullptr) add_card(failure.facts, source, *reading);
   add_blocks(failure.facts, source.device, survey);
   failure.has_tensors = memory_of(source.device, source.kind, false).has_tensors;
+  failure.tensor_bytes = source.device.account(Kind::nested).live();
   if (!source.traits().is_nested()) return failure;
   failure.facts.exceeds_peak = source.account.live() + bytes > source.account.peak();
   failure.cache_bytes = source.account.reserved();
@@ -109,7 +111,8 @@ Failure examine_failure(const Source& source, Bytes bytes, const Reading* readin
   return failure;
 }
 
-PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe) {
+PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe,
+                          const Census& census) {
   constexpr std::size_t most_sites = 20;
   PostMortem whole = failure.facts;
   const Memory memory{{whole.device, whole.kind}, whole.at_limit, failure.has_tensors};
@@ -119,10 +122,15 @@ PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe) 
   whole.growing_bytes = occupancy.growing_bytes;
   whole.doubtful_bytes = occupancy.doubtful_bytes;
   whole.grows_in_cycles = occupancy.in_cycles;
-  whole.sites = by_line(occupancy.holdings, describe);
+  whole.sites = by_line_or_layer(occupancy.holdings, describe, census);
   whole.sites.resize(std::min(whole.sites.size(), most_sites));
   whole.frames = describe(failure.site).frames;
   judge(whole);
+  whole.roles = roles_of(occupancy.holdings, failure.tensor_bytes, describe, census);
+  const bool has_graph = std::ranges::any_of(occupancy.holdings, [&](const Holding& holding) {
+    return census.of(holding.site).role == Role::activations;
+  });
+  if (whole.verdict == "too large") whole.remedy = remedy_for(whole.roles, has_graph);
   return whole;
 }
 

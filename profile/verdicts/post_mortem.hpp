@@ -11,6 +11,7 @@ struct Failure {
   PostMortem facts;  // with no sites, frames or verdict yet
   SiteId site = SiteId::none;
   bool has_tensors = false;
+  Bytes tensor_bytes = 0;
   // Of the framework's cache, if a tensor failed.
   Bytes cache_bytes = 0;
   Bytes idle_in_cache = 0;
@@ -22,6 +23,7 @@ struct Failure {
 
 // With a `reading` it asks the card what else is on it. With none, the card is unknown.
 Failure examine_failure(const Source& source, Bytes bytes, const Reading* reading, Survey& survey);
-PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe);
+PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe,
+                          const Census& census = {});
 
 }  // namespace cudapool

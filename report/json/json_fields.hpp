@@ -91,6 +91,11 @@ void json_fields(auto& field, GpuReport& gpu) {
   field("spill_sites", gpu.spill_sites);
 }
 
+void json_fields(auto& field, Roles& roles) {
+  for (std::size_t index = 0; index < role_names.size(); ++index)
+    field(role_names[index], roles.bytes[index]);
+}
+
 void json_fields(auto& field, FrameworkReport& framework) {
   Figures& figures = framework.figures;
   field("name", framework.name);
@@ -103,6 +108,12 @@ void json_fields(auto& field, FrameworkReport& framework) {
   field("peak_live_bytes", figures.peak_live_bytes);
   field("reserved_bytes", figures.reserved_bytes);
   field("peak_reserved_bytes", figures.peak_reserved_bytes);
+  field("roles", framework.roles);
+}
+
+void json_fields(auto& field, Keeper& keeper) {
+  field("path", keeper.path);
+  field("bytes", keeper.bytes);
 }
 
 void json_fields(auto& field, Frame& frame) {
@@ -124,6 +135,10 @@ void json_fields(auto& field, Leak& leak) {
   field("framework", leak.framework);
   field("preallocation", leak.preallocation);
   field("frames", leak.frames);
+  field("stack", leak.stack);
+  field("split", leak.is_split);
+  field("module", leak.module);
+  field("kept_by", leak.kept_by);
 }
 
 void json_fields(auto& field, BadCall& bad) {
@@ -165,6 +180,8 @@ void json_fields(auto& field, PostMortem& failure) {
   field("time", failure.time);
   field("verdict", failure.verdict);
   field("explanation", failure.explanation);
+  field("roles", failure.roles);
+  field("remedy", failure.remedy);
   field("sites", failure.sites);
 }
 

@@ -1,6 +1,7 @@
 // How much of each card the process held, and on what.
 #include <algorithm>
 
+#include "allocator/options/spelling.hpp"
 #include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
 #include "report/model/card_items.hpp"
@@ -43,6 +44,17 @@ std::string card_heading(const GpuReport& gpu, const Report& report, bool now) {
 
 }  // namespace
 
+void show_roles(const Roles& roles, Screen& screen) {
+  std::multimap<Bytes, std::string_view, std::greater<>> by_size;
+  for (std::size_t index = 0; index < role_names.size(); ++index) {
+    if (roles.bytes[index] != 0) by_size.emplace(roles.bytes[index], role_names[index]);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [bytes, name] : by_size)
+    parts.push_back(format_bytes(bytes) + " " + std::string{name});
+  if (roles.total() != roles[Role::other]) screen.line("  The tensors: " + join(parts, ", "));
+}
+
 void show_cards(const Report& report, Screen& screen) {
   constexpr std::size_t most_cards = 2;
   std::vector<const GpuReport*> gpus;
@@ -55,6 +67,10 @@ void show_cards(const Report& report, Screen& screen) {
   for (std::size_t index = 0; index < std::min(gpus.size(), most_cards); ++index) {
     screen.line(card_heading(*gpus[index], report, screen.style().shows_now));
     show_items(items_of(*gpus[index], report, screen.style().shows_now), screen);
+    for (const FrameworkReport& framework : report.frameworks) {
+      if (framework.device == gpus[index]->device && !screen.style().shows_now)
+        show_roles(framework.roles, screen);
+    }
   }
   if (gpus.size() > most_cards) {
     screen.line("  and " + counted(gpus.size() - most_cards, "GPU") + " with at most " +

@@ -63,7 +63,9 @@ void show_post_mortem(const PostMortem& failure, std::optional<int> rank, Screen
   if (failure.total_bytes != 0 && competes_for_card(failure.kind)) {
     show_card_at_failure(failure, screen);
   }
-  show_main_sites(failure.sites, failure.live_bytes, most_sites, screen);
+  show_roles(failure.roles, screen);
+  show_main_sites(failure.sites, failure.live_bytes, most_sites, true, screen);
+  if (!failure.remedy.empty()) screen.line("  " + failure.remedy);
   if (failure.missing_bytes != 0) screen.line("  " + shortfall_of(failure));
 }
 

@@ -1,7 +1,9 @@
 // Which sites held the memory at the peak, what was never freed, and which frees were refused.
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
+#include "allocator/options/printable.hpp"
 #include "profile/findings/site_names.hpp"
 #include "profile/findings/totals.hpp"
 #include "profile/findings/units.hpp"
@@ -19,6 +21,11 @@ std::string in_column(const std::string& text) {
 std::string leak_line(const Leak& leak) {
   const std::string cache = "held by " + leak.framework + "'s own cache";
   std::string where = leak.is_only_cache() ? cache : site_name(leak.frames);
+  if (leak.is_split && !leak.frames.empty()) {
+    std::vector<Frame> frames = part_of_line(leak.frames, leak.stack);
+    frames.insert(frames.end(), leak.frames.begin(), leak.frames.end());
+    where = (leak.module.empty() ? "" : printable(leak.module, 60) + ": ") + site_name(frames);
+  }
   if (leak.preallocation) {
     where = leak.framework + "'s preallocation";
   } else if (!leak.framework.empty() && !leak.is_only_cache()) {
@@ -29,9 +36,20 @@ std::string leak_line(const Leak& leak) {
          (leak.growing ? ", growing" : "") + (leak.released_bytes != 0 ? ", freed at the end" : "");
 }
 
+void show_keepers(const Leak& leak, Screen& screen) {
+  constexpr std::size_t most_keepers = 2;
+  constexpr Bytes least_share = 5;
+  for (const Keeper& keeper : leak.kept_by | std::views::take(most_keepers)) {
+    if (keeper.bytes >= leak.kept_by.front().bytes / least_share)
+      screen.line(in_column("") + "  kept by " + printable(keeper.path, 200));
+  }
+}
+
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites) {
-  for (std::size_t index = 0; index < std::min(leaks.size(), most_sites); ++index)
-    screen.line(leak_line(leaks[index]));
+  for (const Leak& leak : leaks | std::views::take(most_sites)) {
+    screen.line(leak_line(leak));
+    if (leak.growing) show_keepers(leak, screen);
+  }
   if (leaks.size() > most_sites)
     screen.line("    and " + counted(leaks.size() - most_sites, "smaller site"));
 }
@@ -46,12 +64,13 @@ bool is_minor(const Leak& site, Bytes whole) {
 }
 
 void show_main_sites(const std::vector<Leak>& sites, Bytes whole, std::size_t most_sites,
-                     Screen& screen) {
+                     bool with_keepers, Screen& screen) {
   std::size_t shown = 0;
   Bytes rest = 0;
   for (const Leak& site : sites) {
     if (shown < most_sites && !is_minor(site, whole)) {
       screen.line(leak_line(site));
+      if (site.growing || (with_keepers && shown == 0)) show_keepers(site, screen);
       ++shown;
     } else {
       rest += site.bytes;
@@ -59,7 +78,7 @@ void show_main_sites(const std::vector<Leak>& sites, Bytes whole, std::size_t mo
   }
   if (shown < sites.size())
     screen.line("    and " + format_bytes(rest) + " at " +
-                counted(sites.size() - shown, "minor site"));
+                counted(sites.size() - shown, shown == most_sites ? "more site" : "minor site"));
 }
 
 void show_health(const Report& report, Screen& screen) {
@@ -145,7 +164,7 @@ void show_leaks(const Report& report, Screen& screen) {
     line += "; " + format_share(share_with_site(report)) + " of the bytes have a site";
   const bool is_fault = report.complete && !keeps_a_model;
   screen.line(line + suppressed, is_fault ? Screen::Tone::alert : Screen::Tone::plain);
-  keeps_a_model ? show_main_sites(listed, leaked_bytes(report), most_sites, screen)
+  keeps_a_model ? show_main_sites(listed, leaked_bytes(report), most_sites, false, screen)
                 : show_leak_sites(listed, screen, most_sites);
 }
 

@@ -25,12 +25,14 @@ std::string pool_name(const PoolReport& pool, bool with_gpu);
 std::string drawn_map(std::string_view map, TextStyle style);
 std::string in_column(const std::string& text);
 std::string leak_line(const Leak& leak);
+void show_keepers(const Leak& leak, Screen& screen);
+void show_roles(const Roles& roles, Screen& screen);
 void show_leak_sites(const std::vector<Leak>& leaks, Screen& screen, std::size_t most_sites = 5);
 // Tiny beside `whole`, or no more than libraries usually keep for their handles and code.
 bool is_minor(const Leak& site, Bytes whole);
-// Sums up the minor ones in one line.
+// Sums up the minor ones in one line. `with_keepers` names those of the largest, growing or not.
 void show_main_sites(const std::vector<Leak>& sites, Bytes whole, std::size_t most_sites,
-                     Screen& screen);
+                     bool with_keepers, Screen& screen);
 std::string bad_call_line(const BadCall& bad);
 void show_post_mortem(const PostMortem& failure, std::optional<int> rank, Screen& screen);
 

@@ -9,11 +9,12 @@
 
 namespace cudapool {
 
-Alerts::Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger,
+Alerts::Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger, CensusTaker& census,
                std::function<void()> save_report)
     : allocator_{allocator},
       stacks_{stacks},
       ledger_{ledger},
+      census_{census},
       save_report_{std::move(save_report)} {}
 
 void Alerts::tell(const std::string& line, const std::vector<Leak>& sites) const {
@@ -37,7 +38,9 @@ void Alerts::look_at_room(Device& device, bool by_clock) noexcept {
       const std::lock_guard guard{mutex_};
       warnings_.push_back(warning->sentence);
     }
-    tell("warning: " + warning->sentence, warning->sites);
+    census_.take_for_warning();
+    tell("warning: " + warning->sentence,
+         by_line(warning->growing, stacks_.describer(), *census_.latest()));
   });
 }
 
@@ -63,9 +66,10 @@ void Alerts::tick() {
   const bool is_overdue =
       unsettled_ && ledger_.now().ms - unsettled_->when_ms > longest_recovery_ms;
   guard.unlock();
-  if (is_overdue) settle(false);
+  if (is_overdue && !census_.is_under_way()) settle(false);
   if (!lookout_.is_due_by_clock()) return;
   for (Device& device : allocator_.devices()) look_at_room(device, true);
+  census_.follow_growth();
 }
 
 // Reading the card takes far longer than a call that fails does.
@@ -77,6 +81,7 @@ Alerts::Failed Alerts::examine(const Source& source, Bytes bytes, SiteId site, b
       ledger_.examine(source, bytes, site != SiteId::none ? site : own_site(), &reading);
   if (reads_card && competes_for_card(source.kind)) failure.facts.neighbours = meter.neighbours();
   failure.facts.time = seconds_since_1970();
+  if (failure.has_tensors) census_.take_for_failure();
   return {std::move(failure), &source, ledger_.now().ms};
 }
 
@@ -93,7 +98,8 @@ void Alerts::tell_of(const Failure& failure) {
   served_when_told_.store(failure.requests_before);
   if (allocator_.options().report.empty()) return;
   Screen screen{{}};
-  show_post_mortem(post_mortem_of(failure, stacks_.describer()), own_rank(), screen);
+  show_post_mortem(post_mortem_of(failure, stacks_.describer(), *census_.of_last_failure()),
+                   own_rank(), screen);
   write_to_stderr(screen.text());
 }
 
@@ -235,7 +241,8 @@ void Alerts::add_to(Findings& report) {
   const auto refusals = refusals_;
   guard.unlock();
   if (failed) {
-    report.last_failure = post_mortem_of(failed->failure, stacks_.describer());
+    report.last_failure =
+        post_mortem_of(failed->failure, stacks_.describer(), *census_.of_last_failure());
     report.last_failure->recovered = ledger_.has_recovered(failed->failure);
   }
   for (const auto& [key, refusal] : refusals) {

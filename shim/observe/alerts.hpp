@@ -5,14 +5,14 @@
 
 #include "profile/ledger/lookout.hpp"
 #include "profile/verdicts/throttle.hpp"
-#include "shim/observe/stacks.hpp"
+#include "shim/observe/census_taker.hpp"
 
 namespace cudapool {
 
 // Each alert goes to stderr at once, unless CUDAPOOL_REPORT is off, and into later reports.
 class Alerts {
  public:
-  Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger,
+  Alerts(Allocator& allocator, CallStacks& stacks, Ledger& ledger, CensusTaker& census,
          std::function<void()> save_report);
 
   // After live bytes have risen. It is cheap unless they have risen notably since the last look.
@@ -76,6 +76,7 @@ class Alerts {
   Allocator& allocator_;
   CallStacks& stacks_;
   Ledger& ledger_;
+  CensusTaker& census_;
   const std::function<void()> save_report_;
   Lookout lookout_{ledger_};
 

@@ -90,7 +90,10 @@ void LiveFigures::publish(Report report) {
   std::string text = to_json(report);
   while (text.size() > live_page::longest_text) {
     if (report.leaks.empty()) return;
-    keep_most_telling(report.leaks, report.leaks.size() / 2);
+    const auto has_stack = [](const Leak& leak) { return !leak.stack.empty(); };
+    if (std::ranges::none_of(report.leaks, has_stack))
+      keep_most_telling(report.leaks, report.leaks.size() / 2);
+    for (Leak& leak : report.leaks) leak.stack.clear();
     text = to_json(report);
   }
   const live_page::Word length = text.size();

@@ -18,7 +18,13 @@ Profiler::Profiler(Allocator& allocator, std::function<Report(bool complete)> ga
                               issued_work.count()};
               }},
       reporter_{allocator.options(), std::move(gather)},
-      alerts_{allocator, stacks_, ledger_, [this] { reporter_.save_now(); }} {
+      census_{ledger_, stacks_,
+              !allocator.options().report.empty() || !allocator.options().trace.empty(),
+              [this] {
+                record_census();
+                reporter_.save_now();
+              }},
+      alerts_{allocator, stacks_, ledger_, census_, [this] { reporter_.save_now(); }} {
   if (allocator.options().trace.empty()) return;
   recorder_ =
       std::make_unique<Recorder>(allocator, ledger_, reporter_.identity(), stacks_.describer());
@@ -109,6 +115,7 @@ SiteId Profiler::object_made(const Source& source, Address address, Bytes bytes,
   alerts_.tensor_made(site);
   if (site != SiteId::none) {
     sampler_.count_call();
+    census_.expect_tensors();
     site = enter_block(source, address, bytes, site);
     if (account.peak_unrecorded() || alerts_.has_seen_danger()) alerts_.check_room(source.device);
   } else {
@@ -180,7 +187,15 @@ void Profiler::finish() noexcept {
   alerts_.finish();
   reporter_.finish();
   record(&Recorder::worked);
+  record_census();
   record(&Recorder::finish);
+}
+
+void Profiler::record_census() noexcept {
+  const CensusTaker::Result latest = census_.latest();
+  const CensusTaker::Result at_failure = census_.of_last_failure();
+  record(&Recorder::counted, *latest, false);
+  if (at_failure != latest) record(&Recorder::counted, *at_failure, true);
 }
 
 void Profiler::add_to(Report& report) {
@@ -189,7 +204,10 @@ void Profiler::add_to(Report& report) {
     if (is_new) known->second = library_of(stacks_.modules_of(site));
     return known->second;
   };
-  ledger_.add_sites(report, report.complete, {stacks_.describer(), library_at, preallocating_});
+  const CensusTaker::Result census = census_.latest();
+  ledger_.add_sites(report, report.complete, {stacks_.describer(), library_at, preallocating_},
+                    *census);
+  if (!census->note.empty()) report.notes.push_back(census->note);
   alerts_.add_to(report);
   if (std::string note = python::unknown_interpreter_note(); !note.empty())
     report.notes.push_back(std::move(note));

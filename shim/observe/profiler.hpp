@@ -17,6 +17,7 @@ class Profiler {
 
   [[nodiscard]] Ledger& ledger() { return ledger_; }
   [[nodiscard]] Alerts& alerts() { return alerts_; }
+  [[nodiscard]] CensusTaker& census() { return census_; }
   [[nodiscard]] Reporter& reporter() { return reporter_; }
   // Calls a member of the Recorder, if there is a trace.
   template <typename Member, typename... Arguments>
@@ -86,6 +87,7 @@ class Profiler {
   SiteId enter_with_stack(const Source& source, Address address, Bytes bytes, SiteId site) noexcept;
   SiteId enter_block(const Source& source, Address address, Bytes bytes, SiteId site) noexcept;
 
+  void record_census() noexcept;
   void freed_at_site(const Source& source, const Record& record) noexcept;
   std::optional<Event> enter_free(Event event) noexcept;
   // None if `adapter` is null.
@@ -99,6 +101,7 @@ class Profiler {
   CallStacks stacks_{allocator_.options()};
   Ledger ledger_;
   Reporter reporter_;
+  CensusTaker census_;
   Alerts alerts_;
   std::unique_ptr<Recorder> recorder_;            // null unless CUDAPOOL_TRACE is set
   std::map<SiteId, std::string_view> libraries_;  // under the reporter's lock

@@ -38,6 +38,7 @@ class Recorder final : public Observer {
   // A measured source holds more or less of the card.
   void resized(const Source& source) noexcept;
   void read(const Device& device, const Reading& reading) noexcept;
+  void counted(const Census& census, bool at_failure) noexcept;
   // Writes how much work the program has issued, if a replay needs that to tell what is growing.
   void worked() noexcept;
 

@@ -206,12 +206,34 @@ void Recorder::write_new_sites() noexcept try {
   for (const SiteId site : sites) {
     if (site_bytes_ > 2 * checkpoint_room()) return;
     guard.unlock();
-    const std::string text = trace_format::site_text(site, describe_(site));
+    const SiteDescription& description = describe_(site);
+    const std::string text = trace_format::site_text(site, description);
+    const std::string stack = trace_format::stack_text(site, description);
     guard.lock();
     writer_.write(Text::site, text);
+    // Whole stacks are long, and must leave room for the sites that follow.
+    if (description.role != Role::unknown && site_bytes_ < checkpoint_room()) {
+      writer_.write(Text::stack, stack);
+      site_bytes_ += stack.size();
+    }
     save();
     site_bytes_ += text.size();
   }
+} catch (const std::exception&) {
+  return;
+}
+
+void Recorder::counted(const Census& census, bool at_failure) noexcept try {
+  const QuietWrites quiet;
+  const std::lock_guard guard{lock_};
+  if (!begun_ || writer_.stopped()) return;
+  Bytes written = 0;
+  for (const auto& [site, found] : census.sites) {
+    const std::string text = trace_format::census_text(site, found, at_failure);
+    if ((written += text.size()) > checkpoint_room() / 4) break;
+    writer_.write(Text::census, text);
+  }
+  save();
 } catch (const std::exception&) {
   return;
 }

@@ -153,8 +153,14 @@ SiteId CallStacks::capture_new_python(const python::Thread& thread,
   run_errand([&] {
     const std::lock_guard guard{mutex_};
     Stack stack;
-    for (const auto& call : python_lines_.stack_of(thread)) stack.push_back({nullptr, call.line});
+    python::Pointer layer = nullptr;
+    for (const auto& call : python_lines_.stack_of(thread)) {
+      stack.push_back({nullptr, call.line});
+      if (layer == nullptr && runs_a_model(python_lines_.frame_of(call.line)))
+        layer = call.first_local;
+    }
     site = intern(stack);
+    if (layer != nullptr) layers_.try_emplace(site, layer);
     if (own_python_sites_ == nullptr) {
       own_python_sites_ = std::make_unique<SiteCache>();
       python_sites_.store(own_python_sites_.get(), std::memory_order_release);
@@ -251,6 +257,11 @@ SiteId CallStacks::intern(Stack stack) {
   return site;
 }
 
+std::map<SiteId, python::Pointer> CallStacks::layers() {
+  const std::lock_guard guard{mutex_};
+  return layers_;
+}
+
 std::vector<Frame> CallStacks::modules_of(SiteId site) {
   const std::lock_guard guard{mutex_};
   std::vector<Frame> frames;
@@ -308,10 +319,19 @@ const SiteDescription& CallStacks::describe(SiteId site) {
   description.loads_a_model = std::ranges::any_of(frames, loads_a_model);
   description.suppressed = is_suppressed(frames, suppressions_);
   description.frames = folded(frames);
+  description.role = role_of(frames);
+  description.stack = with_packages(frames);
+  // With native frames among the user's, or none from a package, the folded stack is the better.
+  if (description.stack.size() <= description.frames.size() ||
+      !std::ranges::all_of(description.frames, is_python))
+    description.stack.clear();
   if (mark != nullptr) {
-    description.frames.insert(description.frames.begin(),
-                              {std::string{mark->function}, "", 0, std::string{mark->module}, 0});
+    const Frame marked{std::string{mark->function}, "", 0, std::string{mark->module}, 0};
+    description.frames.insert(description.frames.begin(), marked);
+    if (!description.stack.empty()) description.stack.insert(description.stack.begin(), marked);
     description.framework = mark->framework;
+    if (mark->is_in_model && description.role != Role::activations)
+      description.role = Role::gradients;
   }
   return descriptions_.emplace(site, std::move(description)).first->second;
 }

@@ -149,6 +149,7 @@ void Process::announce() noexcept {
     process->listener_.dismiss();
     if (may_be_in_signal_handler()) return;
     process->listener_.stop();
+    process->profiler_.census().let_it_finish();
     const Lifetimes::Hold hold{process->lifetimes_};
     process->contexts_.for_each_gpu([&](Gpu& gpu) { process->read_card(gpu, true); });
   };
@@ -157,8 +158,7 @@ void Process::announce() noexcept {
           chore_period(options()), [this] { do_chores(); }, [this] { profiler_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
-  listener_.start(contexts_.neighbours(),
-                  [this](std::string_view uuid) { return give_to_neighbour(uuid); });
+  listener_.start(contexts_.neighbours(), std::bind_front(&Process::answer, this));
   for (const std::string& notice : notices_) say(notice);
   try {
     if (options().verbose) say("serving with " + describe(options()));
@@ -269,25 +269,46 @@ CUresult Process::with_room(const std::function<Status()>& call) noexcept {
   return to_result(status);
 }
 
+std::optional<Neighbours::Gift> Process::answer(std::string_view uuid,
+                                                Neighbours::Request request) noexcept {
+  if (request == Neighbours::Request::census) profiler_.census().take_on_request();
+  const std::optional<Bytes> before = held_of(uuid);
+  if (!before) return std::nullopt;
+  if (timeline().capturing()) return Neighbours::Gift{0, Neighbours::Obstacle::capturing};
+  // A careless graph may still use a tensor that was freed, which works until the cache is emptied.
+  // So with graphs that is done only for the user.
+  const bool empties_caches =
+      options().frameworks && (request == Neighbours::Request::trim || !timeline().has_captured());
+  const bool is_busy = empties_caches && !cache_emptier_.empty();
+  give_back_idle(uuid);
+  return Neighbours::Gift{
+      minus_or_zero(*before, held_of(uuid).value_or(0)),
+      is_busy ? Neighbours::Obstacle::python_is_busy : Neighbours::Obstacle::none};
+}
+
+std::optional<Bytes> Process::held_of(std::string_view uuid) noexcept {
+  std::optional<Bytes> held;
+  contexts_.for_each_gpu([&](Gpu& gpu) {
+    if (uuid.empty() || gpu.uuid() == uuid) held = held.value_or(0) + gpu.device().budget().held();
+  });
+  return held;
+}
+
 // The reserve stays, since the user asked for it to be there.
-std::optional<Bytes> Process::give_to_neighbour(std::string_view uuid) noexcept {
+void Process::give_back_idle(std::string_view uuid) noexcept {
   const Lifetimes::Hold hold{lifetimes_};
   end_lost_contexts();
-  std::optional<Bytes> given;
   const ReclaimGoal goal{.spares_reserve = true};
   contexts_.for_each_gpu([&](Gpu& gpu) {
     if (!uuid.empty() && gpu.uuid() != uuid) return;
-    const Budget& card = gpu.device().budget();
-    const Bytes before = card.held();
     for (Pool& pool : allocator_.pools()) {
       // The driver evicts managed pages for a neighbour by itself.
-      if (&pool.source().asked().budget != &card || timeline().capturing()) continue;
+      if (&pool.source().asked().budget != &gpu.device().budget() || timeline().capturing())
+        continue;
       allocator_.reclaimer().reclaim(pool, goal);
       profiler_.record(&Recorder::trimmed, pool.source(), goal);
     }
-    given = given.value_or(0) + minus_or_zero(before, card.held());
   });
-  return given;
 }
 
 void Process::do_chores() noexcept {

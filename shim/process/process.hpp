@@ -5,6 +5,7 @@
 #include "allocator/options/environment.hpp"
 #include "shim/observe/profiler.hpp"
 #include "shim/platform/stopwatch.hpp"
+#include "shim/process/cache_emptier.hpp"
 #include "shim/process/housekeeper.hpp"
 #include "shim/process/listener.hpp"
 #include "shim/state/event_points.hpp"
@@ -83,7 +84,11 @@ class Process final {
  private:
   explicit Process(Settings settings);
 
-  std::optional<Bytes> give_to_neighbour(std::string_view uuid) noexcept;
+  std::optional<Neighbours::Gift> answer(std::string_view uuid,
+                                         Neighbours::Request request) noexcept;
+  // Of the cards of that UUID, or of all. Nothing if there is no such card.
+  std::optional<Bytes> held_of(std::string_view uuid) noexcept;
+  void give_back_idle(std::string_view uuid) noexcept;
   void do_chores() noexcept;
   Report gather(bool complete);
 
@@ -109,6 +114,7 @@ class Process final {
   TimeSum allocating_;
   TimeSum waiting_;
   Profiler profiler_;
+  CacheEmptier cache_emptier_{contexts_, lifetimes_, allocator_.timeline()};
   Housekeeper housekeeper_;
   Listener listener_;
 };

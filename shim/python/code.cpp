@@ -19,28 +19,6 @@ void append_utf8(std::string& text, char32_t code) {
   }
 }
 
-std::string text_of(Pointer string, const Layout& layout) {
-  constexpr std::size_t most_characters = 1024;
-  const auto state =
-      field<unsigned>(string, layout.header + string_state) >> layout.string.state_shift;
-  const unsigned width = state >> 2U & 7U;
-  const bool is_compact = (state & 0x20U) != 0;
-  const bool is_ascii = (state & 0x40U) != 0;
-  const Pointer characters = is_compact
-                                 ? string + (is_ascii ? layout.string.ascii : layout.string.other)
-                                 : field(string, layout.string.other);
-  std::string text;
-  if (characters == nullptr) return text;
-  const auto length =
-      std::min(field<std::size_t>(string, layout.header + object_length), most_characters);
-  for (std::size_t index = 0; index < length; ++index) {
-    append_utf8(text, width == 1   ? field<std::uint8_t>(characters, index)
-                      : width == 2 ? field<char16_t>(characters, 2 * index)
-                                   : field<char32_t>(characters, 4 * index));
-  }
-  return text;
-}
-
 using LineTable = std::span<const std::uint8_t>;
 
 // Pairs of bytes: how many bytes of code the entry covers, and how far the line moves.
@@ -84,6 +62,28 @@ int line_from_3_11(LineTable table, int line, std::intptr_t instruction) {
 }
 
 }  // namespace
+
+std::string text_of(Pointer string, const Layout& layout) {
+  constexpr std::size_t most_characters = 1024;
+  const auto state =
+      field<unsigned>(string, layout.header + string_state) >> layout.string.state_shift;
+  const unsigned width = state >> 2U & 7U;
+  const bool is_compact = (state & 0x20U) != 0;
+  const bool is_ascii = (state & 0x40U) != 0;
+  const Pointer characters = is_compact
+                                 ? string + (is_ascii ? layout.string.ascii : layout.string.other)
+                                 : field(string, layout.string.other);
+  std::string text;
+  if (characters == nullptr) return text;
+  const auto length =
+      std::min(field<std::size_t>(string, layout.header + object_length), most_characters);
+  for (std::size_t index = 0; index < length; ++index) {
+    append_utf8(text, width == 1   ? field<std::uint8_t>(characters, index)
+                      : width == 2 ? field<char16_t>(characters, 2 * index)
+                                   : field<char32_t>(characters, 4 * index));
+  }
+  return text;
+}
 
 std::optional<Frame> frame_at(const Thread& thread, Position position) {
   const Layout& layout = *thread.layout;

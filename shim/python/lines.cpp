@@ -54,7 +54,8 @@ std::vector<Lines::Call> Lines::stack_of(const Thread& thread) {
     if (!walk.advance()) break;
     const auto line = line_at(thread, walk.position());
     if (line && (calls.size() < most_calls_of_any_code || lines_[*line].is_users)) {
-      calls.push_back({*line, std::numeric_limits<std::uintptr_t>::max()});
+      calls.push_back({*line, std::numeric_limits<std::uintptr_t>::max(),
+                       reference_in(walk.frame(), thread.layout->frame.locals)});
     }
     if (const std::uintptr_t evaluator = walk.take_evaluator(); evaluator != 0) {
       for (; placed < calls.size(); ++placed) calls[placed].evaluator = evaluator;

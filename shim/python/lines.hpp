@@ -19,7 +19,8 @@ class Lines {
  public:
   struct Call {
     std::uint32_t line = 0;
-    std::uintptr_t evaluator = 0;  // where on the native stack it runs; the highest if not known
+    std::uintptr_t evaluator = 0;   // where on the native stack it runs; the highest if not known
+    Pointer first_local = nullptr;  // a method's `self`; no reference, and never to be followed
   };
   // The calling thread's stack, innermost first. Past a depth, only the user's own lines are kept.
   std::vector<Call> stack_of(const Thread& thread);

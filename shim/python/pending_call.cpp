@@ -2,26 +2,24 @@
 
 #include "shim/python/interpreter.hpp"
 
-// All are of the stable ABI, and are bound as this library is loaded.
-extern "C" {
-[[gnu::weak]] int Py_AddPendingCall(int (*function)(void*), void* argument);
-[[gnu::weak]] void* PyImport_GetModuleDict();
-[[gnu::weak]] void* PyDict_GetItemString(void* dictionary, const char* key);
-[[gnu::weak]] void* PyObject_CallMethod(void* object, const char* name, const char* format, ...);
-[[gnu::weak]] void Py_DecRef(void* object);
-[[gnu::weak]] void PyErr_Clear();
-}
-
 namespace cudapool::python {
 
-void call_soon(int (*function)(void*)) noexcept {
-  if (&Py_AddPendingCall != nullptr && !python_is_ending()) Py_AddPendingCall(function, nullptr);
+bool call_soon(int (*function)(void*)) noexcept {
+  return &Py_AddPendingCall != nullptr && Py_IsInitialized() != 0 && !python_is_ending() &&
+         Py_AddPendingCall(function, nullptr) == 0;
+}
+
+// Asking for an attribute could run the module's own code.
+Object in_module(const char* module, const char* name) noexcept {
+  const Object found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
+  const Object names = found != nullptr ? PyModule_GetDict(found) : nullptr;
+  if (names == nullptr) PyErr_Clear();
+  return names != nullptr ? PyDict_GetItemString(names, name) : nullptr;
 }
 
 void call_in_module(const char* module, const char* function) noexcept {
-  void* found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
-  if (found != nullptr) Py_DecRef(PyObject_CallMethod(found, function, nullptr));
-  PyErr_Clear();
+  if (const Object found = in_module(module, function); found != nullptr)
+    own(PyObject_CallFunctionObjArgs(found, nullptr));
 }
 
 }  // namespace cudapool::python

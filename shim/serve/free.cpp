@@ -1,6 +1,7 @@
 #include "shim/serve/free.hpp"
 
 #include "shim/serve/managed_marks.hpp"
+#include "shim/serve/tensors.hpp"
 
 namespace cudapool {
 namespace {
@@ -182,6 +183,7 @@ CUresult conclude(Process& process, Claim& claim, CUresult result) noexcept {
     claim.makes_room = FrameworkCall::is_for_cache();
     process.allocator().finish(claim);
     process.profiler().freed(*claim.source, claim.record);
+    if (claim.makes_room) cache_shrank(process, *claim.source, claim.record.requested);
   } else {
     process.note_error();
     process.allocator().cancel(claim);

@@ -50,6 +50,12 @@ void set_reserved(Process& process, Source& source, Bytes reserved) {
   }
 }
 
+void cache_shrank(Process& process, const Source& segments, Bytes bytes) noexcept {
+  if (!segments.traits().on_card()) return;
+  Source& tensors = Gpu::of(segments.device).tensor_source();
+  set_reserved(process, tensors, minus_or_zero(tensors.measured.load(), bytes));
+}
+
 void no_room_for_tensor(Adapter& adapter, CUdevice ordinal, Bytes bytes, Bytes reserved) noexcept {
   Process* process = watching_tensors();
   const Gpu* gpu = process != nullptr ? process->contexts().find_gpu(ordinal) : nullptr;

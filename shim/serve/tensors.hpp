@@ -16,4 +16,7 @@ void tensor_from_cuda(Adapter& adapter, Address address, Bytes bytes) noexcept;
 // Before the block goes back.
 void end_tensor_from_cuda(Address address) noexcept;
 
+// A cache has freed a segment. It tells of its own size only with its next tensor.
+void cache_shrank(Process& process, const Source& segments, Bytes bytes) noexcept;
+
 }  // namespace cudapool

@@ -178,7 +178,7 @@ std::optional<Bytes> Contexts::ask_neighbours(std::string_view uuid) noexcept {
   on_own_stack([&] {
     try {
       for (const Neighbours::Answer& answer : neighbours_.ask(uuid)) {
-        if (answer.given) given = given.value_or(0) + *answer.given;
+        if (answer.given) given = given.value_or(0) + answer.given->bytes;
       }
     } catch (const std::bad_alloc&) {
       given.reset();

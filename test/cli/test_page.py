@@ -156,6 +156,17 @@ class Page(Case):
         self.assertIn("The first to run out was rank 1", page.inner_text("#failure"))
         self.assertRegex(page.inner_text("#processes"), r"(?s)\n0\t.*healthy.*\n1\t.*ran out: leak")
 
+    def test_keepers_layers_and_roles_show_as_text(self):
+        self.call(*KINDS, "train=90", env=pooled("r.json") | {"CUDAPOOL_LIMIT": "200M"}, status=91)
+        report = self.saved()
+        failure = report["last_failure"]
+        failure["roles"] |= {"activations": 3 * MIB}
+        failure["sites"][0] |= {"module": HOSTILE, "kept_by": [{"path": HOSTILE, "bytes": 1}]}
+        page = self.open(json.dumps(report).encode())
+        for part in (f"{HOSTILE}: ", f"kept by {HOSTILE}", "3.00 MiB activations"):
+            self.assertIn(part, page.inner_text("#failure"))
+        self.assertIsNone(page.evaluate("window.ran"))
+
     def record_every_kind(self):
         steps = ("weights=64", "arrays=3", "mapped=8", "train=40", "streams=300")
         self.call(*KINDS, *steps, env=on_a_lifelike_card(CUDAPOOL_TRACE="t"))

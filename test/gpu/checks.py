@@ -10,6 +10,7 @@ from statistics import median
 
 import advice
 import card
+import census
 import compressor
 import following
 import messages
@@ -258,6 +259,7 @@ PARTS = {
     "leaks": leaks,
     "advice": partial(advice.checks, workload, LIBRARY),
     "following": partial(following.checks, workload, PACK),
+    "census": partial(census.checks, workload, PACK),
     "card": lambda: card.checks(workload, PACK, ":".join(filter(None, cublas_folders()))),
     "managed": lambda: {"managed": partial(card.unit_tests, PACK, "QuietGpu")},
     "tensors": partial(tensors.checks, workload, LIBRARY, same_results),

@@ -17,6 +17,7 @@
 #   advice        each framework's cache is turned off as the report says
 #   following     every other kind of advice is followed, and the job then finishes
 #   corpus        the jobs of test/corpus get their known answers, and are recorded in LOGS/corpus
+#   census        keepers are named, a fine-tune's roles are right, and trim empties the caches
 #   card          the parts add up to NVML's peak, and each kind of leak is named, beside a neighbour
 #   managed       managed memory counts as far as it is on the card
 #   tensors       PyTorch's and CuPy's lines, peaks and verdicts, and PyTorch's other features
@@ -43,7 +44,7 @@ fi
 pack=$(cd "$1" && pwd)
 shift
 parts=(bare pooled pages all older hooks messages ranks programs frameworks sharing sanitizer leaks advice
-  following corpus card managed tensors cost resnet async fill churn copy jax partner spill spilled saving stress decay trace)
+  following corpus census card managed tensors cost resnet async fill churn copy jax partner spill spilled saving stress decay trace)
 [[ $# -gt 0 ]] || set -- "${parts[@]}"
 for part in "$@"; do
   if [[ " ${parts[*]} " != *" $part "* ]]; then
@@ -133,7 +134,7 @@ report_part() {
 together=()
 for part in "$@"; do
   case $part in
-    programs | frameworks | sharing | sanitizer | leaks | advice | following | tensors) together+=("$part") ;;
+    programs | frameworks | sharing | sanitizer | leaks | advice | following | census | tensors) together+=("$part") ;;
     *) report_part "$part" ;;
   esac
 done

@@ -10,13 +10,24 @@ namespace {
 
 std::vector<Neighbours::Answer> ask_for_trim(const Arguments& arguments) {
   Neighbours neighbours;
-  if (arguments.operands.empty()) return neighbours.ask("");
+  if (arguments.operands.empty()) return neighbours.ask("", 0, Neighbours::Request::trim);
   std::vector<Neighbours::Answer> answers;
   for (const Report& report : live_reports_of(parse_positive("PID", arguments.operands[0]))) {
-    const std::vector<Neighbours::Answer> own = neighbours.ask("", report.pid);
+    const std::vector<Neighbours::Answer> own =
+        neighbours.ask("", report.pid, Neighbours::Request::trim);
     answers.push_back(own.empty() ? Neighbours::Answer{report.pid, {}} : own.front());
   }
   return answers;
+}
+
+std::string gift_text(const Neighbours::Gift& gift) {
+  const std::string amount = gift.bytes != 0 ? format_bytes(gift.bytes) : "nothing";
+  if (gift.obstacle == Neighbours::Obstacle::capturing) return amount + ": it is capturing a graph";
+  if (gift.obstacle == Neighbours::Obstacle::python_is_busy)
+    return amount + ": its Python, or its GPU, is too busy to empty a framework's cache yet";
+  return amount + (gift.bytes != 0
+                       ? ""
+                       : ": all that it holds is live, lies beside something live, or is reserved");
 }
 
 int trim_processes(const Arguments& arguments) {
@@ -26,8 +37,7 @@ int trim_processes(const Arguments& arguments) {
   for (const auto& [pid, given] : answers) {
     const std::string process = "process " + std::to_string(pid);
     if (given) {
-      print(stdout,
-            process + " gave back " + (*given != 0 ? format_bytes(*given) : "nothing") + "\n");
+      print(stdout, process + " gave back " + gift_text(*given) + "\n");
     } else {
       tell(process + " did not answer; it may be stopped, or in another container");
       status = 1;
@@ -44,7 +54,7 @@ Subcommand trim_subcommand() {
           {Operands::Count::at_most_one, "PID",
            "Only this process, or those that it started. Default: all of yours"},
           {},
-          "A CUDAPOOL_SIZE reserve stays, and so does a framework's own cache.\n\n"
+          "PyTorch's and CuPy's caches are emptied too. A CUDAPOOL_SIZE reserve stays.\n\n"
           "Examples:\n"
           "  cudapool trim\n"
           "  cudapool trim 4121",

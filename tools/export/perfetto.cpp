@@ -112,11 +112,12 @@ class PerfettoExporter final : public Exporter {
     constexpr std::size_t most_frames = 16;
     const auto [known, is_new] = sites_.try_emplace(site);
     if (!is_new) return known->second;
-    const std::vector<Frame>& frames = facts_.describe(site).frames;
+    const std::vector<Frame>& frames = facts_.describe(site).whole_stack();
     std::string stack;
     for (std::size_t at = 0; at < std::min(frames.size(), most_frames); ++at)
       stack += (at == 0 ? "" : "\n") + site_name({frames[at]});
-    return known->second = {json_string(site_name(frames)), json_string(stack)};
+    return known->second = {json_string(site_name(facts_.describe(site).frames)),
+                            json_string(stack)};
   }
 
   // Ends where the event's name belongs.

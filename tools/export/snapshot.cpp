@@ -43,7 +43,7 @@ class SnapshotWriter {
     pickle_.word("frames");
     if (const auto known = stacks_.find(site); known != stacks_.end())
       return pickle_.recall(known->second);
-    write_list(facts_.describe(site).frames, [&](const Frame& frame) {
+    write_list(facts_.describe(site).whole_stack(), [&](const Frame& frame) {
       pickle_.begin_dict();
       pickle_.field("name", printable(function_or_place(frame)));
       pickle_.field("filename", printable(frame.file.empty() ? frame.module : frame.file));

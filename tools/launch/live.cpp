@@ -7,10 +7,12 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <ranges>
 #include <sstream>
 #include <thread>
 
 #include "ipc/live_page.hpp"
+#include "ipc/neighbours.hpp"
 #include "report/json/json.hpp"
 #include "tools/terminal/terminal.hpp"
 
@@ -151,6 +153,10 @@ std::vector<Report> fresh_reports_of(int pid) {
     live_page::Word awaited;
   };
   std::vector<Report> reports = live_reports_of(pid);
+  // No card has this UUID, so no process takes the request for one to give back memory.
+  const auto has_tensors = [](const Report& report) { return !report.frameworks.empty(); };
+  for (const Report& report : reports | std::views::filter(has_tensors))
+    Neighbours{}.ask("none", report.pid, Neighbours::Request::census);
   std::vector<Watch> watches;
   for (Report& report : reports) {
     OpenFile page = report.complete ? OpenFile{} : open_page_of(report.pid);

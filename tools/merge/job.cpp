@@ -85,7 +85,10 @@ void add_framework(std::vector<FrameworkReport>& sums, FrameworkReport more, int
   const auto same = std::ranges::find_if(sums, [&](const FrameworkReport& sum) {
     return sum.name == more.name && sum.device == device;
   });
-  same != sums.end() ? add_figures(same->figures, more.figures) : sums.push_back(std::move(more));
+  if (same == sums.end()) return sums.push_back(std::move(more));
+  add_figures(same->figures, more.figures);
+  std::ranges::transform(same->roles.bytes, more.roles.bytes, same->roles.bytes.begin(),
+                         std::plus{});
 }
 
 // A framework names its card only by number, and ranks may each call their own card 0. Then the

@@ -150,6 +150,7 @@ void show_shared_leaks(const Job& job, Screen& screen) {
   order.resize(std::min(order.size(), most_sites));
   for (const std::size_t index : order) {
     screen.line(leak_line(leaks[index]) + where_held(job, job.reports_at_leak[index]));
+    if (leaks[index].growing) show_keepers(leaks[index], screen);
   }
   if (leaks.size() > order.size())
     screen.line("    and " + counted(leaks.size() - order.size(), "more site"));

@@ -35,7 +35,16 @@ void fit_for_page(std::vector<Frame>& frames) {
 
 void fit_for_page(std::vector<Leak>& sites) {
   sites.resize(std::min(sites.size(), most_page_sites));
-  for (Leak& site : sites) fit_for_page(site.frames);
+  for (Leak& site : sites) {
+    if (site.is_split) {
+      const std::vector<Frame> part = part_of_line(site.frames, site.stack);
+      site.frames.insert(site.frames.begin(), part.begin(), part.end());
+    }
+    fit_for_page(site.frames);
+    fit_for_page(site.stack);
+    site.module = printable(site.module, longest_page_name);
+    for (Keeper& keeper : site.kept_by) keeper.path = printable(keeper.path, longest_page_name);
+  }
 }
 
 // Each stack and each frame once, by number. Stack 0 is empty, and stands for any past the budget.
@@ -48,19 +57,25 @@ class PageStacks {
     if (!is_new || !facts_.sites.contains(site)) return known->second;
     overflowed_ = spent_ > budget;
     if (overflowed_) return 0;
-    std::vector<Frame> frames = facts_.describe(site).frames;
-    fit_for_page(frames);
-    PageJson& stack = stacks_.emplace_back(PageJson::array());
-    for (const Frame& frame : frames) stack.push_back(frame_number(frame));
+    stacks_.push_back(numbered(facts_.describe(site).frames));
+    whole_stacks_.push_back(numbered(facts_.describe(site).stack));
     return known->second = stacks_.size() - 1;
   }
 
   [[nodiscard]] bool overflowed() const { return overflowed_; }
   [[nodiscard]] const PageJson& frames() const { return frames_; }
   [[nodiscard]] const PageJson& stacks() const { return stacks_; }
+  [[nodiscard]] const PageJson& whole_stacks() const { return whole_stacks_; }
 
  private:
   static constexpr Bytes budget = 4_MiB;
+
+  PageJson numbered(std::vector<Frame> frames) {
+    fit_for_page(frames);
+    PageJson numbers = PageJson::array();
+    for (const Frame& frame : frames) numbers.push_back(frame_number(frame));
+    return numbers;
+  }
 
   std::size_t frame_number(const Frame& frame) {
     PageJson entry{{"function", frame.function},
@@ -79,6 +94,7 @@ class PageStacks {
   std::map<std::string, std::size_t> frame_numbers_;
   PageJson frames_ = PageJson::array();
   PageJson stacks_ = PageJson::array({PageJson::array()});
+  PageJson whole_stacks_ = stacks_;  // with the frames of packages, where there are any
   Bytes spent_ = 0;
   bool overflowed_ = false;
 };
@@ -145,7 +161,10 @@ class HistoryWriter {
     }
     std::size_t index = 0;
     for (const auto& [space, past] : history_.spaces()) spaces[index++]["layers"] = layers(past);
-    return {{"spaces", spaces}, {"frames", stacks_.frames()}, {"sites", stacks_.stacks()}};
+    return {{"spaces", spaces},
+            {"frames", stacks_.frames()},
+            {"sites", stacks_.stacks()},
+            {"whole_sites", stacks_.whole_stacks()}};
   }
 
   [[nodiscard]] bool left_stacks_out() const { return stacks_.overflowed(); }

@@ -78,13 +78,15 @@ void ReplayedProfile::add_to(Report& report) {
   if (!facts_.process.started.empty())
     reader.preallocating = facts_.with_environment(preallocating_framework);
   if (facts_.has_ticks) ledger_.enter({.action = Action::tick});
-  ledger_.add_sites(report, report.complete, reader);
+  ledger_.add_sites(report, report.complete, reader, facts_.census);
   for (const Outlook& outlook : outlooks_) {
     if (const auto warning = lookout_.judge(outlook, reader.describe))
       report.warnings.push_back(warning->sentence);
   }
   if (failure_) {
-    report.last_failure = post_mortem_of(*failure_, reader.describe);
+    const bool has_own = was_recorded_ && !facts_.failure_census.sites.empty();
+    report.last_failure =
+        post_mortem_of(*failure_, reader.describe, has_own ? facts_.failure_census : facts_.census);
     report.last_failure->recovered = was_recorded_ && ledger_.has_recovered(*failure_);
   }
 

@@ -1,6 +1,6 @@
 // A run that ran out of memory: its post-mortem, and what it spilled.
 import { element } from "./elements.js";
-import { siteLine } from "./leaks.js";
+import { roleLines, siteLine } from "./leaks.js";
 import { counted, formatBytes, formatSeconds, stackLine } from "./text.js";
 
 const mostFailureSites = 5;
@@ -67,7 +67,9 @@ export function failureBoxes(failure, failures, process) {
     element("div", "code", `Asked for by: ${stackLine(failure.frames)}`),
     element("div", "", element("b", "", `Verdict: ${failure.verdict}. `), failure.explanation),
     ...memoryLines(failure),
+    ...roleLines(failure.roles),
     ...mainSites.slice(0, mostFailureSites).map(siteLine),
+    element("div", "", failure.remedy),
   );
 }
 

@@ -10,7 +10,8 @@ export function totalOf(items, figure) {
 
 function holderOf(leak) {
   if (leak.preallocation) return `the preallocation of ${leak.framework}`;
-  return leak.only_cache ? `the cache of ${leak.framework}` : stackLine(leak.frames);
+  if (leak.only_cache) return `the cache of ${leak.framework}`;
+  return (leak.module ? `${leak.module}: ` : "") + stackLine(leak.frames);
 }
 
 export function siteLine(leak) {
@@ -22,7 +23,18 @@ export function siteLine(leak) {
     "div",
     "code",
     `${formatBytes(bytes)} in ${countedOfKind(blocks, kind)}: ${holder}${trend}`,
+    ...leak.kept_by.slice(0, 1).map(({ path }) => element("div", "keeper", `kept by ${path}`)),
   );
+}
+
+// No line, or one.
+export function roleLines(roles) {
+  const parts = Object.entries(roles)
+    .filter(([, bytes]) => bytes > 0)
+    .sort(([, one], [, other]) => other - one);
+  if (parts.every(([name]) => name === "other")) return [];
+  const list = parts.map(([name, bytes]) => `${formatBytes(bytes)} ${name}`).join(", ");
+  return [element("div", "roles", `The tensors: ${list}.`)];
 }
 
 // The report's leaks may not cover all the `bytes` that were never freed.
@@ -71,8 +83,13 @@ export function leakTable(leaks) {
   };
   const trend = (leak) =>
     element("span", "", swatch(leak.growing ? "growing" : "kept"), word(leak));
-  const stack = ({ frames }) =>
-    element("details", "", element("summary", "code", stackLine(frames)), ...stackLines(frames));
+  const stack = ({ frames, stack: whole }) =>
+    element(
+      "details",
+      "",
+      element("summary", "code", stackLine(frames)),
+      ...stackLines(whole.length > 0 ? whole : frames),
+    );
   const columns = [
     { title: keptName(), figure: true, cell: (leak) => formatBytes(leak.bytes) },
     { title: "blocks", figure: true, cell: (leak) => formatCount(leak.blocks) },

@@ -65,11 +65,17 @@ function header(report, title, leaked) {
   ];
 }
 
+function inWhole(holding) {
+  return holding.stack.length > 0 ? { ...holding, frames: holding.stack } : holding;
+}
+
 function siteSections(leaks, atPeak) {
   const flame = (id, title, holdings, colourName) => {
     if (!holdings.some((holding) => holding.frames.length > 0)) return [];
     const hint = "Width is bytes. Each function calls those below it. Click to zoom.";
-    return [Object.assign(section(title, hint, flameGraph(holdings, colourName)), { id })];
+    return [
+      Object.assign(section(title, hint, flameGraph(holdings.map(inWhole), colourName)), { id }),
+    ];
   };
   const flames = [
     ...flame("leak-flame", `Who allocated what was ${keptName()}`, leaks, "kept"),
@@ -86,7 +92,7 @@ function peakOf({ series }) {
   return Math.max(...series.map(([, reserved]) => reserved));
 }
 
-function showSpace(parent, space, stacks) {
+function showSpace(parent, space, stacks, wholeStacks) {
   const overTime = section(
     `${space.name} over time`,
     "Drag to zoom, double-click to go back.",
@@ -105,7 +111,11 @@ function showSpace(parent, space, stacks) {
     addresses.element,
   );
   const withFrames = (holdings) =>
-    holdings.map((holding) => ({ ...holding, frames: stacks[holding.site] }));
+    holdings.map((holding) => ({
+      ...holding,
+      frames: stacks[holding.site],
+      stack: wholeStacks[holding.site],
+    }));
   // Each view over time sets the span of them all.
   const spans = [(from, to) => addresses.show({ from, to })];
   const zoom = (from, to) => {
@@ -126,18 +136,21 @@ function showSpace(parent, space, stacks) {
   zoom(Math.max(0, firstUse - (space.seconds - firstUse) / 50), space.seconds);
 }
 
-function showHistory(parent, { frames, sites, spaces }) {
+function showHistory(parent, { frames, sites, whole_sites: wholeSites, spaces }) {
+  const wholeStacks = wholeSites.map((site) => site.map((number) => frames[number]));
   const stacks = sites.map((site) => site.map((index) => frames[index]));
   const view = element("div");
   const choice = element("select", "", ...spaces.map((space) => element("option", "", space.name)));
   choice.ariaLabel = "Memory to show";
   choice.hidden = spaces.length === 1;
-  choice.addEventListener("change", () => showSpace(view, spaces[choice.selectedIndex], stacks));
+  choice.addEventListener("change", () =>
+    showSpace(view, spaces[choice.selectedIndex], stacks, wholeStacks),
+  );
   parent.append(choice, view);
   const peaks = spaces.map(peakOf);
   const failed = spaces.findIndex((space) => space.has_failure);
   choice.selectedIndex = failed >= 0 ? failed : peaks.indexOf(Math.max(...peaks));
-  showSpace(view, spaces[choice.selectedIndex], stacks);
+  showSpace(view, spaces[choice.selectedIndex], stacks, wholeStacks);
 }
 
 function processSections([heading, ...rows]) {

@@ -1,5 +1,6 @@
 // What the process held of a card, by what it was for: over time, and at the peak.
 import { colour, element, legend, section, swatch } from "./elements.js";
+import { roleLines } from "./leaks.js";
 import { drawChart } from "./memory_chart.js";
 import { formatBytes } from "./text.js";
 
@@ -57,7 +58,7 @@ function cardHeading(gpu) {
 }
 
 // No section, or one. `cards` has the items of each of the report's GPUs.
-export function peakSections({ gpus }, cards) {
+export function peakSections({ gpus, frameworks }, cards) {
   const fillOf = (name) => partColours.get(name) ?? "library";
   const piece = ({ name, bytes }) => {
     const made = element("span");
@@ -74,6 +75,9 @@ export function peakSections({ gpus }, cards) {
           element("h3", "", cardHeading(gpu)),
           element("div", "shares", ...cards[index].map(piece)),
           element("div", "legend", ...cards[index].map(entry)),
+          ...frameworks
+            .filter(({ device }) => device === gpu.device)
+            .flatMap(({ roles }) => roleLines(roles)),
         ],
   );
   if (views.length === 0) return [];

@@ -1,0 +1,68 @@
+// Finds a shortest path to each Python object, from the names that the user knows best.
+#pragma once
+
+#include <chrono>
+#include <unordered_map>
+
+#include "allocator/base/address_table.hpp"
+#include "shim/census/objects.hpp"
+
+namespace cudapool::census {
+
+using Clock = std::chrono::steady_clock;
+
+// It holds no reference. Members throw std::bad_alloc.
+class HeapWalk {
+ public:
+  using Index = std::uint32_t;
+  static constexpr Index none = ~Index{0};
+
+  struct Node {
+    Object object;
+    Index parent;  // a lower index; none for a root
+  };
+  struct Root {
+    enum class Place : std::uint8_t { global, local, last_traceback, unnamed, garbage };
+
+    Place place = Place::unnamed;
+    Object name = nullptr;
+    Object scope = nullptr;  // a module's name, or a frame's code
+  };
+
+  // From the modules and from every thread's frames.
+  void reach_named();
+  // Then what only native code and running expressions refer to, and last the garbage.
+  void reach_the_rest();
+
+  void allow_until(Clock::time_point deadline) {
+    deadline_ = deadline;
+    is_late_ = false;
+  }
+  // It reads the clock only now and then.
+  bool has_time();
+  // Whether any work has been left undone.
+  [[nodiscard]] bool ran_out() const { return ran_out_; }
+  // Whether some thread is in a backward pass.
+  [[nodiscard]] bool saw_backward() const { return saw_backward_; }
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const Root& root(Index index) const { return roots_.at(index); }
+
+ private:
+  bool add(Object object, Index parent);
+  void add_root(Object object, Root root);
+  void add_globals(bool well_known);
+  void add_locals(bool well_known);
+  void spread();
+
+  Clock::time_point deadline_;
+  std::uint32_t steps_ = 0;
+  bool is_late_ = false;
+  bool ran_out_ = false;
+  bool saw_backward_ = false;
+  AddressTable<bool> seen_;
+  std::vector<Node> nodes_;
+  Index next_ = 0;  // whose referents are to be added
+  std::unordered_map<Index, Root> roots_;
+};
+
+}  // namespace cudapool::census

@@ -1,0 +1,112 @@
+#include "shim/census/keepers.hpp"
+
+#include "shim/census/paths.hpp"
+
+namespace cudapool::census {
+namespace {
+
+using Index = HeapWalk::Index;
+using Link = Storage::Link;
+
+struct Share {
+  Bytes bytes = 0;
+  Link link = Link::none;
+  Index node = HeapWalk::none;
+  Index leaf = HeapWalk::none;
+};
+
+struct Branch {
+  Bytes bytes = 0;
+  Index leaf = HeapWalk::none;  // any one beneath it
+  std::vector<Index> children;
+};
+using Tree = std::map<Index, Branch>;
+
+// `tree` has only the leaves at first.
+void add_ancestors(Tree& tree, const HeapWalk& walk) {
+  for (auto at = tree.end(); at != tree.begin();) {
+    --at;
+    const Index parent = walk.nodes()[at->first].parent;
+    if (parent == HeapWalk::none) continue;
+    Branch& above = tree[parent];
+    above.bytes += at->second.bytes;
+    above.leaf = at->second.leaf;
+    above.children.push_back(at->first);
+  }
+}
+
+// A path is followed as long as it holds a good part. Where it fans out, the keeper is.
+void add_shares(const Tree& tree, Index node, Link link, const HeapWalk& walk, int steps_left,
+                std::vector<Share>& shares) {
+  constexpr Bytes least_part = 3;
+  const Branch& branch = tree.at(node);
+  Share rest{branch.bytes, link, node, branch.leaf};
+  for (const Index child : branch.children) {
+    const Bytes bytes = tree.at(child).bytes;
+    if (bytes <= branch.bytes / least_part || steps_left == 0 ||
+        is_opaque(walk.nodes()[node].object))
+      continue;
+    add_shares(tree, child, link, walk, steps_left - 1, shares);
+    rest.bytes -= bytes;
+  }
+  if (rest.bytes != 0) shares.push_back(rest);
+}
+
+bool is_root(const HeapWalk& walk, Index node, HeapWalk::Root::Place place) {
+  return walk.nodes()[node].parent == HeapWalk::none && walk.root(node).place == place;
+}
+
+// A tensor that only C++ holds may still have the Python object that it once got.
+bool has_no_object(const Storage& storage, const HeapWalk& walk) {
+  return storage.link == Link::none ||
+         (storage.link == Link::tensor &&
+          is_root(walk, storage.holder, HeapWalk::Root::Place::unnamed));
+}
+
+std::string keeper_text(const Share& share, const HeapWalk& walk) {
+  if (share.node == HeapWalk::none)
+    return share.link == Link::none ? "no Python object" : "garbage that gc.collect() would free";
+  std::string path = path_to(walk, share.node, share.leaf);
+  if (share.link == Link::graph) return "the autograd graph under " + path;
+  if (share.link == Link::gradient) return "the gradients of " + path;
+  return share.link == Link::small_view ? path + ", through a small view of a large tensor" : path;
+}
+
+}  // namespace
+
+std::vector<Keeper> keepers_of(const std::vector<const Storage*>& storages, const HeapWalk& walk) {
+  constexpr std::size_t most_keepers = 3;
+  constexpr int most_steps = 256;
+  Share unfound;
+  Share garbage{.link = Link::tensor};
+  std::map<Link, Tree> trees;
+  for (const Storage* storage : storages) {
+    if (has_no_object(*storage, walk)) {
+      // A census that was cut short, or left the graphs alone, may have missed the object.
+      if (!walk.ran_out() && !walk.saw_backward()) unfound.bytes += storage->bytes;
+    } else if (is_root(walk, storage->holder, HeapWalk::Root::Place::garbage)) {
+      garbage.bytes += storage->bytes;
+    } else {
+      Branch& leaf = trees[storage->link][storage->holder];
+      leaf.bytes += storage->bytes;
+      leaf.leaf = storage->holder;
+    }
+  }
+  std::vector<Share> shares{unfound, garbage};
+  for (auto& [link, tree] : trees) {
+    add_ancestors(tree, walk);
+    for (const auto& [node, branch] : tree) {
+      if (walk.nodes()[node].parent == HeapWalk::none)
+        add_shares(tree, node, link, walk, most_steps, shares);
+    }
+  }
+  std::ranges::stable_sort(shares, std::greater{}, &Share::bytes);
+  std::vector<Keeper> keepers;
+  for (const Share& share : shares) {
+    if (share.bytes != 0 && keepers.size() < most_keepers)
+      keepers.push_back({keeper_text(share, walk), share.bytes});
+  }
+  return keepers;
+}
+
+}  // namespace cudapool::census

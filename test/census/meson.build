@@ -1,0 +1,20 @@
+host_on_gpu = shared_module('host_on_gpu', 'host_on_gpu.cpp',
+  dependencies: [dl, threads],
+  gnu_symbol_visibility: 'default',
+  build_by_default: false)
+
+foreach version : ['3.10', '3.11', '3.12', '3.13', '3.14', '3.15', '3.14t', 'torch']
+  test('keepers, with ' + version, find_program('python3'),
+    args: ['-B', files('test_keepers.py'), version],
+    env: rig_env,
+    depends: [cudapool_command, libcudapool, sim_driver, c10_cuda, tensor_cache, host_on_gpu],
+    suite: ['one-thread'] + (version == '3.11' ? [] : ['unsanitized']),
+    timeout: 180)
+endforeach
+
+test('roles', find_program('python3'),
+  args: ['-B', files('test_roles.py'), 'torch'],
+  env: rig_env,
+  depends: [cudapool_command, libcudapool, sim_driver, tensor_cache, host_on_gpu],
+  suite: ['unsanitized', 'slow'],
+  timeout: 300)

@@ -1,0 +1,56 @@
+"""The census on a real GPU: test/census's own tests, a fine-tune's roles, and CuPy's cache."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from process import Process, require
+
+TESTS = Path(__file__).resolve().parents[1]
+
+
+def unit_tests(pack, script):
+    build = Path(tempfile.mkdtemp())
+    for path in ("tools/cudapool", "shim/libcudapool.so"):
+        (build / path).parent.mkdir()
+        (build / path).symlink_to(pack / Path(path).name)
+    env = os.environ | {"BUILD_ROOT": str(build), "PYTHONPATH": str(TESTS / "cli")}
+    command = [sys.executable, "-B", TESTS / "census" / script, "gpu"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    require(done.returncode == 0, done.stderr)
+    return " ".join(done.stderr.splitlines()[-3:])
+
+
+def roles(workload, library, method):
+    tracker = Process(workload("fine_tune", method, "tracker"))
+    trainer = Process(workload("fine_tune", method, "trainer"), library)
+    true = trainer.result() | tracker.result()
+    found = trainer.reports()[0]["frameworks"][0]["roles"]
+    errors = {name: found[name] / size - 1 for name, size in true.items()}
+    text = ", ".join(f"{name} {error:+.1%}" for name, error in errors.items())
+    most = {"weights": 0.03, "optimizer": 0.03, "activations": 0.1}
+    require(all(abs(errors[name]) <= most[name] for name in most), f"{text}; {found}, {true}")
+    return text
+
+
+def cupys_cache(workload, pack):
+    server = Process(workload("cupy_server"), pack / "libcudapool.so")
+    server.next_result()
+    told = subprocess.check_output([pack / "cudapool", "trim", str(server.pid)], text=True)
+    server.send_line()
+    require(server.result() == [0, 499500] and "gave back 600 MiB" in told, told)
+    return told.strip()
+
+
+def checks(workload, pack):
+    library = pack / "libcudapool.so"
+    return {
+        "keepers": partial(unit_tests, pack, "test_keepers.py"),
+        "roles": partial(unit_tests, pack, "test_roles.py"),
+        "a full fine-tune": partial(roles, workload, library, "full"),
+        "a fine-tune with LoRA": partial(roles, workload, library, "lora"),
+        "CuPy's cache": partial(cupys_cache, workload, pack),
+    }
