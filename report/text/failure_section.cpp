@@ -40,7 +40,7 @@ void show_card_at_failure(const PostMortem& failure, Screen& screen) {
 }
 
 std::string shortfall_of(const PostMortem& failure) {
-  const std::string missing = "It lacked at least " + format_bytes(failure.missing_bytes) + ".";
+  std::string missing = "It lacked at least " + format_bytes(failure.missing_bytes) + ".";
   if (failure.spill_bytes == 0) return missing;
   return missing + " To go on, slowly, in host memory, try CUDAPOOL_SPILL=" +
          spell_size(failure.spill_bytes) + ".";

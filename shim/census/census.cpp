@@ -46,7 +46,8 @@ std::vector<SiteStorages> largest_sites_first(const Storages& storages) {
 Role main_role(const SiteStorages& site) {
   std::map<Role, Bytes> roles;
   for (const Storage* storage : site.storages) {
-    if ((roles[storage->role] += storage->bytes) > site.bytes / 2) return storage->role;
+    roles[storage->role] += storage->bytes;
+    if (roles[storage->role] > site.bytes / 2) return storage->role;
   }
   return Role::unknown;
 }

@@ -1,5 +1,7 @@
 #include "shim/census/keepers.hpp"
 
+#include <ranges>
+
 #include "shim/census/paths.hpp"
 
 namespace cudapool::census {
@@ -76,6 +78,7 @@ std::string keeper_text(const Share& share, const HeapWalk& walk) {
 
 std::vector<Keeper> keepers_of(const std::vector<const Storage*>& storages, const HeapWalk& walk) {
   constexpr std::size_t most_keepers = 3;
+  constexpr std::size_t most_named = 16;
   constexpr int most_steps = 256;
   Share unfound;
   Share garbage{.link = Link::tensor};
@@ -102,10 +105,15 @@ std::vector<Keeper> keepers_of(const std::vector<const Storage*>& storages, cons
   }
   std::ranges::stable_sort(shares, std::greater{}, &Share::bytes);
   std::vector<Keeper> keepers;
-  for (const Share& share : shares) {
-    if (share.bytes != 0 && keepers.size() < most_keepers)
-      keepers.push_back({keeper_text(share, walk), share.bytes});
+  for (const Share& share : shares | std::views::take(most_named)) {
+    if (share.bytes == 0 || keepers.size() == most_keepers) break;
+    // Threads, and the calls of a recursion, have locals of the same name.
+    std::string path = keeper_text(share, walk);
+    const auto same = std::ranges::find(keepers, path, &Keeper::path);
+    same != keepers.end() ? void(same->bytes += share.bytes)
+                          : keepers.push_back({std::move(path), share.bytes});
   }
+  std::ranges::stable_sort(keepers, std::greater{}, &Keeper::bytes);
   return keepers;
 }
 

@@ -230,7 +230,8 @@ void Recorder::counted(const Census& census, bool at_failure) noexcept try {
   Bytes written = 0;
   for (const auto& [site, found] : census.sites) {
     const std::string text = trace_format::census_text(site, found, at_failure);
-    if ((written += text.size()) > checkpoint_room() / 4) break;
+    written += text.size();
+    if (written > checkpoint_room() / 4) break;
     writer_.write(Text::census, text);
   }
   save();

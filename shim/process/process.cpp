@@ -158,7 +158,9 @@ void Process::announce() noexcept {
           chore_period(options()), [this] { do_chores(); }, [this] { profiler_.finish(); })) {
     say("no thread could be started: idle memory won't decay, and reports wait for the exit");
   }
-  listener_.start(contexts_.neighbours(), std::bind_front(&Process::answer, this));
+  listener_.start(
+      contexts_.neighbours(),
+      [this](std::string_view uuid, Neighbours::Request request) { return answer(uuid, request); });
   for (const std::string& notice : notices_) say(notice);
   try {
     if (options().verbose) say("serving with " + describe(options()));

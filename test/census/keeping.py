@@ -211,14 +211,14 @@ def busy():
         yield from numbers(depth - 1) if depth else kept
 
     def churn():
-        while True:
+        while len(statuses) < 5:
             with contextlib.suppress(ValueError):
                 sorted(numbers(3), key=lambda _: fail_with_a_batch())
 
     history.append(tensor())
-    for _ in range(3):
-        threading.Thread(target=churn, daemon=True).start()
     statuses = []
+    for _ in range(3):
+        threading.Thread(target=churn).start()
     for _ in range(5):
         for _ in range(4):
             with contextlib.suppress(MemoryError, RuntimeError):

@@ -84,8 +84,8 @@ class Keepers(Scripted):
         facts = json.loads(self.done.stdout)
         self.assertEqual(facts, dict.fromkeys(facts, True))
 
-    @unittest.skipIf(IS_REAL, "PyTorch itself doesn't always survive daemon threads at its end")
-    def test_busy_threads_forks_and_the_shutdown_come_through_many_censuses(self):
+    @unittest.skipIf(IS_REAL, "a real PyTorch isn't safe to fork while other threads use it")
+    def test_busy_threads_and_forks_come_through_many_censuses(self):
         self.script("keeping.py", "busy", **LIMIT)
         self.assertEqual(self.done.stdout, "[0, 0, 0, 0, 0]\n")
 

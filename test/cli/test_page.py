@@ -134,12 +134,12 @@ class Page(Case):
 
     def test_it_opens_on_the_memory_that_ran_out_and_the_time_in_which_that_was_used(self):
         env = pooled("r.json") | {"CUDAPOOL_TRACE": "t", "CUDAPOOL_LIMIT": "200M"}
-        steps = ("streams=1", "doze=1", "pinned=40", "plain=150", "plain=150")
+        steps = ("streams=1", "doze=2", "pinned=40", "plain=150", "plain=150")
         self.call(*KINDS, *steps, env=env, status=90)
         page = self.open((self.folder / "t").read_bytes())
         self.assertIn("GPU 0", page.inner_text("select option:checked"))
         self.assertNotIn("Likely leak", page.inner_text("main"))
-        self.assertGreater(page.evaluate(SHARE_OF_COLOUR, [ADDRESSES, BLUE]), 0.01)
+        self.assertRegex(self.point_at(page, "canvas", 0.2, 0.5), r"^At [1-9][.\d]* s")
 
     def test_a_suppressed_site_is_not_called_a_leak(self):
         env = pooled() | {"CUDAPOOL_TRACE": "t", "CUDAPOOL_SUPPRESS": "leak"}

@@ -117,7 +117,8 @@ class Figures(Training):
         self.assertIn("Age of these figures", top().stdout)
 
     def test_a_cpp_program_gets_its_file_and_line(self):
-        self.call(BUILD / "test/frameworks/from_cpp", env=pooled("r.json"))
+        env = pooled("r.json") | {"CUDAPOOL_STACKS": "all"}
+        self.call(BUILD / "test/frameworks/from_cpp", env=env)
         (leak,) = self.saved()["leaks"]
         self.assertEqual((leak["kind"], lines_in(HERE / "from_cpp.cpp", leak)), ("tensor", [10]))
 

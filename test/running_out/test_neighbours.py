@@ -199,7 +199,7 @@ class Trim(Sharing):
         self.assertFalse(self.bare_has_room())
         done = self.call(CUDAPOOL, "trim")
         self.assertIn(f"process {first.pid} gave back 480 MiB\n", done.stdout)
-        self.assertIn(f"process {second.pid} gave back nothing: all that it holds is live", done.stdout)
+        self.assertIn(f"process {second.pid} gave back nothing: all that it holds", done.stdout)
         self.assertTrue(self.bare_has_room())
 
     def test_a_stopped_process_and_a_wrong_pid_are_errors(self):

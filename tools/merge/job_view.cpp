@@ -125,8 +125,7 @@ std::string where_held(const Job& job, const std::vector<std::size_t>& holders) 
     const std::optional<int> rank = job.reports[index].rank;
     if (rank && (ranks.empty() || ranks.back() != *rank)) ranks.push_back(*rank);
   }
-  const std::string share =
-      fmt::format(", in {} of {} processes", holders.size(), job.reports.size());
+  std::string share = fmt::format(", in {} of {} processes", holders.size(), job.reports.size());
   if (holders.size() == job.reports.size()) return share;
   if (!ranks.empty()) return share + " (rank " + as_ranges(ranks) + ")";
   return holders.size() == 1 ? fmt::format("{} (pid {})", share, job.reports[holders[0]].pid)
