@@ -97,8 +97,8 @@ std::vector<Frame> part_of_line(const std::vector<Frame>& frames, const std::vec
     return frame.file == frames.front().file && frame.line == frames.front().line;
   });
   const auto outside_torch = std::find_if(stack.begin(), line, [](const Frame& frame) {
-    return frame.file.find("/torch/") == std::string::npos ||
-           frame.file.find("/torch/optim/") != std::string::npos;
+    return frame.file.find("-packages/torch/") == std::string::npos ||
+           frame.file.find("-packages/torch/optim/") != std::string::npos;
   });
   if (line == stack.begin()) return {};
   return {outside_torch != line ? *outside_torch : stack.front()};

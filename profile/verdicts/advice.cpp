@@ -56,10 +56,12 @@ void advise_on_frameworks(const Findings& findings, const Circumstances& circums
 }
 
 void advise_on_sites(const Findings& findings, const Options& options, Advice& advice) {
-  const Bytes leaked = leaked_bytes(findings);
+  const Bytes leaked = std::max(leaked_bytes(findings), growing_bytes(findings));
   if (leaked < 1_MiB || findings.leaks.empty()) return;
-  if (options.stacks != Stacks::all && 2 * untraced_bytes(findings) > leaked) {
-    advice.emplace_back("Try CUDAPOOL_STACKS=all: most of what was not freed has no call site.");
+  const bool grows_unnamed = std::ranges::any_of(
+      findings.leaks, [](const Leak& leak) { return leak.growing && leak.frames.empty(); });
+  if (options.stacks != Stacks::all && (grows_unnamed || 2 * untraced_bytes(findings) > leaked)) {
+    advice.emplace_back("Try CUDAPOOL_STACKS=all: much of what was kept has no call site.");
   }
   const Leak& largest = findings.leaks.front();
   if (largest.growing && largest.framework.empty() && lacks_only_lines(largest.frames)) {

@@ -130,7 +130,8 @@ PostMortem post_mortem_of(const Failure& failure, const DescribeSite& describe,
   const bool has_graph = std::ranges::any_of(occupancy.holdings, [&](const Holding& holding) {
     return census.of(holding.site).role == Role::activations;
   });
-  if (whole.verdict == "too large") whole.remedy = remedy_for(whole.roles, has_graph);
+  if (whole.verdict == "too large")
+    whole.remedy = remedy_for(whole.roles, whole.missing_bytes, has_graph);
   return whole;
 }
 

@@ -26,10 +26,10 @@ Roles roles_of(const std::vector<Holding>& holdings, Bytes tensor_bytes,
   return roles;
 }
 
-std::string remedy_for(const Roles& roles, bool has_graph) {
+std::string remedy_for(const Roles& roles, Bytes missing, bool has_graph) {
   const auto largest = std::ranges::max_element(roles.bytes);
   const auto role = static_cast<Role>(largest - roles.bytes.begin());
-  if (*largest == 0 || role == Role::other) return {};
+  if (*largest <= missing || role == Role::other) return {};
   const std::string share =
       format_share(static_cast<double>(*largest) / static_cast<double>(roles.total())) +
       " of the tensors. ";

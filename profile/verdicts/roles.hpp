@@ -9,7 +9,7 @@ namespace cudapool {
 Roles roles_of(const std::vector<Holding>& holdings, Bytes tensor_bytes,
                const DescribeSite& describe, const Census& census);
 
-// Nothing if the roles aren't known, or the largest is `other`.
-std::string remedy_for(const Roles& roles, bool has_graph);
+// Nothing if the roles aren't known, or the largest is `other` or is less than is missing.
+std::string remedy_for(const Roles& roles, Bytes missing, bool has_graph);
 
 }  // namespace cudapool

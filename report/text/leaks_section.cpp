@@ -32,8 +32,9 @@ std::string leak_line(const Leak& leak) {
     where += ", through " + leak.framework + "'s cache";
   }
   return in_column(format_bytes(leak.bytes)) +
-         in_column(counted(leak.blocks, label_of(leak.kind).noun)) + "  " + where +
-         (leak.growing ? ", growing" : "") + (leak.released_bytes != 0 ? ", freed at the end" : "");
+         in_column(leak.blocks != 0 ? counted(leak.blocks, label_of(leak.kind).noun) : "") + "  " +
+         where + (leak.growing ? ", growing" : "") +
+         (leak.released_bytes != 0 ? ", freed at the end" : "");
 }
 
 void show_keepers(const Leak& leak, Screen& screen) {

@@ -77,7 +77,8 @@ class PathWriter {
       scope_ = scope_text(root.scope);
     } else {
       const std::string module = name_text(root.scope);
-      steps_ = {(module == "__main__" ? "" : module + ".") + name_text(root.name)};
+      steps_ = {(module == "__main__" || module == "__mp_main__" ? "" : module + ".") +
+                name_text(root.name)};
     }
   }
 

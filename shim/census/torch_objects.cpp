@@ -33,7 +33,8 @@ TorchObjects::TorchObjects(HeapWalk& walk, Storages& storages)
       parameter_type_{type_in_module("torch.nn", "Parameter")},
       module_type_{type_in_module("torch.nn", "Module")},
       optimizer_type_{type_in_module("torch.optim", "Optimizer")},
-      saved_data_{descriptor_in(type_in_module("torch._C._autograd", "SavedTensor"), "data")} {}
+      saved_type_{type_in_module("torch._C._autograd", "SavedTensor")},
+      saved_data_{descriptor_in(saved_type_, "data")} {}
 
 TorchObjects::Sort TorchObjects::sort_of(Object object) {
   const auto [known, is_new] = sorts_.try_emplace(type_of(object), Sort::other);
@@ -100,10 +101,20 @@ const std::vector<Object>& TorchObjects::getters_of_node(Object type) {
     for_each_entry(attributes_of(base), [&, &getters = known->second](Object name, Object getter) {
       if (type_name_of(getter) != "getset_descriptor") return;
       if (text_of(name) == "next_functions") getters.front() = getter;
-      if (text_of(name).starts_with("_raw_saved_")) getters.push_back(getter);
+      if (text_of(name).starts_with("_raw_saved_") || text_of(name) == "variable")
+        getters.push_back(getter);
     });
   }
   return known->second;
+}
+
+// A leaf's node gives the tensor itself. Given any other type, pybind11 would call its __repr__.
+void TorchObjects::claim_saved(Object saved, HeapWalk::Index holder) {
+  const bool is_packed = type_of(saved) == saved_type_;
+  Storage* storage = claim(is_packed ? keep(get_through(saved_data_, saved)) : saved, holder,
+                           Storage::Link::graph);
+  if (storage != nullptr && is_packed && storage->role == Role::unknown)
+    storage->role = Role::activations;
 }
 
 void TorchObjects::follow_graph(Object start, HeapWalk::Index holder) {
@@ -117,10 +128,8 @@ void TorchObjects::follow_graph(Object start, HeapWalk::Index holder) {
     for (const Object getter : std::span{getters}.subspan(1)) {
       const Object saved = keep(get_through(getter, node));
       if (saved == nullptr) continue;
-      for (const Object one : is_a(saved, Base::tuple) ? items_of(saved) : std::vector{saved}) {
-        Storage* storage = claim(keep(get_through(saved_data_, one)), holder, Storage::Link::graph);
-        if (storage != nullptr && storage->role == Role::unknown) storage->role = Role::activations;
-      }
+      for (const Object one : is_a(saved, Base::tuple) ? items_of(saved) : std::vector{saved})
+        claim_saved(one, holder);
     }
   }
 }

@@ -38,6 +38,7 @@ class TorchObjects {
   void look_beneath(HeapWalk::Index index);
   void look_at_module(Object module);
   void look_at_optimizer(Object optimizer);
+  void claim_saved(Object saved, HeapWalk::Index holder);
   void follow_graph(Object start, HeapWalk::Index holder);
   const std::vector<Object>& getters_of_node(Object type);
 
@@ -49,6 +50,7 @@ class TorchObjects {
   const Object parameter_type_;
   const Object module_type_;
   const Object optimizer_type_;
+  const Object saved_type_;
   const Object saved_data_;
   HeapWalk::Index next_ = 0;
   std::unordered_map<Object, Sort> sorts_;  // by type

@@ -19,7 +19,7 @@ import torch
 IS_REAL = hasattr(torch, "nn")
 DEVICE = "cuda" if IS_REAL and torch.cuda.is_available() else "cpu"
 STEPS = 24
-touched = []
+touched, oddities = [], []
 
 
 def tensor(mebibytes=1):
@@ -255,6 +255,16 @@ def of_pytorch():
         losses.append(tensor().requires_grad_().tanh().sum())  # site: losses
         total += tensor().requires_grad_().tanh().sum()  # site: total
     torch.set_default_device(DEVICE)
+    # No Python at all may run in the census, whether PyTorch's or the program's.
+    torch.Tensor.__repr__ = lambda _: touched.append("Tensor.__repr__")
+    with torch.autograd.graph.saved_tensors_hooks(lambda _: hostile, touched.append):
+        oddities.append(layer.weight.tanh())
+    eye = torch.eye(128)
+    oddities.extend([eye.to_sparse(), eye.to("meta"), eye._lazy_clone(), eye.conj(), eye[:0]])
+    oddities.append(torch.nested.nested_tensor([eye, eye], layout=torch.jagged))
+    with torch.inference_mode():
+        oddities.append(eye * 2)
+    oddities.append(torch.nn.LazyLinear(4))
 
 
 # This runs after the last census, whose own exit function is registered later.

@@ -35,12 +35,11 @@ KEEPERS = {
 
 def keepers_in(sites, marks):
     lines = {marked_line(SCRIPT, mark): mark for mark in marks}
-    return {
-        lines[line]: site["kept_by"][0]["path"]
-        for site in sites
-        for line in lines_in(SCRIPT, site)
-        if line in lines and site["kept_by"]
-    }
+    found = {}
+    for site in sites:
+        for line in set(lines_in(SCRIPT, site)) & set(lines) if site["kept_by"] else ():
+            found.setdefault(lines[line], set()).add(site["kept_by"][0]["path"])
+    return {mark: " and ".join(sorted(paths)) for mark, paths in found.items()}
 
 
 class Keepers(Scripted):

@@ -49,6 +49,9 @@ class Roles(Scripted):
         self.train(rows=24576, checkpoints=1)
         self.train(rows=24576, trains=0, grad=0)
 
+    def test_nothing_is_advised_where_the_request_outweighs_every_role(self):
+        self.assertEqual(self.remedy(rows=1 << 20), "")
+
     def test_a_lower_precision_makes_the_weights_fit(self):
         job = {"width": 65536, "trains": 0}
         self.assertRegex(self.remedy(**job), "^Weights .*bfloat16")
