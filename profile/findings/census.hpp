@@ -31,7 +31,7 @@ struct SiteCensus {
   std::vector<Keeper> kept_by;  // largest first; empty if it had no tensors then
   // Of most of its bytes. Activations are those that an autograd graph has saved.
   Role role = Role::unknown;
-  std::string module;  // the layer that made its first tensor, with * for each number
+  std::string module;  // the layer that made its first tensors, with * for each number
 };
 
 struct Census {

@@ -52,9 +52,22 @@ Role main_role(const SiteStorages& site) {
   return Role::unknown;
 }
 
+// One line may call several layers, which then go by the module that holds them all.
+std::string common_module(const std::vector<Object>& layers, const TorchObjects& torch) {
+  std::string common = torch.name_of_module(layers.front());
+  for (const Object layer : layers) {
+    const std::string name = torch.name_of_module(layer) + ".";
+    while (!common.empty() && !name.starts_with(common + ".")) {
+      const std::size_t dot = common.rfind('.');
+      common.resize(dot != std::string::npos ? dot : 0);
+    }
+  }
+  return common;
+}
+
 }  // namespace
 
-Census take(Storages storages, const std::map<SiteId, Object>& layers) {
+Census take(Storages storages, const std::map<SiteId, std::vector<Object>>& layers) {
   const Clock::time_point start = Clock::now();
   const python::Layout* layout = python::this_thread().layout;
   if (layout == nullptr || layout->header != 0)
@@ -82,8 +95,8 @@ Census take(Storages storages, const std::map<SiteId, Object>& layers) {
     }
     census.sites[site.site] = {keepers_of(site.storages, walk), main_role(site), ""};
   }
-  for (const auto& [site, layer] : layers) {
-    if (std::string name = torch.name_of_module(layer); !name.empty())
+  for (const auto& [site, own] : layers) {
+    if (std::string name = common_module(own, torch); !name.empty())
       census.sites[site].module = std::move(name);
   }
   if (!is_whole)

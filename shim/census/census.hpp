@@ -5,9 +5,9 @@
 
 namespace cudapool::census {
 
-// `layers` has the address of the layer that made each site's first tensor. The caller holds the
+// `layers` has the addresses of layers that made each site's tensors. The caller holds the
 // GIL. No code of the program's runs, no garbage is collected, and no reference is kept.
 // Throws std::bad_alloc.
-Census take(Storages storages, const std::map<SiteId, Object>& layers);
+Census take(Storages storages, const std::map<SiteId, std::vector<Object>>& layers);
 
 }  // namespace cudapool::census

@@ -160,7 +160,8 @@ SiteId CallStacks::capture_new_python(const python::Thread& thread,
         layer = call.first_local;
     }
     site = intern(stack);
-    if (layer != nullptr) layers_.try_emplace(site, layer);
+    constexpr std::size_t most_layers = 4;
+    if (layer != nullptr && layers_[site].size() < most_layers) layers_[site].push_back(layer);
     if (own_python_sites_ == nullptr) {
       own_python_sites_ = std::make_unique<SiteCache>();
       python_sites_.store(own_python_sites_.get(), std::memory_order_release);
@@ -257,7 +258,7 @@ SiteId CallStacks::intern(Stack stack) {
   return site;
 }
 
-std::map<SiteId, python::Pointer> CallStacks::layers() {
+std::map<SiteId, std::vector<python::Pointer>> CallStacks::layers() {
   const std::lock_guard guard{mutex_};
   return layers_;
 }

@@ -41,8 +41,8 @@ class CallStacks {
   }
   // Whether a frame of such a site is in a file whose path ends so.
   bool passes_through(SiteId python, std::string_view file);
-  // For each site inside a model, the address that its layer had when it was first seen.
-  std::map<SiteId, python::Pointer> layers();
+  // For each site inside a model, the address of the first layer that each call on its line ran.
+  std::map<SiteId, std::vector<python::Pointer>> layers();
   // Slow the first time that a module is met. What it returns stays valid for good.
   const SiteDescription& describe(SiteId site);
   // Its native frames, with no names or lines. Quick.
@@ -110,7 +110,7 @@ class CallStacks {
   std::map<Stack, SiteId> ids_;
   std::vector<const Stack*> stacks_;  // by id, less one
   python::Lines python_lines_;
-  std::map<SiteId, python::Pointer> layers_;
+  std::map<SiteId, std::vector<python::Pointer>> layers_;
   std::unique_ptr<SiteCache> own_python_sites_;  // made when first needed, since it is large
 
   // Taken before the other. Reading symbols is slow, and must not hold up an allocation.

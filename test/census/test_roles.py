@@ -42,6 +42,10 @@ class Roles(Scripted):
         self.call(CUDAPOOL, "export", "t", "--to=torch", "-o", "out")
         self.assertIn("activation.py", str(pickle.loads((self.folder / "out").read_bytes())))
 
+    def test_two_layers_on_one_line_go_by_the_module_that_holds_both(self):
+        failure = self.train(status=1, rows=32768, twins=1)["last_failure"]
+        self.assertEqual(failure["sites"][0]["module"], "layers.*")
+
     def test_each_advice_on_activations_works(self):
         remedy = self.remedy(rows=24576)
         self.assertRegex(remedy, r"^Activations .*half the batch.*checkpointing.*no_grad\(\)")

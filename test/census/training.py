@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 usual = {"width": 128, "depth": 8, "rows": 64, "checkpoints": 0, "trains": 1, "bfloat16": 0}
-usual |= {"grad": 1, "rank": 0, "ranks": 1}
+usual |= {"grad": 1, "rank": 0, "ranks": 1, "twins": 0}
 job = SimpleNamespace(**usual | {k: int(v) for k, v in (word.split("=") for word in sys.argv[1:])})
 kind = {"device": DEVICE, "dtype": torch.bfloat16 if job.bfloat16 else torch.float32}
 
@@ -21,7 +21,7 @@ class Block(nn.Module):
     def __init__(self):
         super().__init__()
         self.scale = nn.Parameter(torch.ones(job.width, 128, **kind))
-        self.first, self.second = nn.Tanh(), nn.Sigmoid()
+        self.first, self.second = nn.Tanh(), nn.Tanh() if job.twins else nn.Sigmoid()
 
     def forward(self, x):
         return self.second(self.first(x * self.scale[0]))
