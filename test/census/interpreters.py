@@ -20,7 +20,7 @@ with_real_pytorch = unittest.skipUnless(IS_REAL, "it needs PyTorch itself")
 
 
 def environment():
-    env = pooled("stderr,r.json") | {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    env = pooled("stderr,r.json") | {"OMP_NUM_THREADS": "1"}
     if ON_GPU:
         return os.environ | env
     if not IS_REAL:

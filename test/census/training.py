@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import torch
 from torch import distributed, nn
-from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.utils.checkpoint import checkpoint
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -45,6 +44,8 @@ def size_of(tensors):
 torch.manual_seed(0)
 model = Model()
 if job.ranks > 1:
+    from torch.distributed.optim import ZeroRedundancyOptimizer
+
     meeting = Path("meeting").resolve().as_uri()
     distributed.init_process_group("gloo", meeting, rank=job.rank, world_size=job.ranks)
     optimizer = ZeroRedundancyOptimizer(model.parameters(), torch.optim.Adam, foreach=False)

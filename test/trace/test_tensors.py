@@ -48,8 +48,13 @@ class Replay(Recorded):
             replayed = self.json_of("replay", "t")
             for key in ("gpus", "frameworks", "leaked_bytes", "cached_bytes", "user", "started"):
                 self.assertEqual(replayed[key], live[key], key)
-            for key in ("leaks", "peak_sites"):
-                self.assertEqual(without_rates(replayed[key]), without_rates(live[key]))
+            self.assertEqual(without_rates(replayed["leaks"]), without_rates(live["leaks"]))
+            # The sites are noted when the card's peak has risen by this, whichever reading sees it.
+            step = live["gpus"][0]["peak_held_bytes"] / 256
+            self.assertEqual(len(replayed["peak_sites"]), len(live["peak_sites"]))
+            for one, other in zip(replayed["peak_sites"], live["peak_sites"]):
+                self.assertEqual(one["frames"], other["frames"])
+                self.assertAlmostEqual(one["bytes"], other["bytes"], delta=step)
             self.assertEqual(len({leak["kind"] for leak in live["leaks"]}), 5)
 
     def test_so_it_does_after_the_ring_has_wrapped(self):
