@@ -203,7 +203,8 @@ void SiteHoldings::add_growth(Holding& holding, const Entry& entry, const Milest
 void SiteHoldings::add_release(Holding& holding, const Entry& entry, const Milestone& now) const {
   constexpr std::uint64_t least_blocks = 15;
   constexpr std::uint64_t few_calls = 32;
-  constexpr std::int64_t least_rest_ms = 2000;
+  // The last census and the shutdown of a large Python program take some seconds.
+  constexpr std::int64_t least_rest_ms = 10'000;
   if (!entry.emptied || entry.dropped_blocks != 0 || !leaks_if_kept(entry.where.kind)) return;
   // One that keeps a good part has chosen what it needs.
   if (entry.blocks > entry.after_last.blocks / 8) return;

@@ -27,8 +27,8 @@ bool is_users_file(Object path) {
 }  // namespace
 
 bool HeapWalk::has_time() {
-  constexpr std::uint32_t steps_per_reading = 256;
-  if (++steps_ % steps_per_reading == 0 && Clock::now() > deadline_) is_late_ = ran_out_ = true;
+  constexpr std::uint32_t steps_per_reading = 1024;
+  if (++steps_ % steps_per_reading == 0 && time_used() > deadline_) is_late_ = ran_out_ = true;
   return !is_late_;
 }
 

@@ -6,10 +6,14 @@
 
 #include "allocator/base/address_table.hpp"
 #include "shim/census/objects.hpp"
+#include "shim/platform/stopwatch.hpp"
 
 namespace cudapool::census {
 
-using Clock = std::chrono::steady_clock;
+// A budget in the thread's own time gives a busy machine the same census as an idle one.
+inline std::chrono::nanoseconds time_used() {
+  return std::chrono::nanoseconds{nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)};
+}
 
 // It holds no reference. Members throw std::bad_alloc.
 class HeapWalk {
@@ -34,7 +38,7 @@ class HeapWalk {
   // Then what only native code and running expressions refer to, and last the garbage.
   void reach_the_rest();
 
-  void allow_until(Clock::time_point deadline) {
+  void allow_until(std::chrono::nanoseconds deadline) {
     deadline_ = deadline;
     is_late_ = false;
   }
@@ -54,7 +58,7 @@ class HeapWalk {
   void add_locals(bool well_known);
   void spread();
 
-  Clock::time_point deadline_;
+  std::chrono::nanoseconds deadline_{};
   std::uint32_t steps_ = 0;
   bool is_late_ = false;
   bool ran_out_ = false;

@@ -7,7 +7,7 @@ namespace {
 
 // A hook may hold its framework's lock, for which the thread with the GIL may be waiting.
 constexpr std::chrono::milliseconds hooks_patience{50};
-constexpr std::chrono::milliseconds longest_census{1200};
+constexpr std::chrono::milliseconds longest_census{3000};
 
 constinit std::atomic<CensusTaker*> taker_at_shutdown{nullptr};
 

@@ -145,7 +145,7 @@ def run_out():
 
 def dropped():
     results = []
-    for _ in range(150):
+    for _ in range(250):
         tensor(2)
         results.append(tensor())  # site: dropped
         time.sleep(0.01)
