@@ -104,6 +104,13 @@ std::vector<Frame> part_of_line(const std::vector<Frame>& frames, const std::vec
   return {outside_torch != line ? *outside_torch : stack.front()};
 }
 
+std::vector<Frame> with_part_of_line(const std::vector<Frame>& frames,
+                                     const std::vector<Frame>& stack) {
+  std::vector<Frame> all = part_of_line(frames, stack);
+  all.insert(all.end(), frames.begin(), frames.end());
+  return all;
+}
+
 std::string format_rate(double bytes_per_second) {
   constexpr double least_per_second = 100 * 1024;
   constexpr double most = 1e18;

@@ -19,6 +19,10 @@ std::string site_name(const std::vector<Frame>& frames);
 // The one frame of `stack` that best tells what a line of `frames` has called, or none.
 std::vector<Frame> part_of_line(const std::vector<Frame>& frames, const std::vector<Frame>& stack);
 
+// That frame, and then `frames`.
+std::vector<Frame> with_part_of_line(const std::vector<Frame>& frames,
+                                     const std::vector<Frame>& stack);
+
 std::string format_rate(double bytes_per_second);  // 110 MiB/s, 1.00 MiB/h
 
 }  // namespace cudapool

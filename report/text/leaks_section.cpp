@@ -22,9 +22,8 @@ std::string leak_line(const Leak& leak) {
   const std::string cache = "held by " + leak.framework + "'s own cache";
   std::string where = leak.is_only_cache() ? cache : site_name(leak.frames);
   if (leak.is_split && !leak.frames.empty()) {
-    std::vector<Frame> frames = part_of_line(leak.frames, leak.stack);
-    frames.insert(frames.end(), leak.frames.begin(), leak.frames.end());
-    where = (leak.module.empty() ? "" : printable(leak.module, 60) + ": ") + site_name(frames);
+    where = (leak.module.empty() ? "" : printable(leak.module, 60) + ": ") +
+            site_name(with_part_of_line(leak.frames, leak.stack));
   }
   if (leak.preallocation) {
     where = leak.framework + "'s preallocation";

@@ -68,7 +68,7 @@ std::string common_module(const std::vector<Object>& layers, const TorchObjects&
 }  // namespace
 
 Census take(Storages storages, const std::map<SiteId, std::vector<Object>>& layers) {
-  const std::chrono::nanoseconds start = time_used();
+  const std::chrono::nanoseconds start = thread_cpu_time();
   const python::Layout* layout = python::this_thread().layout;
   if (layout == nullptr || layout->header != 0)
     return {{}, "Keepers aren't named in this Python: they need a known CPython with its GIL."};
@@ -89,7 +89,7 @@ Census take(Storages storages, const std::map<SiteId, std::vector<Object>>& laye
   Census census;
   bool is_whole = !walk.ran_out();
   for (const SiteStorages& site : largest_sites_first(storages)) {
-    if (time_used() > start + end_of_naming) {
+    if (thread_cpu_time() > start + end_of_naming) {
       is_whole = false;
       break;
     }

@@ -28,7 +28,8 @@ bool is_users_file(Object path) {
 
 bool HeapWalk::has_time() {
   constexpr std::uint32_t steps_per_reading = 1024;
-  if (++steps_ % steps_per_reading == 0 && time_used() > deadline_) is_late_ = ran_out_ = true;
+  if (++steps_ % steps_per_reading == 0 && thread_cpu_time() > deadline_)
+    is_late_ = ran_out_ = true;
   return !is_late_;
 }
 

@@ -10,11 +10,6 @@
 
 namespace cudapool::census {
 
-// A budget in the thread's own time gives a busy machine the same census as an idle one.
-inline std::chrono::nanoseconds time_used() {
-  return std::chrono::nanoseconds{nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)};
-}
-
 // It holds no reference. Members throw std::bad_alloc.
 class HeapWalk {
  public:
@@ -38,6 +33,7 @@ class HeapWalk {
   // Then what only native code and running expressions refer to, and last the garbage.
   void reach_the_rest();
 
+  // By thread_cpu_time, so that a busy machine gets the same census as an idle one.
   void allow_until(std::chrono::nanoseconds deadline) {
     deadline_ = deadline;
     is_late_ = false;

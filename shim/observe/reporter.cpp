@@ -25,10 +25,6 @@ constexpr std::chrono::nanoseconds save_interval = std::chrono::seconds{2};
 // Refreshing takes at most one part in this many of a core, but is never put off past a save.
 constexpr int refresh_budget = 200;
 
-std::chrono::nanoseconds thread_cpu_time() {
-  return std::chrono::nanoseconds{nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)};
-}
-
 std::vector<std::string> own_command_line() {
   const std::string text = read_start_of("/proc/self/cmdline", 32_KiB);
   std::vector<std::string> words;

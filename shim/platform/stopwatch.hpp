@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <ctime>
 
@@ -13,6 +14,10 @@ inline std::int64_t nanoseconds_on(clockid_t clock) noexcept {
   timespec now{};
   clock_gettime(clock, &now);
   return now.tv_sec * std::int64_t{1'000'000'000} + now.tv_nsec;
+}
+
+inline std::chrono::nanoseconds thread_cpu_time() noexcept {
+  return std::chrono::nanoseconds{nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)};
 }
 
 class TimeSum {

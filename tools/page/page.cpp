@@ -36,10 +36,7 @@ void fit_for_page(std::vector<Frame>& frames) {
 void fit_for_page(std::vector<Leak>& sites) {
   sites.resize(std::min(sites.size(), most_page_sites));
   for (Leak& site : sites) {
-    if (site.is_split) {
-      const std::vector<Frame> part = part_of_line(site.frames, site.stack);
-      site.frames.insert(site.frames.begin(), part.begin(), part.end());
-    }
+    if (site.is_split) site.frames = with_part_of_line(site.frames, site.stack);
     fit_for_page(site.frames);
     fit_for_page(site.stack);
     site.module = printable(site.module, longest_page_name);
