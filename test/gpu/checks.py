@@ -105,7 +105,7 @@ def checked_copy():
     """Among many blocks the check misses the CPU's first cache, which this only reports."""
     costs = []
     for pairs in ("1", "500"):
-        driver, hook, check = Process([PACK / "copy_cost", pairs], LIBRARY).result()
+        driver, hook, check = Process([PACK / "call_cost", "copy", pairs], LIBRARY).result()
         print(
             f"  pooled, {pairs} pairs: the driver {driver} ns, the hook {hook}, the check {check}"
         )
@@ -290,7 +290,8 @@ PARTS = {
     "sleep_turns": lambda: {"three servers": partial(sleep.in_turn, workload, LIBRARY)},
     "sleep_stress": lambda: {"32 threads": partial(sleep.stress, PACK)},
     "sleep_cost": lambda: {
-        "each call": partial(sleep.gate_cost, PACK),
+        "launches": partial(sleep.gate_cost, PACK, "launch"),
+        "copies": partial(sleep.gate_cost, PACK, "copy"),
         "PyTorch": partial(tensors.cost, workload("torch_scenes", "timed"), LIBRARY, sleep.AWAKE),
     },
     "saving": lambda: {"the report on speed": partial(saving.check, PACK, LIBRARY)},

@@ -37,7 +37,7 @@ compile frames_static frames.cu
 compile frames_shared frames.cu -cudart shared
 compile frames_per_thread frames.cu --default-stream per-thread
 compile frames_driver driver_frames.cpp -cudart none -L"$toolkit/lib64/stubs" -lcuda
-compile copy_cost copy_cost.cpp -I"$root" -cudart none -L"$toolkit/lib64/stubs" -lcuda
+compile call_cost call_cost.cpp -I"$root" -cudart none -L"$toolkit/lib64/stubs" -lcuda
 compile traced_job ../../trace/job.cpp
 compile demo ../../../tools/demo/edges.cpp -I"$root" "$root/tools/demo/stages_gpu.cu"
 for name in churn fill overrun partner stress tenant; do compile "$name" "$name.cu"; done

@@ -90,19 +90,19 @@ def stress(pack):
     return f"{sleeps_of(run)} sleeps: {outcome}"
 
 
-def gate_cost(pack):
-    """A loop of nothing but copies, in which the driver's form and the hook take turns.
+def gate_cost(pack, call):
+    """A loop of nothing but that call, in which the driver's form and the hook take turns.
 
     Processes differ by more than the gate costs, so only times from within one are compared.
     """
     hooks, whole = {name: [] for name in AWAKE}, []
-    for _ in range(7):
+    for _ in range(15):
         for name, settings in AWAKE.items():
-            run = Process([pack / "copy_cost", "1"], pack / "libcudapool.so", settings)
+            run = Process([pack / "call_cost", call, "1"], pack / "libcudapool.so", settings)
             driver, hook, check = run.result()
             hooks[name].append(hook + check)
             whole.append(driver + hook + check)
     for name, each in hooks.items():
         print(f"  {name}: ns in the library for each call, by process: {sorted(each)}")
     gate = median(hooks["pooled"]) - median(hooks["pages"])
-    return f"{gate} ns of {median(whole):.0f} for each call: {gate / median(whole):+.1%}"
+    return f"{gate} ns of {median(whole):.0f} for each call: {gate / median(whole):+.2%}"
