@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -24,7 +25,7 @@ SETTINGS = [
     {"CUDAPOOL_FILL": "always"},
     {"CUDAPOOL_TRACE": "calls.trace", "CUDAPOOL_TRACE_LIMIT": "1M"},
 ]
-ALLOCATING_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync", "cuMemHostAlloc")
+DEVICE_CALLS = ("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocAsync")
 
 
 def first_difference(bare: Run, pooled: Run) -> str:
@@ -35,9 +36,13 @@ def first_difference(bare: Run, pooled: Run) -> str:
     return ""
 
 
-def driver_allocations(counts: Path) -> int:
+def driver_allocations(counts: Path, calls: tuple[str, ...]) -> int:
     rows = (line.split() for line in counts.read_text().splitlines())
-    return sum(int(count) for name, count in rows if name in ALLOCATING_CALLS)
+    return sum(int(count) for name, count in rows if name in calls)
+
+
+def has_slept(report: Path) -> bool:
+    return any(gpu["sleeps"] for gpu in json.loads(report.read_text())["gpus"])
 
 
 def main() -> int:
@@ -52,10 +57,13 @@ def main() -> int:
     parser.add_argument("--sleep", action="store_true", help="have it sleep at random points")
     options = parser.parse_args()
 
+    # Each sleep pins buffers of its own.
+    calls = DEVICE_CALLS if options.sleep else (*DEVICE_CALLS, "cuMemHostAlloc")
     failures = saved = fills = 0
     with tempfile.TemporaryDirectory() as folder:
         counts = Path(folder, "counts")
         for seed in range(options.first_seed, options.first_seed + options.seeds):
+            report = Path(folder, f"{seed}.json")
             arguments = [options.program, options.mode, str(seed), str(options.steps)]
             settings = SETTINGS[seed % len(SETTINGS)] | {"CUDASIM_COUNTS": str(counts)}
             if "CUDAPOOL_TRACE" in settings:
@@ -65,7 +73,7 @@ def main() -> int:
             if options.spill and "CUDASIM_DRIVER_VERSION" in settings:
                 settings["CUDASIM_DRIVER_VERSION"] = "12020"  # the first with host pages
             if options.sleep:
-                settings |= {"CUDAPOOL_SLEEP": "manual"}
+                settings |= {"CUDAPOOL_SLEEP": "manual", "CUDAPOOL_REPORT": str(report)}
                 settings.pop("CUDASIM_DRIVER_VERSION", None)
             if options.sleep and options.mode == "together":
                 settings["RANDOM_CALLS_CARD"] = str(64 << 20)  # under TSan, copies are very slow
@@ -74,15 +82,15 @@ def main() -> int:
                 print(f"{bare.command}\nfails without the pool: {bare.complaint}")
                 return 1
             fills += sum("card filled" in line for line in bare.lines)
-            bare_calls = driver_allocations(counts)
+            bare_calls = driver_allocations(counts, calls)
             half = {"CUDASIM_MEMORY": "1G"} if options.spill else {}
             pooled = run(arguments, settings | half | {"LD_PRELOAD": options.preload})
-            fewer = bare_calls - driver_allocations(counts)
+            fewer = bare_calls - driver_allocations(counts, calls)
             saved += fewer
             if fewer <= 0 and "CUDAPOOL_POOLS" not in settings and not pooled.complaint:
                 pooled.complaint = "the pool saved no driver call, so this run proves nothing"
-            if options.sleep and "cuCtxRecordEvent" not in counts.read_text():
-                pooled.complaint = pooled.complaint or "it never slept, so this run proves nothing"
+            if options.sleep and not pooled.complaint and not has_slept(report):
+                pooled.complaint = "it never slept, so this run proves nothing"
             difference = first_difference(bare, pooled) if pooled.lines else ""
             if difference or pooled.complaint:
                 print(pooled.command, difference, pooled.complaint, "", sep="\n")
