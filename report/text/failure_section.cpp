@@ -56,9 +56,9 @@ void show_post_mortem(const PostMortem& failure, std::optional<int> rank, Screen
               Screen::Tone::alert);
   screen.line("  Verdict: " + failure.verdict + ". " + failure.explanation, Screen::Tone::heading);
   const bool is_padded = failure.padding_bytes > failure.live_bytes / 100;
-  screen.line("  Held: " + format_bytes(failure.live_bytes) + " live in " +
-              counted(failure.live_blocks, "block") + ", " + format_bytes(failure.idle_bytes) +
-              " idle, " + format_bytes(failure.stranded_bytes) + " stranded" +
+  screen.line("  Held: " + format_bytes(failure.live_bytes) + " live, " +
+              format_bytes(failure.idle_bytes) + " idle, " + format_bytes(failure.stranded_bytes) +
+              " stranded" +
               (is_padded ? ", " + format_bytes(failure.padding_bytes) + " of padding" : ""));
   if (failure.total_bytes != 0 && competes_for_card(failure.kind)) {
     show_card_at_failure(failure, screen);

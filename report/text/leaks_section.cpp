@@ -106,15 +106,20 @@ void show_peak_sites(const Report& report, Screen& screen) {
 
 namespace {
 
+// What a total over these sites counts.
+std::string_view noun_of(const std::vector<Leak>& leaks) {
+  const std::string_view noun = label_of(leaks.empty() ? Kind::device : leaks.front().kind).noun;
+  const auto has_it = [&](const Leak& leak) { return label_of(leak.kind).noun == noun; };
+  return std::ranges::all_of(leaks, has_it) ? noun : "allocation";
+}
+
 // A Python program frees little before it ends, so what grew is set apart from what it only kept.
 void show_growth(const std::vector<Leak>& growing, Bytes bytes, Screen& screen) {
   Leak sum;
   for (const Leak& leak : growing) add_leak(sum, leak);
   const std::string count = sum.bytes < bytes ? " in more than " : " in ";
-  const bool are_tensors = std::ranges::all_of(
-      growing, [](const Leak& leak) { return traits_of(leak.kind).is_nested(); });
   screen.line("  Kept growing: " + format_bytes(bytes) + count +
-                  counted(sum.blocks, are_tensors ? "tensor" : "block") +
+                  counted(sum.blocks, noun_of(growing)) +
                   (sum.bytes_per_second > 0 ? ", by " + format_rate(sum.bytes_per_second) : ""),
               Screen::Tone::alert);
   show_leak_sites(growing, screen);
@@ -154,7 +159,7 @@ void show_leaks(const Report& report, Screen& screen) {
     return show_leak_sites(listed, screen, most_sites);
   }
 
-  line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, "block");
+  line += format_bytes(leaked_bytes(report)) + " in " + counted(blocks, noun_of(report.leaks));
   if (includes_growth) line += ", those included";
   if (sum.dropped_blocks != 0)
     line += " (" + format_bytes(sum.dropped_bytes) + " of it ended with its context)";

@@ -200,6 +200,11 @@ class SimulatedGpu(Holding):
         self.hold("stacks", 1, CUDASIM_STACK="20G")
         self.assertEqual(self.report["last_failure"]["verdict"], "too large")
 
+    def test_no_total_calls_streams_blocks(self):
+        self.hold("streams", 10_000, CUDASIM_MEMORY="3G")
+        self.assertRegex(self.told, r"(?s)Held: .*Never freed: .{4} GiB in [\d,]+ streams")
+        self.assertNotIn("block", self.told)
+
     def test_what_is_made_for_each_frame_is_soon_no_longer_measured(self):
         counts = self.path.with_name("counts")
         for scene in ("streams", "graphs", "arrays"):

@@ -7,7 +7,7 @@ const mostFailureSites = 5;
 
 function memoryLines(failure) {
   const lines = [
-    `Held: ${formatBytes(failure.live_bytes)} live in ${counted(failure.live_blocks, "block")}, ` +
+    `Held: ${formatBytes(failure.live_bytes)} live, ` +
       `${formatBytes(failure.idle_bytes)} idle, ${formatBytes(failure.stranded_bytes)} stranded.`,
   ];
   if (failure.total_bytes > 0 && !["pinned", "managed"].includes(failure.kind)) {

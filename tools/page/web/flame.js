@@ -49,7 +49,7 @@ export function flameGraph(holdings, colourName) {
       background: node.growing > node.bytes / 2 ? fills.growing : fills.usual,
     });
     const share = ((100 * node.bytes) / root.bytes).toFixed(1);
-    const detail = `${formatBytes(node.bytes)} (${share}%) in ${counted(node.blocks, "block")}`;
+    const detail = `${formatBytes(node.bytes)} (${share}%) in ${counted(node.blocks, "allocation")}`;
     button.addEventListener("pointermove", (event) => showTooltip(event, node.name, [detail]));
     button.addEventListener("click", () => focusOn(node));
     graph.append(button);
